@@ -7,13 +7,15 @@ pub use signal::{Signal, UnknownSignal};
 
 pub const STATUS_QUERY: &str = "status";
 
-pub const PHASES: [&str; 10] = [
+pub const PHASES: [&str; 12] = [
     "queued",
     "working",
     "asking",
     "checking",
     "approval",
     "merging",
+    "smoke",
+    "parked",
     "done",
     "paused",
     "blocked",

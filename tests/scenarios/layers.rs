@@ -21,10 +21,11 @@ const LAYERS: [&[&str]; 6] = [
     &["rig-conductor"],
     &["rig", "rig-bench", "rig-chaos"],
 ];
-const PURE_CRATES: [&str; 12] = [
+const PURE_CRATES: [&str; 13] = [
     "encoding_rs",
     "globset",
     "jiff",
+    "pulldown-cmark",
     "regex",
     "rig-proto",
     "schemars",

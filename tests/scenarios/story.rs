@@ -278,6 +278,33 @@ impl Story {
         (output.status.code().unwrap(), printed(&output))
     }
 
+    /// What `rig next` prints for an issue, or with 0 for the queue. Its exit code is checked too.
+    pub async fn next(&self, issue: u64) -> String {
+        let (code, line) = if issue == 0 {
+            self.run(&["next"]).await
+        } else {
+            self.run(&["next", &issue.to_string()]).await
+        };
+        assert_eq!((code, line.lines().count()), (line.starts_with("blocked").into(), 1), "{line}");
+        steady(&line)
+    }
+
+    pub async fn labels(&self, issue: u64) -> Vec<String> {
+        let labels = self.maintainer().list(&format!("issues/{issue}/labels")).await;
+        labels.iter().map(|label| text(&label["name"]).to_owned()).collect()
+    }
+
+    /// An issue that rig has filed.
+    pub async fn issue_titled(&self, words: &str) -> (u64, String) {
+        let is_it =
+            |issue: &Value| text(&issue["title"]).contains(words) && issue.get("pull_request").is_none();
+        let issue = eventually(words, async || {
+            self.maintainer().list("issues?state=all").await.into_iter().find(is_it)
+        })
+        .await;
+        (issue["number"].as_u64().unwrap(), text(&issue["body"]).to_owned())
+    }
+
     pub async fn comment_with(&self, number: u64, words: &str) -> String {
         let find = async || self.comments(number).await.into_iter().find(|comment| comment.contains(words));
         eventually(&format!("a comment with {words:?}"), find).await

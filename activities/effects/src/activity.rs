@@ -32,7 +32,7 @@ pub struct CallLocks(Mutex<HashMap<(String, &'static str), Weak<Lock>>>);
 type Lock = tokio::sync::Mutex<()>;
 
 impl CallLocks {
-    fn of(&self, item: &str, call: &'static str) -> Arc<Lock> {
+    pub(crate) fn of(&self, item: &str, call: &'static str) -> Arc<Lock> {
         let mut locks = self.0.lock().expect("never poisoned");
         locks.retain(|_, lock| lock.strong_count() > 0);
         let known = locks.entry((item.to_owned(), call)).or_default();

@@ -20,7 +20,7 @@ use crate::{
 };
 
 impl Conductor {
-    /// Lets it through a required `rig/gate`, and begins its review if one is wanted.
+    /// Lets it through a required `rig/gate`, and adopts it or begins its review if that is wanted.
     pub async fn attend_to_pr(&self, pr: &Item, source: &str) -> Result<()> {
         let api = self.dev.repo(&pr.repo);
         let Some(pull) = api.pull(pr.number).await.found()?.filter(Pull::is_open) else { return Ok(()) };
@@ -31,6 +31,7 @@ impl Conductor {
         {
             self.let_through(&api, &pull).await?;
         }
+        self.adopt_if_asked(&api, &pull).await?;
         // Its item starts the review of a PR that rig has only just opened.
         if let Ok(policy) = &repo.policy
             && !is_rigs(&api, &pull)
@@ -109,7 +110,7 @@ impl Conductor {
 }
 
 /// A fork's branch may be named like one of ours, and anyone can type a marker.
-fn is_rigs(api: &RepoApi, pull: &Pull) -> bool {
+pub(crate) fn is_rigs(api: &RepoApi, pull: &Pull) -> bool {
     let looks_it =
         pull.head.branch.starts_with("rig/issue-") || pull.writing.marked_by(api.identity()).is_some();
     looks_it && !pull.is_from_a_fork() && api.identity().is(&pull.writing.user.login)

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 use rig_github::{
     Attached, RepoApi,
-    model::{Comment, Issue, IssueEvent},
+    model::{Comment, Issue, IssueEvent, User},
 };
 use rig_lifecycle::{
     calls::{Assignment, Claim, ClaimIssue, Cursors, Decline, Feedback, Remark},
     command::{self, Address},
     marker::{Kind, Marker},
-    names::{Attempt, Item, Key},
+    names::{Attempt, Item, Key, MONITOR_NAME},
     settings::Labels,
     words,
 };
@@ -18,6 +18,8 @@ use rig_store::Store;
 
 use crate::{
     Conductor,
+    commissions::{Commissioned, filed_by_rig},
+    family,
     observe::{Writers, text_digest},
 };
 
@@ -52,28 +54,90 @@ pub(crate) fn newest_labelling<'a>(events: &'a [IssueEvent], labels: &Labels) ->
     events.iter().filter(|event| event.is("labeled", &labels.ready)).max_by_key(|event| event.id)
 }
 
+/// A labelling that counts, and has not ended.
+pub(crate) struct Labelled {
+    pub attempt: Attempt,
+    pub issue: Issue,
+    events: Vec<IssueEvent>,
+    labelling: IssueEvent,
+    comments: Vec<Comment>,
+    commissioned: Option<Commissioned>,
+}
+
+impl Labelled {
+    /// As far as it is known before anything is written.
+    pub fn assignment(&self, api: &RepoApi) -> Assignment {
+        let commission = self.commissioned.as_ref().map(|it| &it.commission);
+        let by = commission.map_or(Some(self.labelling.actor.login.clone()), |it| it.by.clone());
+        Assignment {
+            attempt: self.attempt.id,
+            is_by_policy: by.is_none(),
+            by: by.unwrap_or(MONITOR_NAME.into()),
+            title: words::clip(&self.issue.title, 160),
+            url: self.issue.html_url.clone(),
+            brief: Some(brief_key(&self.attempt)),
+            priority: commission.map(|it| it.priority).unwrap_or_default(),
+            adopts: commission.and_then(|it| it.adopts),
+            depth: filed_by_rig(api, &self.issue).and_then(|marker| marker.get("depth")).unwrap_or_default(),
+            ..Assignment::default()
+        }
+    }
+}
+
 impl Conductor {
-    pub(crate) async fn claim(&self, ClaimIssue { item }: ClaimIssue) -> Result<Claim> {
-        let (api, labels) = (self.dev.repo(&item.repo), &self.settings.labels);
+    /// Only reads.
+    pub(crate) async fn labelled(
+        &self,
+        api: &RepoApi,
+        item: Item,
+        writers: &Writers<'_>,
+    ) -> Result<Result<Labelled, Decline>> {
+        let labels = &self.settings.labels;
         let Some(issue) = api.issue(item.number).await?.filter(|issue| !issue.is_pr()) else {
-            return Ok(Claim::Declined(Decline::NotLabelled));
+            return Ok(Err(Decline::NotLabelled));
         };
         let events = api.issue_events(item.number).await?;
-        let Some(labelling) = newest_labelling(&events, labels) else {
-            return Ok(Claim::Declined(Decline::NotLabelled));
+        let Some(labelling) = newest_labelling(&events, labels).cloned() else {
+            return Ok(Err(Decline::NotLabelled));
         };
         let attempt = Attempt { item, id: labelling.id };
         if let Some(status) = self.store.find(&ending_key(&attempt)).await? {
-            return Ok(Claim::Declined(Decline::Ended(status)));
+            return Ok(Err(Decline::Ended(status)));
         }
         if !issue.is_open() || !issue.has_label(&labels.ready) {
-            return Ok(Claim::Declined(Decline::NotLabelled));
+            return Ok(Err(Decline::NotLabelled));
         }
-        let writers = Writers::new(&api);
-        if !writers.include(&labelling.actor).await? {
-            return Ok(Claim::Declined(Decline::NotAWriter(labelling.actor.login.clone())));
+        let commissioned = self.commission_of(api, &attempt, &events).await?;
+        let starter = commissioned
+            .as_ref()
+            .map_or(Some(labelling.actor.clone()), |it| it.commission.by.as_deref().map(User::named));
+        if let Some(starter) = starter
+            && !writers.include(&starter).await?
+        {
+            return Ok(Err(Decline::NotAWriter(starter.login)));
         }
         let comments = api.comments(issue.number).await?;
+        Ok(
+            match first_status_comment(&comments, &attempt, writers)
+                .await?
+                .map(|first| self.if_own(first, &attempt))
+            {
+                Some(Err(decline)) => Err(decline),
+                _ => Ok(Labelled { attempt, issue, events, labelling, comments, commissioned }),
+            },
+        )
+    }
+
+    pub(crate) async fn claim(&self, ClaimIssue { item }: ClaimIssue) -> Result<Claim> {
+        let api = self.dev.repo(&item.repo);
+        let writers = Writers::new(&api);
+        let labelled = match self.labelled(&api, item, &writers).await? {
+            Ok(labelled) => labelled,
+            Err(decline) => return Ok(Claim::Declined(decline)),
+        };
+        let assignment = labelled.assignment(&api);
+        let Labelled { attempt, mut issue, events, labelling, comments, commissioned } = labelled;
+        let labelling = &labelling;
         let status_comment = match self.own_status_comment(&api, &attempt, &comments, &writers).await? {
             Ok(id) => id,
             Err(decline) => return Ok(Claim::Declined(decline)),
@@ -86,6 +150,13 @@ impl Conductor {
         }
         let earlier = written_before(&comments, labelling, &api, &attempt);
         let is_intact = !was_tampered_with(&api, &issue, &events, labelling, &writers).await?;
+        let text = text_digest(&issue);
+        if let Some(Commissioned { commission, title, body }) = commissioned {
+            (issue.title, issue.writing.body) = (title, body);
+            if let Some(parent) = &commission.parent {
+                family::link(&self.store, &attempt, parent).await?;
+            }
+        }
         if is_intact {
             self.store
                 .put(&brief_key(&attempt), &self.brief(&api, &attempt, &issue, earlier, &writers).await?)
@@ -93,14 +164,11 @@ impl Conductor {
         }
         let issue_comment = earlier.last().map_or(0, |comment| comment.id);
         let assignment = Assignment {
-            attempt: attempt.id,
-            by: labelling.actor.login.clone(),
-            title: words::clip(&issue.title, 160),
-            url: issue.html_url.clone(),
             branch: unused_branch(&api, issue.number).await?,
             status_comment,
             brief: is_intact.then(|| brief_key(&attempt)),
-            cursors: Cursors { text: text_digest(&issue), issue_comment, ..Cursors::default() },
+            cursors: Cursors { text, issue_comment, ..Cursors::default() },
+            ..assignment
         };
         self.store.put(&key, &assignment).await?;
         Ok(Claim::Won(assignment.into()))
@@ -116,6 +184,11 @@ impl Conductor {
     ) -> Result<Feedback> {
         let mut comments = Vec::new();
         for Comment { id, writing, .. } in earlier {
+            if let Some((_, finding)) =
+                writing.marked_by(api.identity()).filter(|(marker, _)| marker.kind == Kind::Triage)
+            {
+                comments.push(Remark::new(MONITOR_NAME, finding));
+            }
             let is_command = matches!(command::address(&writing.body, None), Address::Command(_));
             if Marker::split(&writing.body).is_none() && !is_command && writers.include(&writing.user).await?
             {
@@ -124,7 +197,7 @@ impl Conductor {
             }
         }
         // An image can hold words that whoever labelled the issue did not see.
-        let (number, body) = (issue.number, issue.writing.body.clone());
+        let (number, body) = (issue.number, issue.writing.text().to_owned());
         let images = match writers.include(&issue.writing.user).await? {
             true => self.keep_images(api, attempt, Attached::ToIssue(number), &body).await?,
             false => Vec::new(),
@@ -154,8 +227,11 @@ impl Conductor {
                 _ => return Ok(Ok(posted.id)),
             }
         }
-        let (id, marker) = first.context("the status comment vanished")?;
-        Ok(match (marker.get::<String>("ended"), marker.get::<String>("rig")) {
+        Ok(self.if_own(first.context("the status comment vanished")?, attempt))
+    }
+
+    fn if_own(&self, (id, marker): (u64, Marker), attempt: &Attempt) -> Result<u64, Decline> {
+        match (marker.get::<String>("ended"), marker.get::<String>("rig")) {
             (Some(phase), _) => Err(Decline::Ended(Box::new(Status {
                 phase,
                 item: attempt.item.to_string(),
@@ -163,7 +239,7 @@ impl Conductor {
             }))),
             (None, Some(rig)) if rig == self.rig_id => Ok(id),
             (None, _) => Err(Decline::OtherRig),
-        })
+        }
     }
 }
 
@@ -217,7 +293,7 @@ async fn was_tampered_with(
     labelling: &IssueEvent,
     writers: &Writers<'_>,
 ) -> Result<bool> {
-    if writers.include(&issue.writing.user).await? {
+    if writers.or_rig_include(&issue.writing.user).await? {
         return Ok(false);
     }
     let renamed = events.iter().any(|event| event.event == "renamed" && event.id > labelling.id);
@@ -228,7 +304,7 @@ async fn was_tampered_with(
 }
 
 /// A name that no branch has and no PR had, so that nobody's work is built on or mistaken for ours.
-async fn unused_branch(api: &RepoApi, issue: u64) -> Result<String> {
+pub(crate) async fn unused_branch(api: &RepoApi, issue: u64) -> Result<String> {
     for count in 1..=MAX_BRANCHES {
         let name =
             if count == 1 { format!("rig/issue-{issue}") } else { format!("rig/issue-{issue}-{count}") };

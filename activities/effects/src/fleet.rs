@@ -63,7 +63,7 @@ impl Conductor {
         }
         let waiting = match held - gone.len() < capacity {
             true => Some(
-                self.temporal.oldest_watchers(&Watch::Permit(permit).key(&repo), held + capacity + 1).await?,
+                self.temporal.first_watchers(&Watch::Permit(permit).key(&repo), held + capacity + 1).await?,
             ),
             false => None,
         };

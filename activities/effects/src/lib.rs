@@ -1,14 +1,19 @@
 //! The activities. They find things out and carry things out; the lifecycle decides.
 
 mod activity;
+mod adoption;
 mod bystanders;
 mod chat;
 mod claim;
+mod commissions;
+mod family;
 mod fleet;
 mod images;
+mod incidents;
 mod merge;
 mod notify;
 mod observe;
+mod outlook;
 mod publish;
 mod reviews;
 pub mod trace;
@@ -23,6 +28,7 @@ use std::{
 pub use activity::CallLocks;
 pub use claim::leave_out;
 pub use fleet::{fleet_status, tell_fleet};
+pub use incidents::MAX_OPEN_INCIDENTS;
 use rig_chat::Chat;
 use rig_github::GitHub;
 use rig_lifecycle::{calls::*, names::Repo, settings::Settings};
@@ -72,4 +78,9 @@ activity::register! {
     WakeAll => wake_all,
     AskForPermits => ask_for_permits,
     SurveyQueue => survey_queue,
+    FileIssue => file_issue,
+    StartIssues => start_issues,
+    ShowWaiting => show_waiting,
+    ReopenIssue => reopen_issue,
+    ObserveIncident => observe_incident,
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use rig_github::{Found, MergeReply};
 use rig_lifecycle::{
-    calls::{CloseIssue, Merge, MergeOutcome, RerunChecks, UpdateBranch},
+    calls::{CloseIssue, Merge, MergeOutcome, ReopenIssue, RerunChecks, UpdateBranch},
     gate::{CheckState, Verdict},
     policy::Merger,
     words,
@@ -62,6 +62,10 @@ impl Conductor {
             }
         }
         Ok(began)
+    }
+
+    pub(crate) async fn reopen_issue(&self, ReopenIssue { item }: ReopenIssue) -> Result<()> {
+        Ok(self.dev.repo(&item.repo).reopen_issue(item.number).await.found().map(drop)?)
     }
 
     pub(crate) async fn close_issue(&self, CloseIssue { item }: CloseIssue) -> Result<()> {

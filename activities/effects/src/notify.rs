@@ -6,9 +6,9 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
-    calls::{KeepMessage, Post, PostComment, RecordEnding, Target, UpdateStatus, Wake, WakeAll},
+    calls::{KeepMessage, Post, PostComment, RecordEnding, ShowWaiting, Target, UpdateStatus, Wake, WakeAll},
     marker::{Kind, Marker},
-    names::{FLEET_ID, Key, Watch},
+    names::{FLEET_ID, Key, MONITOR_NAME, Watch},
     words,
 };
 use rig_proto::{Signal, SignalPayload};
@@ -35,7 +35,8 @@ impl Conductor {
 
     pub(crate) async fn post_comment(&self, call: PostComment) -> Result<String> {
         let PostComment { attempt, on, post, announces, wants_answer } = call;
-        let marker = Marker::new(if wants_answer { Kind::Question } else { Kind::Comment });
+        let kind = if post.speaker.as_deref() == Some(MONITOR_NAME) { Kind::Triage } else { Kind::Comment };
+        let marker = Marker::new(if wants_answer { Kind::Question } else { kind });
         let marker =
             marker.with("attempt", attempt.id).with("cause", &post.cause).with_some("head", announces);
         let body = marker.above(&words::whole_post(&post, self.quote(&post).await?.as_deref()));
@@ -59,19 +60,37 @@ impl Conductor {
         match target {
             Target::IfRunning(id) => self.temporal.signal(&id, signal, &payload).await.map(drop),
             Target::Launch(launch) => self.temporal.launch(&launch, signal, &payload).await,
+            Target::Watchers(keys) => self.wake_watchers(keys, BTreeSet::new(), &payload).await,
         }
     }
 
+    pub(crate) async fn show_waiting(&self, ShowWaiting { item, is_on }: ShowWaiting) -> Result<()> {
+        let (api, label) = (self.dev.repo(&item.repo), &self.settings.labels.waiting);
+        match is_on {
+            true => api.add_label(item.number, label).await.found().map(drop)?,
+            false => api.remove_label(item.number, label).await?,
+        }
+        Ok(())
+    }
+
     pub(crate) async fn wake_all(&self, _: WakeAll) -> Result<()> {
-        let payload = &SignalPayload::from_intake(FLEET_ID);
-        let wake =
-            |id: String| async move { self.temporal.signal(&id, Signal::Refresh, payload).await.map(drop) };
         let holders =
             fleet_status(&self.temporal).await?.queues.into_values().flat_map(|queue| queue.holders);
-        let mut ids: BTreeSet<_> = holders.collect();
-        for repo in &self.repos {
-            ids.extend(self.temporal.watchers(&Watch::Repo.key(repo)).await?.into_iter().map(|it| it.id));
+        let keys = self.repos.iter().map(|repo| Watch::Repo.key(repo)).collect();
+        self.wake_watchers(keys, holders.collect(), &SignalPayload::from_intake(FLEET_ID)).await
+    }
+
+    async fn wake_watchers(
+        &self,
+        keys: Vec<String>,
+        mut ids: BTreeSet<String>,
+        payload: &SignalPayload,
+    ) -> Result<()> {
+        for key in keys {
+            ids.extend(self.temporal.watchers(&key).await?.into_iter().map(|it| it.id));
         }
+        let wake =
+            |id: String| async move { self.temporal.signal(&id, Signal::Refresh, payload).await.map(drop) };
         stream::iter(ids).map(wake).buffer_unordered(8).try_collect().await
     }
 

@@ -40,7 +40,7 @@ impl<T> Found<T> for Result<T> {
     }
 }
 
-pub(crate) trait Allowed<T> {
+pub trait Allowed<T> {
     /// Makes a value of "this account may not".
     fn allowed(self) -> Result<Option<T>>;
 }

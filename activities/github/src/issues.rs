@@ -62,6 +62,16 @@ impl RepoApi {
         self.write::<IgnoredAny>(Method::PATCH, &["issues", &number.to_string()], change).await.map(drop)
     }
 
+    pub async fn reopen_issue(&self, number: u64) -> Result<()> {
+        self.write::<IgnoredAny>(Method::PATCH, &["issues", &number.to_string()], json!({ "state": "open" }))
+            .await
+            .map(drop)
+    }
+
+    pub async fn open_issue(&self, title: &str, body: &str, labels: &[String]) -> Result<Issue> {
+        self.write(Method::POST, &["issues"], json!({ "title": title, "body": body, "labels": labels })).await
+    }
+
     pub async fn add_label(&self, number: u64, label: &str) -> Result<()> {
         let path = ["issues", &number.to_string(), "labels"];
         self.write::<IgnoredAny>(Method::POST, &path, json!({ "labels": [label] })).await.map(drop)

@@ -5,12 +5,14 @@ mod attachments;
 mod auth;
 mod cache;
 mod checks;
+mod deployments;
 mod error;
 mod graphql;
 mod issues;
 mod merging;
 pub mod model;
 mod pulls;
+mod relations;
 mod repo;
 mod rules;
 mod transport;
@@ -20,7 +22,8 @@ use std::sync::Arc;
 pub use attachments::Attached;
 pub use auth::{Credential, Identity};
 pub use checks::Ci;
-pub use error::{Error, Found, Result};
+pub use deployments::Deployment;
+pub use error::{Allowed, Error, Found, Result};
 pub use graphql::Thread;
 pub use merging::{MergeGroup, MergeReply};
 pub use pulls::{LineComment, NewReview};
@@ -69,7 +72,12 @@ impl GitHub {
 
     /// For a repo that rig does not serve, such as a submodule's.
     pub async fn git_access(&self, name: &RepoName) -> Result<GitAccess> {
-        self.repo(&Repo { id: repo::ID_NOT_KNOWN, name: name.clone() }).git_access().await
+        self.repo_named(name).git_access().await
+    }
+
+    /// One whose id is not known.
+    fn repo_named(&self, name: &RepoName) -> RepoApi {
+        self.repo(&Repo { id: repo::ID_NOT_KNOWN, name: name.clone() })
     }
 
     pub fn repo(&self, repo: &Repo) -> RepoApi {
@@ -78,6 +86,6 @@ impl GitHub {
 
     /// Finds a repo whose id is not known yet.
     pub async fn find_repo(&self, name: &RepoName) -> Result<model::Repository> {
-        self.repo(&Repo { id: repo::ID_NOT_KNOWN, name: name.clone() }).repository().await
+        self.repo_named(name).repository().await
     }
 }

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 use rig_lifecycle::{
+    calls::{Flaw, Priority},
     gate::{CheckState, FileChange},
     marker::Marker,
-    names::Sha,
+    names::{RepoName, Sha},
     settings::same_label,
 };
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, Deserializer};
 
 use crate::Identity;
 
@@ -44,6 +45,10 @@ pub struct Writing {
 }
 
 impl Writing {
+    /// Without a marker, whoever wrote that.
+    pub fn text(&self) -> &str {
+        Marker::split(&self.body).map_or(&self.body, |(_, text)| text)
+    }
     /// The marker, and the text after it, if this account of rig's wrote it.
     pub fn marked_by(&self, rig: &Identity) -> Option<(Marker, &str)> {
         rig.is(&self.user.login).then(|| Marker::split(&self.body))?
@@ -114,8 +119,34 @@ pub struct Issue {
     pub labels: Vec<Label>,
     pub comments: u64,
     pub html_url: String,
+    pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    pull_request: Option<IgnoredAny>,
+    pub(crate) id: u64,
+    state_reason: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    assignees: Vec<Option<User>>,
+    repository_url: String,
+    pub parent_issue_url: Option<String>,
+    /// Not every server gives these.
+    pub issue_dependencies_summary: Option<Dependencies>,
+    pub sub_issues_summary: Option<SubIssues>,
+    pull_request: Option<AsPull>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Dependencies {
+    pub total_blocked_by: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SubIssues {
+    pub total: u64,
+    pub completed: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct AsPull {
+    merged_at: Option<Timestamp>,
 }
 
 impl Issue {
@@ -126,6 +157,33 @@ impl Issue {
     /// GitHub lists pull requests among the issues.
     pub fn is_pr(&self) -> bool {
         self.pull_request.is_some()
+    }
+
+    /// Why it is closed without its work having been done, if it is.
+    pub fn flaw(&self) -> Option<Flaw> {
+        match (&self.pull_request, self.state_reason.as_deref()) {
+            _ if self.is_open() => None,
+            (Some(pull), _) => pull.merged_at.is_none().then_some(Flaw::NotMerged),
+            (None, Some("not_planned" | "duplicate")) => Some(Flaw::NotPlanned),
+            (None, _) => None,
+        }
+    }
+
+    pub fn assignees(&self) -> impl Iterator<Item = &User> {
+        self.assignees.iter().flatten()
+    }
+
+    /// By its present name.
+    pub fn repo(&self) -> Option<RepoName> {
+        self.repository_url.rsplit_once("/repos/")?.1.parse().ok()
+    }
+
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.repository_url == other.repository_url
+    }
+
+    pub fn priority(&self) -> Option<Priority> {
+        Priority::of_labels(self.labels.iter().map(|label| label.name.as_str()))
     }
 
     pub fn has_label(&self, name: &str) -> bool {
@@ -141,6 +199,8 @@ pub struct IssueEvent {
     pub actor: User,
     pub label: Option<Label>,
     pub created_at: Timestamp,
+    /// For `merged`, the commit that the merge made.
+    pub commit_id: Option<Sha>,
     /// Only in a repo's list of events.
     pub issue: Option<Issue>,
 }

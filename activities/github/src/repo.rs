@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{Method, StatusCode};
-use rig_lifecycle::names::{Repo, Sha};
+use rig_lifecycle::names::{Repo, RepoName, Sha};
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -25,6 +25,8 @@ const MAX_PAGES: usize = 100;
 pub struct RepoApi {
     github: GitHub,
     repo: Repo,
+    /// Whose token to use where the App is not installed. Any token reads a public repo.
+    lender: Option<RepoName>,
 }
 
 /// What git needs to fetch and push.
@@ -35,7 +37,12 @@ pub struct GitAccess {
 
 impl RepoApi {
     pub(crate) fn new(github: GitHub, repo: Repo) -> Self {
-        Self { github, repo }
+        Self { github, repo, lender: None }
+    }
+
+    /// For reading a repo that this one's issues name.
+    pub fn other(&self, name: &RepoName) -> Self {
+        Self { lender: Some(self.repo.name.clone()), ..self.github.repo_named(name) }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -114,6 +121,19 @@ impl RepoApi {
         }
         let object: Object = self.get(&["git/commits", commit.as_str()], &[]).await?;
         Ok(object.parents.into_iter().map(|parent| parent.sha).collect())
+    }
+
+    /// A branch's newest commits by their first parents, the tip first, as far as one page reaches.
+    pub async fn first_parents(&self, tip: &Sha) -> Result<Vec<Sha>> {
+        #[derive(Deserialize)]
+        struct Listed {
+            sha: Sha,
+            parents: Vec<Commit>,
+        }
+        let page: Vec<Listed> = self.get(&["commits"], &[("sha", tip.as_str()), ("per_page", "100")]).await?;
+        let parent_of =
+            |commit: &Sha| Some(page.iter().find(|it| it.sha == *commit)?.parents.first()?.sha.clone());
+        Ok(std::iter::successors(Some(tip.clone()), parent_of).collect())
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
@@ -212,7 +232,11 @@ impl RepoApi {
     }
 
     async fn grant(&self) -> Result<Grant> {
-        self.github.0.auth.grant(self.transport(), &self.repo.name).await
+        let grant = async |name| self.github.0.auth.grant(self.transport(), name).await;
+        match (grant(&self.repo.name).await, &self.lender) {
+            (Err(error), Some(lender)) if error.refusal(&[404, 422]).is_some() => grant(lender).await,
+            (granted, _) => granted,
+        }
     }
 
     pub(crate) fn transport(&self) -> &Transport {

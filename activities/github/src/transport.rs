@@ -160,7 +160,7 @@ impl Transport {
     }
 
     pub fn remember(&self, url: &Url, reply: &Reply) {
-        self.cache.lock().expect("never poisoned").put(url.as_str(), reply.clone());
+        self.cache.lock().expect("never poisoned").put(url.as_str(), reply.detached());
     }
 
     async fn exchange(
@@ -216,6 +216,23 @@ fn first_line(error: &anyhow::Error) -> String {
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// A copy with only what is read again. A reply's own bytes keep the connection's much larger buffer alive.
+    fn detached(&self) -> Self {
+        let copy = |name| {
+            Some((
+                HeaderName::from_static(name),
+                HeaderValue::from_bytes(self.headers.get(name)?.as_bytes()).ok()?,
+            ))
+        };
+        let headers = ["etag", "link", "x-oauth-scopes"].into_iter().filter_map(copy).collect();
+        Self {
+            status: self.status,
+            headers,
+            body: Bytes::copy_from_slice(&self.body),
+            request: self.request.clone(),
+        }
     }
 
     pub fn ok(self) -> Result<Self> {

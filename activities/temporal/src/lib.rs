@@ -17,6 +17,7 @@ pub use self::{
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use rig_lifecycle::{
+    calls::Priority,
     contract::{ERROR_MEMO, Launch, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, WATCHES_ATTRIBUTE},
     names::CONDUCTOR_QUEUE,
 };
@@ -133,6 +134,11 @@ impl Temporal {
         }
     }
 
+    /// As a list would show it. That of a workflow which was terminated says `cancelled`.
+    pub async fn last_status(&self, id: &str) -> Result<Option<Status>> {
+        Ok(self.describe(id).await?.map(|it| remembered(id, &it.memo(), it.status())))
+    }
+
     /// A workflow's last status, read without asking the workflow.
     pub async fn memo<T: DeserializeOwned + 'static>(&self, id: &str) -> Result<Option<T>> {
         Ok(self.describe(id).await?.map(|it| it.memo().get(STATUS_MEMO)).transpose()?.flatten())
@@ -178,17 +184,17 @@ impl Temporal {
         Ok(found)
     }
 
-    /// Oldest first. Temporal's SQL stores cannot sort, so this reads them all and keeps few.
-    pub async fn oldest_watchers(&self, key: &str, count: usize) -> Result<Vec<String>> {
+    /// By priority, and then oldest first. Temporal's SQL stores cannot sort, so this reads them all and keeps few.
+    pub async fn first_watchers(&self, key: &str, count: usize) -> Result<Vec<String>> {
         let (mut runs, mut oldest) =
             (self.client.list_workflows(watching(key), Default::default()), BTreeSet::new());
         while let Some(run) = runs.try_next().await.context("cannot list workflows")? {
-            oldest.insert((run.start_time(), run.id().to_owned()));
+            oldest.insert((Priority::of_watches(&watches(&run)), run.start_time(), run.id().to_owned()));
             if oldest.len() > count {
                 oldest.pop_last();
             }
         }
-        Ok(oldest.into_iter().map(|(_, id)| id).collect())
+        Ok(oldest.into_iter().map(|(.., id)| id).collect())
     }
 
     pub async fn count_issues(&self, phase: &str) -> Result<usize> {
@@ -222,11 +228,12 @@ fn listed(run: &WorkflowExecution) -> Listed {
 
         started: run.start_time(),
         status: remembered(run.id(), &run.memo(), run.status()),
-        watches: run
-            .search_attributes()
-            .get(&SearchAttributeKey::keyword_list(WATCHES_ATTRIBUTE))
-            .unwrap_or_default(),
+        watches: watches(run),
     }
+}
+
+fn watches(run: &WorkflowExecution) -> Vec<String> {
+    run.search_attributes().get(&SearchAttributeKey::keyword_list(WATCHES_ATTRIBUTE)).unwrap_or_default()
 }
 
 fn remembered(id: &str, memo: &temporalio_common::Memo, execution: WorkflowExecutionStatus) -> Status {

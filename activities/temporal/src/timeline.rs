@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use rig_lifecycle::contract::Decision;
+use rig_lifecycle::contract::{Decision, Start};
+use serde_json::Value;
 use temporalio_common::protos::temporal::api::{
     common::v1::WorkflowExecution,
     history::v1::{HistoryEvent, history_event::Attributes},
@@ -35,6 +36,19 @@ impl Temporal {
         Ok(events)
     }
 
+    /// After its newest step, or before its first. No conductor needs to run for this.
+    pub async fn state(&self, id: &str) -> Result<Option<Value>> {
+        let state = |event: &HistoryEvent| match event.attributes.as_ref()? {
+            Attributes::WorkflowExecutionStartedEventAttributes(start) => {
+                serde_json::from_slice::<Start>(&start.input.as_ref()?.payloads.first()?.data)
+                    .ok()
+                    .map(|it| it.state)
+            }
+            _ => decision(event).map(|it| it.state),
+        };
+        Ok(self.history(id, String::new()).await?.iter().rev().find_map(state))
+    }
+
     async fn history(&self, id: &str, run_id: String) -> Result<Vec<HistoryEvent>> {
         let mut request = GetWorkflowExecutionHistoryRequest {
             namespace: self.namespace.clone(),
@@ -63,10 +77,12 @@ impl Temporal {
     }
 }
 
-fn news(event: &HistoryEvent) -> Option<Vec<(Timestamp, String)>> {
+fn decision(event: &HistoryEvent) -> Option<Decision> {
     let Attributes::MarkerRecordedEventAttributes(marker) = event.attributes.as_ref()? else { return None };
-    let decision: Decision =
-        serde_json::from_slice(&marker.details.get("result")?.payloads.first()?.data).ok()?;
+    serde_json::from_slice(&marker.details.get("result")?.payloads.first()?.data).ok()
+}
+
+fn news(event: &HistoryEvent) -> Option<Vec<(Timestamp, String)>> {
     let at = Timestamp::from_second(event.event_time?.seconds).ok()?;
-    Some(decision.view.news.into_iter().map(|line| (at, line)).collect())
+    Some(decision(event)?.view.news.into_iter().map(|line| (at, line)).collect())
 }

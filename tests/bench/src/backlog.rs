@@ -7,7 +7,7 @@ use rig_lifecycle::{
     contract::{Decision, Machine, Start},
     names::CONDUCTOR_QUEUE,
 };
-use rig_world::Options;
+use rig_world::{Options, eventually};
 use serde_json::{Value, json};
 use temporalio_client::{UntypedWorkflow, WorkflowStartOptions};
 use temporalio_common::{
@@ -33,16 +33,23 @@ pub async fn measure() -> Vec<Figure> {
     rig.label("").await;
     let model = rig.label("").await;
     rig.status_when(model, |status| status.waiting_for.contains("caps.open_prs")).await;
-    // Its one further look.
-    sleep(Duration::from_secs(65)).await;
-    let (state, mut figures, mut count) = (newest_state(&rig, model).await, Vec::new(), 0);
+    let is_at_rest = |it: &Decision| {
+        it.wake_at > Some(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1))
+            && it.state["running"]["calls"] == json!({})
+    };
+    let state = eventually("its one further look", async || {
+        Some(newest_decision(&rig, model).await).filter(is_at_rest)
+    })
+    .await
+    .state;
+    let (mut figures, mut count) = (Vec::new(), 0);
 
     for size in SIZES {
         rig.process.terminate().await;
         stream::iter(count..size).for_each_concurrent(4, |_| add_item(&rig, &state)).await;
         (rig.process, count) = (start(&rig, &["conductor"], "Watching").await, size);
         while rig.temporal.count_issues("queued").await.expect("a count") < size as usize + 2 {
-            sleep(Duration::from_secs(2)).await;
+            sleep(Duration::from_secs(10)).await;
         }
         eprintln!("  {size} items are queued.");
         let name = if size == SIZES[1] {
@@ -81,7 +88,7 @@ async fn add_item(rig: &Rig, state: &Value) {
     rig.temporal.client().start_workflow(workflow, input, options).await.expect("it starts");
 }
 
-async fn newest_state(rig: &Rig, issue: u64) -> Value {
+async fn newest_decision(rig: &Rig, issue: u64) -> Decision {
     let handle = rig.temporal.client().get_workflow_handle::<UntypedWorkflow>(id(issue));
     let events: Vec<_> = handle.fetch_history(Default::default()).try_collect().await.expect("its history");
     let decision = events.iter().rev().find_map(|event| match event.attributes.as_ref()? {
@@ -90,5 +97,5 @@ async fn newest_state(rig: &Rig, issue: u64) -> Value {
         }
         _ => None,
     });
-    decision.expect("a decision").state
+    decision.expect("a decision")
 }

@@ -4,10 +4,11 @@ use rig_lifecycle::{
     gate::{CheckState, PrEnd},
     names::{GATE_STATUS, Watch},
     policy::Merger,
+    reference::Reference,
 };
 
 use crate::{
-    forge::{AttemptId, BASE, CHECKS, CommitId, item, sha},
+    forge::{BASE, CHECKS, CommitId, base_sha, item, sha},
     world::{Event, World},
 };
 
@@ -21,10 +22,16 @@ impl World {
         self.announce(Watch::PrItself(number));
     }
 
-    pub fn move_branch(&mut self, attempt: AttemptId, tip: CommitId) {
-        self.edit().branches.insert(attempt, tip);
+    pub fn close_issue_now(&mut self, number: u64) {
+        self.edit().issue(number).is_closed = true;
+        self.announce(Watch::Issue(number));
+        self.announce(Watch::Other(Reference::own(number)));
+    }
+
+    pub fn move_branch(&mut self, branch: &str, tip: CommitId) {
+        self.edit().branches.insert(branch.to_owned(), tip);
         self.within(20, Event::StartChecks(tip));
-        if let Some(number) = self.forge.pr_of(attempt).filter(|number| self.forge.prs[number].end.is_none())
+        if let Some(number) = self.forge.pr_from(branch).filter(|number| self.forge.prs[number].end.is_none())
         {
             let pr = self.edit().pr(number);
             (pr.head, pr.is_queued) = (tip, false);
@@ -35,6 +42,16 @@ impl World {
     pub fn move_base(&mut self, is_red: bool) {
         self.edit().advance_base(is_red);
         self.announce(Watch::Branch(BASE.into()));
+        if !self.scenario.policy.smoke.is_empty() {
+            let result = if self.forge.smoke_is_broken { CheckState::Failed } else { CheckState::Succeeded };
+            self.within(90, Event::FinishSmoke(self.forge.base, result));
+        }
+    }
+
+    pub fn finish_smoke(&mut self, base: u32, result: CheckState) {
+        self.note(|| format!("the smoke check of version {base} is {result:?}"));
+        self.edit().smoke.insert(base, result);
+        self.announce(Watch::Sha(base_sha(base)));
     }
 
     /// Runs the checks that have not run, failed or were cancelled. Answers whether there were any.
@@ -103,7 +120,11 @@ impl World {
         let pr = self.edit().pr(number);
         (pr.end, pr.is_queued, pr.merged_uncleared) = (Some(end), false, is_merged && !was_cleared);
         if is_merged {
+            let attempt = self.forge.prs[&number].attempt;
+            let is_a_fix = self.forge.prs.range(..number).any(|(_, pr)| pr.attempt == attempt);
+            self.edit().smoke_is_broken = (self.forge.smoke_is_broken && !is_a_fix) || self.bad_luck(50);
             self.move_base(self.forge.base_is_red());
+            self.edit().pr(number).merged_as = self.forge.base;
         }
         self.announce_pr(number);
     }

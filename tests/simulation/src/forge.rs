@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rig_lifecycle::{
+    calls::Purpose,
     command::Command,
     gate::{CheckState, PrEnd, ReviewVerdict, Stance},
     names::{Item, Key, Repo, Sha},
@@ -14,7 +15,7 @@ pub const WRITERS: [&str; 2] = ["maintainer", "colleague"];
 pub const OUTSIDER: &str = "outsider";
 
 pub type CommitId = usize;
-/// The id of a labelling, which also names its branch.
+/// The id of a labelling.
 pub type AttemptId = u64;
 
 pub fn item(number: u64) -> Item {
@@ -23,6 +24,10 @@ pub fn item(number: u64) -> Item {
 
 pub fn sha(commit: CommitId) -> Sha {
     format!("{commit:07}{}", "a".repeat(33)).parse().unwrap()
+}
+
+pub fn base_sha(version: u32) -> Sha {
+    sha(1_000_000 + version as usize)
 }
 
 pub fn commit_id(sha: &Sha) -> CommitId {
@@ -35,7 +40,10 @@ pub struct Forge {
     pub issues: BTreeMap<u64, Issue>,
     pub prs: BTreeMap<u64, Pr>,
     pub commits: Vec<Commit>,
-    pub branches: BTreeMap<AttemptId, CommitId>,
+    pub branches: BTreeMap<String, CommitId>,
+    /// The smoke check's result on each version of the base that it has finished on.
+    pub smoke: BTreeMap<u32, CheckState>,
+    pub smoke_is_broken: bool,
     /// Counts the commits of the base.
     pub base: u32,
     /// The versions of the base on which CI fails.
@@ -50,10 +58,18 @@ pub struct Issue {
     pub is_labelled: bool,
     pub labelling: AttemptId,
     pub comments: Vec<Comment>,
+    pub is_not_planned: bool,
+    pub blocked_by: Vec<u64>,
+    pub parent: Option<u64>,
+    /// What rig filed it for.
+    pub filed_for: Option<(Key, Purpose)>,
+    pub depth: u32,
+    pub shows_waiting: bool,
 }
 
 #[derive(Clone)]
 pub struct Comment {
+    pub at: u64,
     pub id: u64,
     pub by: &'static str,
     /// `None` is a message for the agent.
@@ -97,6 +113,9 @@ pub struct Pr {
     pub issue: u64,
     pub attempt: AttemptId,
     pub head: CommitId,
+    pub branch: String,
+    /// The version of the base that its merge made.
+    pub merged_as: u32,
     pub end: Option<PrEnd>,
     pub merged_uncleared: bool,
     pub is_draft: bool,
@@ -135,15 +154,34 @@ impl Forge {
     }
 
     pub fn issue(&mut self, number: u64) -> &mut Issue {
-        self.issues.get_mut(&number).expect("the issues exist from the start")
+        self.issues.get_mut(&number).expect("rig names only issues that exist")
     }
 
     pub fn pr(&mut self, number: u64) -> &mut Pr {
         self.prs.get_mut(&number).expect("rig names only PRs that exist")
     }
 
+    /// The newest.
     pub fn pr_of(&self, attempt: AttemptId) -> Option<u64> {
-        self.prs.iter().find(|(_, pr)| pr.attempt == attempt).map(|(number, _)| *number)
+        self.prs.iter().rfind(|(_, pr)| pr.attempt == attempt).map(|(number, _)| *number)
+    }
+
+    pub fn pr_from(&self, branch: &str) -> Option<u64> {
+        self.prs.iter().find(|(_, pr)| pr.branch == branch).map(|(number, _)| *number)
+    }
+
+    pub fn children(&self, parent: u64) -> Vec<u64> {
+        self.issues
+            .iter()
+            .filter(|(_, issue)| issue.parent == Some(parent))
+            .map(|(number, _)| *number)
+            .collect()
+    }
+
+    /// Whether `from` waits for `target`, by open blockers.
+    pub fn leads_to(&self, from: u64, target: u64, steps: usize) -> bool {
+        let mut open = self.issues[&from].blocked_by.iter().filter(|it| !self.issues[it].is_closed);
+        steps > 0 && open.any(|next| *next == target || self.leads_to(*next, target, steps - 1))
     }
 
     pub fn open_prs(&self) -> Vec<u64> {

@@ -5,11 +5,13 @@ use rig_lifecycle::{
     contract::Input,
     gate::{PrEnd, ReviewVerdict, Stance},
     names::Watch,
+    reference::Reference,
 };
 use rig_proto::Signal;
 use serde_json::json;
 
 use crate::{
+    driver::Workflow,
     forge::{Comment, OUTSIDER, Review, WRITERS, item, sha},
     world::{Event, World},
 };
@@ -31,7 +33,11 @@ impl World {
         }
         let number = 1 + self.dice.below(self.scenario.issues);
         let by = self.dice.pick(&[WRITERS[0], WRITERS[0], WRITERS[1], OUTSIDER]);
-        match self.dice.below(24) {
+        match self.dice.below(27) {
+            24..=26 => {
+                let until = self.dice.pick(&["3m", "10m", "#1 closed", "#2 closed", "some day"]);
+                self.comment(number, by, Some(Command::Park(until.into())));
+            }
             0..=4 => self.comment(number, by, None),
             5..=6 => self.comment(number, by, Some(Command::Pause)),
             7..=9 => self.comment(number, by, Some(Command::Resume)),
@@ -44,8 +50,9 @@ impl World {
             12..=13 => self.label(number),
             14 => {
                 self.note(|| format!("a writer closes #{number}"));
-                self.edit().issue(number).is_closed = true;
-                self.announce(Watch::Issue(number));
+                self.edit().issue(number).is_not_planned |=
+                    !self.forge.issues[&number].is_closed && self.dice.percent(50);
+                self.close_issue_now(number);
             }
             15..=16 => self.signal_by_hand(number),
             17 => self.deliver(&item(number).to_string(), Input::HistoryFull),
@@ -92,7 +99,8 @@ impl World {
     fn comment(&mut self, number: u64, by: &'static str, command: Option<Command>) {
         let (id, head) = (self.edit().next_id(), self.store.announced.get(&number).copied());
         self.note(|| format!("the {by} writes comment {id} on #{number}: {command:?}"));
-        self.edit().issue(number).comments.push(Comment { id, by, command, head });
+        let at = self.now;
+        self.edit().issue(number).comments.push(Comment { at, id, by, command, head });
         self.announce(Watch::Issue(number));
     }
 
@@ -114,14 +122,14 @@ impl World {
     }
 
     fn push_as_person(&mut self, number: u64, with_force: bool) {
-        let (attempt, head) = (self.forge.prs[&number].attempt, self.forge.prs[&number].head);
+        let (branch, head) = (self.forge.prs[&number].branch.clone(), self.forge.prs[&number].head);
         let commit = self.edit().commit(if with_force { Vec::new() } else { vec![head] });
         self.edit().commits[commit].fails_ci = self.bad_luck(30);
         self.note(|| format!("a writer pushes {} to #{number} (force: {with_force})", sha(commit).short()));
         let kept = &mut self.edit().pr(number).peoples_commits;
         kept.retain(|_| !with_force);
         kept.push(commit);
-        self.move_branch(attempt, commit);
+        self.move_branch(&branch, commit);
     }
 
     fn set_hold_label(&mut self, pr: u64, is_on: bool) {
@@ -132,11 +140,24 @@ impl World {
 
     /// People act on what the status and the PR show. They never merge, close or cancel to make an end.
     pub fn cooperate(&mut self) {
-        if self.forge.base_is_red() {
+        let stands_behind_it =
+            |it: &Workflow| it.state["work"]["landed"]["is_blamed"] == true && it.view.phase != "blocked";
+        if self.forge.base_is_red()
+            || (self.forge.smoke_is_broken && !self.workflows.values().any(stands_behind_it))
+        {
+            self.edit().smoke_is_broken = false;
             self.move_base(false);
         }
-        for number in 1..=self.scenario.issues {
-            let Some(workflow) = self.workflows.get(&item(number).to_string()) else { continue };
+        for number in 1..=self.forge.issues.len() as u64 {
+            let Some(workflow) = self.workflows.get(&item(number).to_string()) else {
+                let is_awaited =
+                    !self.watchers(&Watch::Other(Reference::own(number)).key(&item(number).repo)).is_empty();
+                if is_awaited && !self.forge.issues[&number].is_closed {
+                    self.label(number);
+                }
+                continue;
+            };
+            let is_parked_by_hand = workflow.state["work"]["hold"]["park"].is_object();
             let phase = workflow.view.phase.clone();
             let pr = self.forge.pr_of(self.forge.issues[&number].labelling);
             match phase.as_str() {
@@ -144,6 +165,7 @@ impl World {
                     self.comment(number, WRITERS[0], Some(Command::Autofix(true)));
                     self.comment(number, WRITERS[0], Some(Command::Resume));
                 }
+                "parked" if is_parked_by_hand => self.comment(number, WRITERS[0], Some(Command::Resume)),
                 "asking" => self.comment(number, WRITERS[0], None),
                 "approval" => self.comment(number, WRITERS[0], Some(Command::Approve(None))),
                 _ => {}

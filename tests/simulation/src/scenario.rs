@@ -10,7 +10,10 @@ use rig_lifecycle::{
     settings::{Caps, Deadlines, Settings},
 };
 
-use crate::{dice::Dice, forge::CHECKS};
+use crate::{
+    dice::Dice,
+    forge::{CHECKS, Forge},
+};
 
 /// Shorter than the real deadlines, so that a run passes them in few steps.
 pub const LONGEST_DEADLINE: u64 = 25 * 60;
@@ -39,6 +42,7 @@ impl Scenario {
             max_repairs: dice.pick(&[1, 3]),
             max_reviews: dice.pick(&[1, 5]),
             budget_usd: dice.pick(&[3.0, 20.0, 20.0]),
+            smoke: dice.percent(25).then(|| "smoke".into()).into_iter().collect(),
             ..DEFAULT_POLICY.clone()
         };
         let required = [CHECKS[0], GATE_STATUS].into_iter().filter(|_| dice.percent(40));
@@ -65,8 +69,22 @@ impl Scenario {
             },
             ..Settings::default()
         };
-        let (issues, mishaps) = (dice.pick(&[1, 1, 1, 2, 2, 3]), dice.pick(&[0, 3, 10, 20]));
+        let (issues, mishaps) = (dice.pick(&[1, 1, 1, 1, 2, 2, 3, 4]), dice.pick(&[0, 3, 10, 20]));
         Self { issues, policy, rules, settings, mishaps, meddlings: dice.below(12) }
+    }
+
+    /// The issues may block each other, now and then in a cycle, and may be parts of the first or of each other.
+    pub fn forge(&self, dice: &mut Dice) -> Forge {
+        let (mut forge, is_a_convoy) = (Forge::with_issues(self.issues), dice.percent(35));
+        for number in 2..=self.issues {
+            let (parent, blocker) = (dice.pick(&[1, 1, number - 1]), 1 + dice.below(number - 1));
+            forge.issue(number).parent = is_a_convoy.then_some(parent);
+            if forge.issues[&blocker].parent == forge.issues[&number].parent && dice.percent(50) {
+                forge.issue(number).blocked_by.push(blocker);
+                forge.issue(blocker).blocked_by.extend(dice.percent(10).then_some(number));
+            }
+        }
+        forge
     }
 
     pub fn describe(&self) -> String {

@@ -16,7 +16,14 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 13] = [
+const FAIR_SHARES: [(&str, u64); 20] = [
+    ("blocker", 5),
+    ("convoy", 3),
+    ("prerequisite", 3),
+    ("park", 8),
+    ("smoke failure", 4),
+    ("smoke fix", 2),
+    ("held merge", 0),
     ("done", 60),
     ("merge by rig", 35),
     ("merge queue", 6),

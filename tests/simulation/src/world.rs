@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rig_lifecycle::{
     contract::{Input, Launch},
     fleet,
-    gate::Facts,
+    gate::{CheckState, Facts},
     issue,
 };
 use rig_proto::{Signal, SignalPayload};
@@ -48,6 +48,7 @@ pub enum Event {
     ConcludeCall(u64),
     StartChecks(CommitId),
     FinishCheck(CommitId, usize),
+    FinishSmoke(u32, CheckState),
     RepoMerges(u64),
     Label(u64),
     Meddle,
@@ -79,7 +80,7 @@ impl World {
     pub fn new(seed: u64, tamper: Tamper) -> Self {
         let mut dice = Dice(seed);
         let scenario = Scenario::draw(&mut dice);
-        let forge = Rc::new(Forge::with_issues(scenario.issues));
+        let forge = Rc::new(scenario.forge(&mut dice));
         Self {
             scenario,
             dice,
@@ -101,7 +102,9 @@ impl World {
 
     pub fn run(&mut self) {
         for number in 1..=self.scenario.issues {
-            self.within(60, Event::Label(number));
+            if self.forge.issues[&number].parent.is_none() || self.dice.percent(15) {
+                self.within(60, Event::Label(number));
+            }
         }
         for _ in 0..self.scenario.meddlings {
             let span = self.dice.pick(&[DISORDER / 3, DISORDER]);
@@ -112,6 +115,7 @@ impl World {
         self.note(|| "the disorder stops".into());
         self.pass(CALM);
         self.check_nobody_waits_in_silence();
+        self.check_what_is_shown();
 
         self.note(|| "people cooperate".into());
         self.scenario.settings.caps.daily_usd = None;
@@ -150,6 +154,7 @@ impl World {
             Event::ConcludeCall(ticket) => self.conclude_call(ticket),
             Event::StartChecks(commit) => _ = self.start_checks(commit),
             Event::FinishCheck(commit, run) => self.finish_check(commit, run),
+            Event::FinishSmoke(base, result) => self.finish_smoke(base, result),
             Event::RepoMerges(pr) => self.repo_merges(pr),
             Event::Label(number) => self.label(number),
             Event::Meddle => self.meddle(),

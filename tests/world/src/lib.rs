@@ -35,6 +35,7 @@ pub use loopback::{Listener, Server};
 pub use model::{AgentRole, Model, ModelError, ModelRequest, Outage};
 pub use ports::Port;
 pub use process::{Process, eventually};
+pub use rig_config::ALERT_TOKEN;
 pub use s3::S3;
 pub use tools::Tools;
 pub use world::{Auth, Ci, Description, DiscordTokens, Options, Tokens, World};

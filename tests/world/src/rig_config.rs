@@ -10,6 +10,8 @@ use serde_json::json;
 use crate::ports::Ports;
 use crate::{Discord, GitHub, Model, Tools, discord, github, model};
 
+pub const ALERT_TOKEN: &str = "dummy-token-for-alerts";
+
 pub struct RigConfig<'a> {
     pub dir: &'a Path,
     pub tools: &'a Tools,
@@ -64,6 +66,7 @@ impl RigConfig<'_> {
             ("ANTHROPIC_API_KEY", model::API_KEY.to_owned()),
             ("DISCORD_TOKEN", discord::BOT.token.to_owned()),
             ("GITHUB_WEBHOOK_SECRET", credentials.webhook_secret.clone()),
+            ("RIG_ALERT_TOKEN", ALERT_TOKEN.to_owned()),
             ("PATH", self.tools.path()),
             ("HOME", home.display().to_string()),
         ];

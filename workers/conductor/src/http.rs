@@ -13,18 +13,22 @@ use tokio::net::TcpListener;
 
 use crate::{
     Metrics, Roster,
-    intake::bridge::{self, Bridge},
+    intake::{
+        alerts::{self, Alerts},
+        bridge::{self, Bridge},
+    },
 };
 
 pub struct Endpoints {
     pub bridge: Bridge,
+    pub alerts: Alerts,
     pub effects: Conductor,
     pub roster: Arc<Roster>,
     pub metrics: Arc<Metrics>,
 }
 
 pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Result<()> {
-    let Endpoints { bridge, effects, roster, metrics } = endpoints;
+    let Endpoints { bridge, alerts, effects, roster, metrics } = endpoints;
     let webhooks = post(bridge::receive);
     let checks = health_checks(effects.temporal.clone());
     let scrape = async move || {
@@ -35,6 +39,7 @@ pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Resu
     };
     let app = checks
         .route("/webhooks/github", webhooks.with_state(Arc::new(bridge)))
+        .route("/webhooks/alerts", post(alerts::receive).with_state(Arc::new(alerts)))
         .route("/metrics", get(scrape));
     axum::serve(listener, app).await
 }

@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
 
-const SECRET_VARIABLES: [&str; 12] = [
+const SECRET_VARIABLES: [&str; 13] = [
     "ANTHROPIC_API_KEY",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
@@ -21,6 +21,7 @@ const SECRET_VARIABLES: [&str; 12] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GITHUB_WEBHOOK_SECRET",
+    "RIG_ALERT_TOKEN",
     "RIG_API_TOKEN",
     "TEMPORAL_API_KEY",
     "TEMPORAL_TLS_CLIENT_KEY_DATA",
@@ -47,6 +48,10 @@ impl Config {
 
     pub fn webhook_secret(&self) -> Result<Option<SecretString>> {
         self.secret(&self.github.webhook_secret_file, &["GITHUB_WEBHOOK_SECRET"])
+    }
+
+    pub fn alert_token(&self) -> Result<Option<SecretString>> {
+        self.secret(&self.http.alert_token_file, &["RIG_ALERT_TOKEN"])
     }
 
     pub fn discord_token(&self) -> Result<SecretString> {
@@ -112,6 +117,7 @@ impl Config {
         let files = [
             &github.token_file,
             &github.webhook_secret_file,
+            &self.http.alert_token_file,
             &self.discord.token_file,
             &self.discord.webhook_url_file,
             &agent.api_key_file,

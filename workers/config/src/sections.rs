@@ -96,11 +96,12 @@ impl Default for Temporal {
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     pub listen: SocketAddr,
+    pub alert_token_file: Option<PathBuf>,
 }
 
 impl Default for Http {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 7280).into() }
+        Self { listen: (Ipv4Addr::LOCALHOST, 7280).into(), alert_token_file: None }
     }
 }
 

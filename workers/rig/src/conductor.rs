@@ -6,18 +6,19 @@ use anyhow::{Context, Result, ensure};
 use rig_chat::Chat;
 use rig_conductor::{
     Api, Endpoints, Metrics, Roster, Router,
-    intake::{bridge::Bridge, chat::ChatPoller, poller::Poller},
+    intake::{alerts::Alerts, bridge::Bridge, chat::ChatPoller, poller::Poller},
 };
 use rig_config::Config;
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
     fleet,
     names::{CONDUCTOR_QUEUE, Repo},
-    settings::{Labels, same_label},
+    settings::{Labels, Settings, same_label},
 };
 use rig_proto::Signal;
-use rig_runtime::{Decider, FleetWorkflow, IssueWorkflow, ReviewWorkflow};
+use rig_runtime::{Decider, FleetWorkflow, IncidentWorkflow, IssueWorkflow, ReviewWorkflow};
 use rig_store::Store;
+use rig_temporal::Temporal;
 use temporalio_sdk::WorkerOptions;
 use tokio::net::TcpListener;
 use tonic::transport::Identity;
@@ -85,26 +86,19 @@ impl Conductor {
         store.check_format().await?;
         let (temporal, settings) = (
             process.temporal.clone(),
-            Arc::new(config.settings(rig_id.clone(), chat.as_ref().map(|chat| chat.listens()))),
+            Arc::new(config.settings(rig_id, chat.as_ref().map(|chat| chat.listens()))),
         );
         temporal.register_search_attributes().await?;
         let effects = rig_effects::Conductor {
-            dev: dev.clone(),
             reviewer,
             chat,
-            repos: repos.clone(),
-            calls: Arc::default(),
-            unread_threads: Arc::default(),
-            rig_id,
-            store,
-            temporal: temporal.clone(),
-            settings: settings.clone(),
-            policy_defaults: repos.iter().map(|repo| (repo.id, config.policy_defaults(&repo.name))).collect(),
+            ..effects(config, &dev, &repos, store, &temporal, settings.clone())
         };
         let workflows = WorkerOptions::new(CONDUCTOR_QUEUE)
             .register_workflow::<IssueWorkflow>()?
             .register_workflow::<ReviewWorkflow>()?
-            .register_workflow::<FleetWorkflow>()?;
+            .register_workflow::<FleetWorkflow>()?
+            .register_workflow::<IncidentWorkflow>()?;
         process.add_workflow_worker(
             workflows
                 .register_activities(Decider(settings.clone()))
@@ -150,7 +144,12 @@ impl Conductor {
         if secret.is_some() {
             announce(format_args!("Webhooks: http://{}/webhooks/github", listener.local_addr()?));
         }
+        let alerts = Alerts { effects: effects.clone(), token: config.alert_token()? };
+        if alerts.token.is_some() {
+            announce(format_args!("Alerts: http://{}/webhooks/alerts", listener.local_addr()?));
+        }
         let endpoints = Endpoints {
+            alerts,
             bridge: Bridge::new(router, repos, config.labels.clone(), secret),
             effects,
             roster,
@@ -160,6 +159,30 @@ impl Conductor {
             rig_conductor::serve(listener, endpoints).await.context("the HTTP server stopped")
         });
         Ok(())
+    }
+}
+
+/// With one account, and no chat.
+pub fn effects(
+    config: &Config,
+    dev: &GitHub,
+    repos: &[Repo],
+    store: Store,
+    temporal: &Temporal,
+    settings: Arc<Settings>,
+) -> rig_effects::Conductor {
+    rig_effects::Conductor {
+        dev: dev.clone(),
+        reviewer: dev.clone(),
+        chat: None,
+        repos: repos.to_vec(),
+        calls: Arc::default(),
+        unread_threads: Arc::default(),
+        rig_id: settings.store.clone(),
+        store,
+        temporal: temporal.clone(),
+        settings,
+        policy_defaults: repos.iter().map(|repo| (repo.id, config.policy_defaults(&repo.name))).collect(),
     }
 }
 
@@ -174,6 +197,7 @@ async fn create_labels(api: &RepoApi, labels: &Labels) -> Result<()> {
     for (name, color, description) in [
         (&labels.ready, "0e8a16", "rig takes this issue to a merged change"),
         (&labels.macos, "5319e7", "rig works on this issue on a Mac"),
+        (&labels.waiting, "fbca04", "rig has parked this issue, and wakes it by itself"),
     ] {
         if existing.iter().any(|label| same_label(&label.name, name)) {
             continue;

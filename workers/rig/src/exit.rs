@@ -18,7 +18,15 @@ struct Coded {
     cause: anyhow::Error,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the command has printed why")]
+struct AlreadySaid;
+
 impl Exit {
+    /// Exit code 1, and no further word.
+    pub fn already_said() -> anyhow::Error {
+        AlreadySaid.into()
+    }
     pub fn because(self, cause: anyhow::Error) -> anyhow::Error {
         Coded { exit: self, cause }.into()
     }
@@ -26,6 +34,9 @@ impl Exit {
 
 /// Prints the error with its causes.
 pub fn report(error: anyhow::Error) -> ExitCode {
+    if error.is::<AlreadySaid>() {
+        return ExitCode::FAILURE;
+    }
     let (code, error) = match error.downcast() {
         Ok(Coded { exit, cause }) => (ExitCode::from(exit as u8), cause),
         Err(error) => (ExitCode::FAILURE, error),

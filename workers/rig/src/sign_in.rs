@@ -33,7 +33,11 @@ impl Role {
     pub fn optional_permissions(self) -> &'static [(&'static str, &'static str, &'static str)] {
         const WORKFLOWS: (&str, &str, &str) = ("workflows", "write", "push a change to a workflow file");
         match self {
-            Role::Dev => &[("actions", "write", "re-run a check"), WORKFLOWS],
+            Role::Dev => &[
+                ("actions", "write", "re-run a check"),
+                ("deployments", "read", "see a deployment that `smoke` names"),
+                WORKFLOWS,
+            ],
             Role::MacosDev => &[WORKFLOWS],
             Role::Review => &[],
         }

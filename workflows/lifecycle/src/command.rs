@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::{Effort, ModelName};
+use crate::{
+    choice::{Effort, ModelName},
+    until::MAX_TYPED_BYTES,
+    words::clip,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +24,9 @@ pub enum Command {
     /// `None` takes the item's own choice back.
     Model(Option<ModelName>),
     Effort(Option<Effort>),
+    /// With what follows the word, which the machine reads when it knows the time.
+    Park(String),
+    Adopt,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -44,6 +51,8 @@ pub fn address(comment: &str, bot: Option<&str>) -> Address {
         ["/rig", "override", "ci"] => Command::OverrideCi,
         ["/rig", "override", "review"] => Command::OverrideReview,
         ["/rig", "pause"] => Command::Pause,
+        ["/rig", "park", ref until @ ..] => Command::Park(clip(&until.join(" "), MAX_TYPED_BYTES + 1)),
+        ["/rig", "adopt"] => Command::Adopt,
         ["/rig", "resume"] => Command::Resume,
         ["/rig", "cancel"] => Command::Cancel,
         ["/rig", "review"] => Command::Review,

@@ -30,6 +30,7 @@ pub enum Machine {
     Issue,
     Review,
     Fleet,
+    Incident,
 }
 
 impl Machine {
@@ -38,6 +39,7 @@ impl Machine {
             Machine::Issue => "Issue",
             Machine::Review => "Review",
             Machine::Fleet => "Fleet",
+            Machine::Incident => "Incident",
         }
     }
 }
@@ -149,9 +151,9 @@ pub struct Route {
     pub claim_timeout: Option<SignedDuration>,
     /// How often Temporal tries before `step` hears of a failure; 0 is without limit.
     pub tries: u32,
-    /// Whether it goes ahead of the others in its queue.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_urgent: bool,
+    /// Its place in its queue, from 1, the first, to 5. A call without one has 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

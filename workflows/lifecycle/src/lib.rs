@@ -6,6 +6,7 @@ pub mod command;
 pub mod contract;
 pub mod fleet;
 pub mod gate;
+pub mod incident;
 pub mod issue;
 pub mod marker;
 pub mod mask;
@@ -15,9 +16,12 @@ pub mod policy;
 #[cfg(test)]
 mod properties;
 pub mod rates;
+pub mod reference;
 pub mod review;
 pub mod settings;
 pub mod settings_file;
+pub mod smoke;
+pub mod until;
 pub mod words;
 
 use contract::{Decision, Machine, StepRequest};
@@ -30,5 +34,6 @@ pub fn step(request: StepRequest, settings: &Settings) -> serde_json::Result<Dec
         Machine::Issue => parts::step::<issue::Issue>(request, settings),
         Machine::Fleet => parts::step::<fleet::Fleet>(request, settings),
         Machine::Review => parts::step::<review::Review>(request, settings),
+        Machine::Incident => parts::step::<incident::Incident>(request, settings),
     }
 }

@@ -16,9 +16,13 @@ pub enum Kind {
     Finding,
     /// The agent's answer in a review thread.
     Answer,
+    /// An issue that rig filed.
+    Issue,
+    /// What Monitor-E found.
+    Triage,
 }
 
-const KINDS: [(Kind, &str); 7] = [
+const KINDS: [(Kind, &str); 9] = [
     (Kind::Status, "status"),
     (Kind::Comment, "comment"),
     (Kind::Question, "question"),
@@ -26,6 +30,8 @@ const KINDS: [(Kind, &str); 7] = [
     (Kind::Review, "review"),
     (Kind::Finding, "finding"),
     (Kind::Answer, "answer"),
+    (Kind::Issue, "issue"),
+    (Kind::Triage, "triage"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,12 +5,16 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::calls::Permit;
+use crate::{
+    calls::{Permit, Priority},
+    reference::Reference,
+};
 
 pub const FLEET_ID: &str = "fleet";
 pub const CONDUCTOR_QUEUE: &str = "rig-conductor";
 pub const REVIEW_QUEUE: &str = "rig-review";
 pub const REVIEWER_NAME: &str = "Review-E";
+pub const MONITOR_NAME: &str = "Monitor-E";
 pub const REVIEW_STATUS: &str = "rig/review";
 pub const GATE_STATUS: &str = "rig/gate";
 
@@ -227,13 +231,19 @@ pub enum Watch {
     Thread(String),
     /// A place in the queue for a permit.
     Permit(Permit),
+    /// Another issue or PR: that it has ended, or what it means for its children has changed.
+    Other(Reference),
+    /// These three are no events. They let a list tell an item's place in a queue, that it has merged, and the incidents.
+    Priority(Priority),
+    Landed,
+    Incidents,
     /// Everything in the repo, for catching up after downtime.
     Repo,
 }
 
 impl Watch {
     pub fn key(&self, repo: &Repo) -> String {
-        let repo = repo.id;
+        let (repo, name) = (repo.id, &repo.name);
         match self {
             Watch::Issue(number) => format!("issue:{repo}:{number}"),
             Watch::Pr(number) => format!("pr:{repo}:{number}"),
@@ -245,6 +255,11 @@ impl Watch {
             Watch::UnsettledChecks => format!("checks:{repo}"),
             Watch::Permit(Permit::OpenPr) => format!("open:{repo}"),
             Watch::Permit(Permit::Update) => format!("update:{repo}"),
+            Watch::Permit(Permit::HoldMerges) => format!("hold:{repo}"),
+            Watch::Other(reference) => format!("other:{}", digest(&reference.in_full(name))),
+            Watch::Priority(priority) => priority.key(),
+            Watch::Landed => format!("landed:{repo}"),
+            Watch::Incidents => format!("incidents:{repo}"),
             Watch::Thread(id) => Self::thread_key(id),
             Watch::Repo => format!("repo:{repo}"),
         }

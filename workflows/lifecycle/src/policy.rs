@@ -13,6 +13,7 @@ use crate::{
 pub const POLICY_PATH: &str = ".github/rig.toml";
 
 const MAX_SETUP_BYTES: usize = 400;
+const MAX_SMOKE_CHECKS: usize = 10;
 
 const LOCK_FILES: [&str; 10] = [
     "*.lock",
@@ -49,6 +50,11 @@ pub struct Policy {
     pub draft: bool,
     /// `None` goes by the lock files.
     pub setup: Option<String>,
+    /// For a parent and all its sub-issues. `None` is `budget_usd`.
+    pub convoy_budget_usd: Option<f64>,
+    /// Checks, or deployment environments.
+    pub smoke: Vec<String>,
+    pub incidents: Incidents,
 }
 
 impl Default for Policy {
@@ -72,6 +78,9 @@ impl Default for Policy {
             platform: Platform::Linux,
             draft: false,
             setup: None,
+            convoy_budget_usd: None,
+            smoke: Vec::new(),
+            incidents: Incidents::Report,
         }
     }
 }
@@ -86,6 +95,16 @@ impl Policy {
         policy.max_turn_minutes = policy.max_turn_minutes.min(caps.max_turn_minutes.unwrap_or(u32::MAX));
         if !(policy.budget_usd.is_finite() && policy.budget_usd > 0.0) {
             return Err(BadSettings("`budget_usd` must be a number above 0".into()));
+        }
+        if policy.convoy_budget_usd.is_some_and(|usd| !(usd.is_finite() && usd > 0.0)) {
+            return Err(BadSettings("`convoy_budget_usd` must be a number above 0".into()));
+        }
+        policy.convoy_budget_usd =
+            policy.convoy_budget_usd.map(|usd| usd.min(caps.budget_usd.unwrap_or(usd)));
+        if policy.smoke.len() > MAX_SMOKE_CHECKS {
+            return Err(BadSettings(format!(
+                "`smoke` may name at most {MAX_SMOKE_CHECKS} checks or environments"
+            )));
         }
         if !(1..=24 * 60).contains(&policy.max_turn_minutes) {
             return Err(BadSettings("`max_turn_minutes` must be from 1 to 1440".into()));
@@ -139,6 +158,14 @@ impl MergeMethod {
 pub enum ReviewScope {
     Requested,
     All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Incidents {
+    Off,
+    Report,
+    Fix,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -116,11 +116,12 @@ impl Reviewers {
 pub struct Labels {
     pub ready: String,
     pub macos: String,
+    pub waiting: String,
 }
 
 impl Default for Labels {
     fn default() -> Self {
-        Self { ready: "agent-ready".into(), macos: "requires-macos".into() }
+        Self { ready: "agent-ready".into(), macos: "requires-macos".into(), waiting: "waiting".into() }
     }
 }
 
@@ -146,6 +147,9 @@ pub struct Timing {
     /// How often a running turn is saved.
     #[serde(deserialize_with = "positive")]
     pub checkpoint: SignedDuration,
+    /// How long an alert must stay resolved before its next firing is news.
+    #[serde(deserialize_with = "positive")]
+    pub quiet: SignedDuration,
 }
 
 impl Default for Timing {
@@ -156,6 +160,7 @@ impl Default for Timing {
             worker_lost: SignedDuration::from_secs(60),
             heartbeat: SignedDuration::from_secs(60),
             checkpoint: SignedDuration::from_mins(2),
+            quiet: SignedDuration::from_hours(1),
         }
     }
 }

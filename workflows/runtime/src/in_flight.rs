@@ -19,9 +19,6 @@ use temporalio_sdk::{
 
 use crate::mailbox::json_in;
 
-/// Temporal's priorities go from 1, the first, to 5. A call without one has 3.
-const URGENT: u32 = 2;
-
 type Call<'a> = Pin<Box<dyn CancellableFuture<Output = Result<RawValue, ActivityExecutionError>> + 'a>>;
 
 #[derive(Default)]
@@ -48,7 +45,7 @@ impl<'a> InFlight<'a> {
             // When the workflow is cancelled, the machine decides what stops and what cleans up.
             .cancellation_token(WorkflowCancellationToken::new())
             .summary(run.summary)
-            .maybe_priority(route.is_urgent.then(|| Priority::builder().priority_key(URGENT).build()))
+            .maybe_priority(route.priority.map(|key| Priority::builder().priority_key(key).build()))
             .build();
         let input = RawValue::from_value(&run.input, &PayloadConverter::default());
         let call = ctx.execute_activity(UntypedActivity::new(&run.name), input, options);

@@ -66,3 +66,4 @@ macro_rules! machine_workflow {
 rig_proto::with_signals!(machine_workflow! { IssueWorkflow Issue "Issue"; });
 rig_proto::with_signals!(machine_workflow! { ReviewWorkflow Review "Review"; });
 rig_proto::with_signals!(machine_workflow! { FleetWorkflow Fleet "Fleet"; });
+rig_proto::with_signals!(machine_workflow! { IncidentWorkflow Incident "Incident"; });

@@ -207,6 +207,40 @@ impl Mirror {
         self.git(&["log", "--no-merges", "--max-count=10", "--format=%<(120,trunc)%s", commit.as_str()]).await
     }
 
+    /// The newest commits by first parents, with their titles.
+    pub async fn recent_merges(&self, tip: &Sha, count: usize) -> Result<Vec<(Sha, String)>> {
+        let log = self
+            .git(&["log", "--first-parent", &format!("--max-count={count}"), "--format=%H %s", tip.as_str()])
+            .await?;
+        Ok(log
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter_map(|(id, title)| Some((id.parse().ok()?, title.to_owned())))
+            .collect())
+    }
+
+    /// A commit's time, message and files, and its change against its first parent if that can be read.
+    pub async fn show(&self, commit: &Sha) -> Result<String> {
+        let show = async |detail| {
+            let format = "--format=Merged at %cI%n%n%B";
+            self.git(&[
+                "show",
+                "--first-parent",
+                "--no-ext-diff",
+                "--no-textconv",
+                "--stat",
+                detail,
+                format,
+                commit.as_str(),
+            ])
+            .await
+        };
+        match show("--patch").await {
+            Ok(whole) => Ok(whole),
+            Err(_) => show("--stat").await,
+        }
+    }
+
     async fn resolve(&self, name: &str) -> Result<Option<Sha>> {
         let asked = self.command(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]);
         Ok(process::run(asked, &[]).await?.text().ok().and_then(|found| found.trim().parse().ok()))

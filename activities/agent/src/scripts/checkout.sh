@@ -21,7 +21,7 @@ fi
 
 git update-ref "refs/remotes/origin/$base" "$base_tip"
 if ! git rev-parse --quiet --verify "refs/heads/$branch" >/dev/null; then
-    git checkout --quiet --force -B "$branch" "$start"
+    git -c checkout.workers=0 checkout --quiet --force -B "$branch" "$start"
 fi
 
 # Where one of these is absent, Claude Code's sandbox puts a device that nobody may read, and .NET's build fails.

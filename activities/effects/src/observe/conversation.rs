@@ -8,7 +8,7 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::{Cursors, Feedback, Heard, Observe, Remark},
-    command::{self, Address},
+    command::{self, Address, Command},
     gate::{Announcement, Announcements},
     marker::{Kind, Marker},
     names::{Attempt, Key},
@@ -99,6 +99,10 @@ impl Conductor {
             let key = attempt.key(format!("comment-{id}"));
             let said = match address {
                 Address::Command(command) => {
+                    // Otherwise the command would be obeyed once the item has ended.
+                    if command == Command::Adopt {
+                        self.store.put(&crate::adoption::receipt(api.repo(), *id), &true).await?;
+                    }
                     let head = announcements.head_meant(*id, *created_at, self.settings.timing.settle);
                     Heard::Command { by, comment: *id, command, head }
                 }

@@ -20,7 +20,7 @@ use super::{pull::Scene, reviews::PublishedReview};
 use crate::{Conductor, reviews::finding_marker};
 
 /// Of all the failures together.
-const MAX_REPORT_BYTES: usize = 48 * 1024;
+pub(crate) const MAX_REPORT_BYTES: usize = 48 * 1024;
 const MAX_DETAILED_CHECKS: usize = 12;
 /// How much of a log's end is searched for its error.
 const LOG_WINDOW_BYTES: usize = 1024 * 1024;

@@ -1,11 +1,15 @@
 //! Reading how things stand, on GitHub and in the chat.
 
+mod blockers;
 mod chat;
 mod conversation;
 mod evidence;
 mod pull;
+mod relatives;
 mod reviewable;
 mod reviews;
+mod smoke;
+mod standing;
 mod writers;
 
 use anyhow::{Context, Result};
@@ -14,7 +18,7 @@ use rig_github::{
     model::{Issue, IssueEvent, Repository},
 };
 use rig_lifecycle::{
-    calls::{Heard, Observation, Observe, Terms, Withdrawal},
+    calls::{FleetStatus, Heard, Observation, Observe, Standing, Terms, Withdrawal},
     choice::Choice,
     gate::Busy,
     names::{Attempt, digest},
@@ -23,7 +27,11 @@ use rig_lifecycle::{
 };
 
 use self::{chat::Listening, conversation::Conversation};
-pub(crate) use self::{evidence::output_of, pull::Judged, writers::Writers};
+pub(crate) use self::{
+    evidence::{MAX_REPORT_BYTES, output_of},
+    pull::Judged,
+    writers::Writers,
+};
 use crate::{Conductor, fleet_status};
 
 pub(crate) struct RepoState {
@@ -81,8 +89,16 @@ impl Conductor {
             cursors.text = text_digest(issue);
         }
 
-        let is_held = withdrawn.is_some() || tampered_by.is_some() || repo.policy.is_err();
-        let fleet_is_paused = candidate.is_some() && fleet_status(&self.temporal).await?.is_paused;
+        let standing = match &issue {
+            Some(issue) => Box::pin(self.standing(&api, attempt, issue, &repo, &call.inquiry)).await?,
+            None => Standing::default(),
+        };
+        let is_held =
+            withdrawn.is_some() || tampered_by.is_some() || repo.policy.is_err() || standing.holds_the_gate();
+        let fleet =
+            if candidate.is_some() { fleet_status(&self.temporal).await? } else { FleetStatus::default() };
+        let (fleet_is_paused, held_by) =
+            (fleet.is_paused, self.merge_holder(&fleet, &attempt.item, &standing).await?);
         let busy = (is_held.then_some(Busy::Held))
             .or(heard.iter().any(Heard::holds_the_gate).then_some(Busy::UnreadMessage))
             .or(candidate.as_ref().and_then(|it| it.busy))
@@ -102,6 +118,7 @@ impl Conductor {
                     conversation,
                     announcements,
                     writers,
+                    held_by,
                 };
                 Some(self.judge(&scene, pull, busy).await?)
             }
@@ -121,7 +138,17 @@ impl Conductor {
             .map(|policy| Terms::new(policy, &repo.repository.default_branch, requires_macos));
         let pr = judged.as_ref().map(|judged| judged.seen.clone());
         Ok((
-            Observation { withdrawn, tampered_by, terms, heard, cursors, pr, choice, pipeline_thread },
+            Observation {
+                withdrawn,
+                tampered_by,
+                terms,
+                heard,
+                cursors,
+                pr,
+                choice,
+                pipeline_thread,
+                standing,
+            },
             judged,
             repo,
         ))
@@ -183,7 +210,7 @@ async fn outside_editor(
     writers: &Writers<'_>,
 ) -> Result<Option<String>> {
     let author = &issue.writing.user;
-    if writers.include(author).await? {
+    if writers.or_rig_include(author).await? {
         return Ok(None);
     }
     let labelled_at = events.iter().find(|event| event.id == attempt.id).map(|event| event.created_at);

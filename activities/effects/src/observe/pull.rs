@@ -30,6 +30,8 @@ pub(super) struct Scene<'a> {
     pub conversation: &'a Conversation,
     pub announcements: &'a Announcements,
     pub writers: &'a Writers<'a>,
+    /// The item whose broken smoke check holds the repo's merges.
+    pub held_by: Option<u64>,
 }
 
 pub(crate) struct Judged {
@@ -166,6 +168,7 @@ impl Conductor {
                 is_behind: against_base.as_ref().is_some_and(|it| !it.contains_base()),
             },
             base: candidate.base.clone(),
+            held_by: scene.held_by,
             busy,
             lineage: lineage(api, candidate.last_push.as_ref().filter(|_| pull.is_open()), head).await?,
             rules,

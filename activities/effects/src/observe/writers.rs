@@ -16,6 +16,11 @@ impl<'a> Writers<'a> {
         Self { api, known: Mutex::default() }
     }
 
+    /// For the author of an issue or a PR. Only writers can edit rig's.
+    pub async fn or_rig_include(&self, user: &User) -> Result<bool> {
+        Ok(self.api.identity().is(&user.login) || self.include(user).await?)
+    }
+
     pub async fn include(&self, user: &User) -> Result<bool> {
         let mut known = self.known.lock().await;
         if let Some(is_writer) = known.get(&user.login) {

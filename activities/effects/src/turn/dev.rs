@@ -3,10 +3,14 @@
 use anyhow::{Context, Result};
 use rig_agent::{Committer, Snapshot};
 use rig_lifecycle::{
-    calls::{Answer, Aside, DevOutcome, DevStatus, DevTurn, Feedback, Image, Note, Turn, TurnReport},
+    calls::{
+        Answer, Aside, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Note, Turn,
+        TurnReport,
+    },
     choice::Role,
     names::{Key, Sha},
-    words::{Proposal, code_block, defuse},
+    until::MAX_TYPED_BYTES,
+    words::{Proposal, clip, code_block, defuse},
 };
 use rig_store::Store;
 use schemars::JsonSchema;
@@ -14,7 +18,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, guides,
+    Worker, context, guides,
     job::{Bench, Brief, Job, Memory},
     prompt,
     recap::recap,
@@ -36,7 +40,35 @@ pub(super) struct Outcome {
     /// One answer for each review comment that has an `id`.
     #[serde(default)]
     replies: Vec<Answer>,
+    /// With `prerequisite`: the issue that must be done first.
+    prerequisite: Option<NewIssue>,
+    /// Work that belongs in an issue of its own. At most three, and seldom any.
+    #[serde(default)]
+    follow_ups: Vec<FollowUp>,
+    /// With `park`: a duration such as `2h`, a time in UTC, `#12 closed`, `#13 merged` or `CHECK green`.
+    until: Option<String>,
+    /// With `ready`, after a failed smoke check: true if your commits take the merged change back, and do not mend it.
+    #[serde(default)]
+    reverts: bool,
 }
+
+#[derive(Deserialize, JsonSchema)]
+struct NewIssue {
+    title: String,
+    /// For someone who has not seen your session: what is needed, why, and how to tell that it is done.
+    body: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct FollowUp {
+    #[serde(flatten)]
+    issue: NewIssue,
+    /// Whether the larger work that your issue is part of is unfinished without it.
+    #[serde(default)]
+    needed: bool,
+}
+
+const MAX_FOLLOW_UPS: usize = 3;
 
 struct DevJob {
     call: DevTurn,
@@ -116,12 +148,22 @@ impl DevJob {
             Note::ClosesOtherIssue => prompt::CLOSES_OTHER_ISSUE.to_owned(),
             Note::HoldsSecret => prompt::HOLDS_SECRET.to_owned(),
             Note::CarryOn => prompt::CARRY_ON.to_owned(),
+            Note::PrerequisiteEnded(number) => {
+                let result =
+                    context::of_a_prerequisite(&bench.worker.store, &self.call.turn.attempt, *number).await?;
+                format!("{result}\n\n{}", prompt::base_is_merged_in(&self.call.base))
+            }
+            Note::Woke => {
+                format!("What you parked this for has come. {}", prompt::base_is_merged_in(&self.call.base))
+            }
+            Note::UnreadablePark => prompt::UNREADABLE_PARK.to_owned(),
         })
     }
 }
 
 impl Job for DevJob {
     const ROLE: Role = Role::Developer;
+    const NAME: &str = "dev";
     type Call = DevTurn;
     type Output = Outcome;
     type Outcome = DevOutcome;
@@ -165,6 +207,10 @@ impl Job for DevJob {
             return workspace.reset(&self.call.branch, &work.head, &work.uncommitted).await;
         }
         let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
+        // git would read once more each file that is as new as its index.
+        if *head == self.sources.foundation && self.sources.dependencies.script.is_empty() {
+            return Ok(());
+        }
         workspace.reset(&self.call.branch, head, head).await
     }
 
@@ -172,7 +218,7 @@ impl Job for DevJob {
         let checkout = self.sources.checkout(&self.call);
         bench.workspace.check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
         bench.workspace.follow_branch(&checkout).await?;
-        if self.call.notes.contains(&Note::Conflict) {
+        if self.call.notes.iter().any(Note::needs_the_base) {
             bench.workspace.begin_merge(checkout.base).await?;
         }
         bench.workspace.check_out_submodules(&self.sources.submodules).await?;
@@ -180,6 +226,9 @@ impl Job for DevJob {
         let (mut parts, mut images) =
             (vec![prompt::opening(&self.call, memory == Memory::Whole)], Vec::new());
         parts.append(&mut self.troubles);
+        if memory != Memory::Whole {
+            parts.extend(context::of_the_family(&bench.worker.store, &self.call.turn.attempt).await?);
+        }
         let issue = Note::Stored(brief_key(&self.call.turn.attempt));
         if memory != Memory::Whole && !self.call.notes.contains(&issue) {
             parts.push(self.words_for(&issue, bench, &mut images).await?);
@@ -247,7 +296,37 @@ impl Job for DevJob {
             worker.store.put(key, &answers).await?;
         }
         let commit = self.new_commit(bench, head.context("the clone gave no head")?).await?;
-        Ok(DevOutcome { read, status: output.status, message: key("message"), proposal, replies, commit })
+        let prerequisite = output
+            .prerequisite
+            .filter(|it| output.status == DevStatus::Prerequisite && !it.title.trim().is_empty());
+        let status = match output.status {
+            DevStatus::Prerequisite if prerequisite.is_none() => DevStatus::Blocked,
+            status => status,
+        };
+        let follow_ups =
+            output.follow_ups.into_iter().filter(|it| !it.issue.title.trim().is_empty()).take(MAX_FOLLOW_UPS);
+        let follow_ups = follow_ups
+            .map(|it| (it.issue, if it.needed { FilingKind::NeededFollowUp } else { FilingKind::FollowUp }));
+        let mut filings = Vec::new();
+        for (NewIssue { title, body }, kind) in
+            prerequisite.map(|it| (it, FilingKind::Prerequisite)).into_iter().chain(follow_ups)
+        {
+            let text = turn.attempt.key(format!("runs/{}/issue-{}", turn.epoch, filings.len()));
+            worker.store.put(&text, &Proposal { title: defuse(&title), body: defuse(&body) }).await?;
+            filings.push(Filing { text, kind });
+        }
+        let (until, reverts) = (clip(&output.until.unwrap_or_default(), MAX_TYPED_BYTES + 1), output.reverts);
+        Ok(DevOutcome {
+            read,
+            status,
+            message: key("message"),
+            proposal,
+            replies,
+            commit,
+            filings,
+            until,
+            reverts,
+        })
     }
 }
 

@@ -41,6 +41,8 @@ pub(super) enum Memory {
 
 pub(super) trait Job: Send + Sync + Sized {
     const ROLE: Role;
+    /// In the records of what it cost.
+    const NAME: &str;
     type Call: Send;
     /// The structured output that ends the agent's turn.
     type Output: DeserializeOwned + JsonSchema + Send;
@@ -56,14 +58,19 @@ pub(super) trait Job: Send + Sync + Sized {
     fn fetch(call: Self::Call, bench: &Bench) -> impl Future<Output = Result<Self>> + Send;
     fn base_tip(&self) -> &Sha;
     /// A digest of what decides the dependencies.
-    fn dependencies(&self) -> String;
-    /// Fills an empty workspace, with a checkpoint's work if there is any.
-    fn furnish(&mut self, bench: &Bench, work: Option<Snapshot>) -> impl Future<Output = Result<()>> + Send;
+    fn dependencies(&self) -> String {
+        String::new()
+    }
+    /// Fills an empty workspace, with a checkpoint's work if there is any. A role that only reads checks out in `brief`.
+    fn furnish(&mut self, _: &Bench, _: Option<Snapshot>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
     /// Brings the clone up to date, and writes what the agent is told.
     fn brief(&mut self, bench: &Bench, memory: Memory) -> impl Future<Output = Result<Brief>> + Send;
     /// The clone's work, if the role makes any. The last is made ready to be pushed.
-    fn snapshot(&self, bench: &Bench, is_last: bool)
-    -> impl Future<Output = Result<Option<Snapshot>>> + Send;
+    fn snapshot(&self, _: &Bench, _is_last: bool) -> impl Future<Output = Result<Option<Snapshot>>> + Send {
+        async { Ok(None) }
+    }
     /// `late` is what the agent was given in mid-turn, and read.
     fn conclude(
         &self,

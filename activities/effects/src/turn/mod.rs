@@ -1,6 +1,7 @@
 //! Agent turns, and pushing what they made.
 
 pub(crate) mod checkpoint;
+mod context;
 mod course;
 mod dependencies;
 mod dev;
@@ -19,5 +20,6 @@ mod set_up;
 mod skills;
 mod sources;
 pub(crate) mod tools;
+mod triage;
 
 use crate::Worker;

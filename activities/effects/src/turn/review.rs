@@ -1,7 +1,7 @@
 //! The reviewer's turn.
 
 use anyhow::Result;
-use rig_agent::{Checkout, Snapshot};
+use rig_agent::Checkout;
 use rig_github::model::Writing;
 use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
@@ -76,6 +76,7 @@ impl ReviewJob {
 
 impl Job for ReviewJob {
     const ROLE: Role = Role::Reviewer;
+    const NAME: &str = "review";
     type Call = ReviewTurn;
     type Output = Findings;
     type Outcome = Key;
@@ -106,15 +107,6 @@ impl Job for ReviewJob {
 
     fn base_tip(&self) -> &Sha {
         &self.base_tip
-    }
-
-    fn dependencies(&self) -> String {
-        String::new()
-    }
-
-    /// Its clone is made anew for each head.
-    async fn furnish(&mut self, _: &Bench<'_>, _: Option<Snapshot>) -> Result<()> {
-        Ok(())
     }
 
     async fn brief(&mut self, bench: &Bench<'_>, memory: Memory) -> Result<Brief> {
@@ -151,10 +143,6 @@ impl Job for ReviewJob {
             images,
             tools: None,
         })
-    }
-
-    async fn snapshot(&self, _: &Bench<'_>, _: bool) -> Result<Option<Snapshot>> {
-        Ok(None)
     }
 
     async fn conclude(

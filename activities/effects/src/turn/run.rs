@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use rig_agent::{Ending, Progress, Ran, Run, Tools};
 use rig_lifecycle::{
     calls::{Aside, Turn, TurnEnd},
-    choice::Role,
     names::{Key, Sha},
     rates::Usage,
 };
@@ -65,7 +64,7 @@ impl Bench<'_> {
         };
         let blank = Record {
             item: turn.attempt.item.to_string(),
-            role: if J::ROLE == Role::Developer { "dev" } else { "review" }.into(),
+            role: J::NAME.into(),
             turn: turn.number,
             worker: worker.name.clone(),
             started: Timestamp::now(),

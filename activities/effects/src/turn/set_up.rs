@@ -31,7 +31,11 @@ impl Bench<'_> {
             (None, Some(own)) => (own.session_cost_usd, own.dependencies),
             (Some(checkpoint), _) => {
                 self.workspace.wipe().await?;
-                job.furnish(self, checkpoint.work).await?;
+                job.furnish(
+                    self,
+                    checkpoint.work.filter(|_| saved.map(|place| place.0) > turn.old_branch_until),
+                )
+                .await?;
                 self.workspace.restore_transcript(&checkpoint.transcript).await?;
                 (checkpoint.session_cost_usd, job.dependencies())
             }

@@ -30,7 +30,7 @@ impl Sources {
         let (base_tip, branch_tip) =
             mirror.fetch(&remote, &call.base, &format!("refs/heads/{}", call.branch)).await?;
         let foundation = match &branch_tip {
-            _ if call.notes.contains(&Note::Conflict) => base_tip.clone(),
+            _ if call.notes.iter().any(Note::needs_the_base) => base_tip.clone(),
             Some(tip) => mirror.merge_base(&base_tip, tip).await?,
             None => {
                 // Work that is not pushed yet stays on the commit where it began. The first writer wins.

@@ -56,6 +56,11 @@ impl World {
         match target {
             Target::IfRunning(id) => self.deliver(&id, input),
             Target::Launch(launch) => self.signal_with_start(launch, input),
+            Target::Watchers(keys) => {
+                for id in keys.iter().flat_map(|key| self.watchers(key)).collect::<Vec<_>>() {
+                    self.deliver(&id, input.clone());
+                }
+            }
         }
         Ok(())
     }

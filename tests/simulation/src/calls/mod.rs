@@ -3,13 +3,15 @@
 mod fleet;
 mod observe;
 mod publish;
+mod standing;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rig_lifecycle::{
-    calls::{AskForPermits, Call, Deferral, DevTurn, PostFleetNews, ReviewTurn},
+    calls::{AskForPermits, Call, Deferral, DevTurn, Parent, PostFleetNews, ReviewTurn},
     contract::{Failure, Input, Run},
+    names::Attempt,
 };
 use rig_proto::Status;
 use serde_json::{Value, json};
@@ -39,6 +41,8 @@ pub struct Store {
     /// By issue, the head that rig last named to people.
     pub announced: BTreeMap<u64, CommitId>,
     posted: BTreeSet<(u64, String)>,
+    /// By the attempt of the child.
+    pub parents: BTreeMap<AttemptId, (Attempt, Parent)>,
 }
 
 impl World {
@@ -117,6 +121,10 @@ impl World {
             "UpdateStatus" => play(input, |call| Ok(self.update_status(call))),
             "PostComment" => play(input, |call| Ok(self.post_comment(call))),
             "PostToChat" => play(input, |call| Ok(publish::post_to_chat(call))),
+            "FileIssue" => play(input, |call| Ok(Ok(self.file_issue(call)))),
+            "StartIssues" => play(input, |call| self.start_issues(call)),
+            "ShowWaiting" => play(input, |call| self.show_waiting(call)),
+            "ReopenIssue" => play(input, |call| self.reopen_issue(call)),
             "Wake" => play(input, |call| self.wake(call)),
             "WakeAll" => play(input, |call| self.wake_all(call)),
             "AskForPermits" => play(input, |call| self.read_permits(ticket, call)),

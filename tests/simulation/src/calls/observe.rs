@@ -10,7 +10,7 @@ use rig_lifecycle::{
 
 use super::Answer;
 use crate::{
-    forge::{BASE, CHECKS, Forge, OUTSIDER, Pr, commit_id, sha},
+    forge::{BASE, CHECKS, Forge, OUTSIDER, Pr, base_sha, commit_id, sha},
     world::{Event, World},
 };
 
@@ -20,7 +20,7 @@ fn find_pr(forge: &Forge, number: u64) -> Result<&Pr, Failure> {
 
 impl World {
     pub(super) fn claim(&mut self, ClaimIssue { item }: ClaimIssue) -> Claim {
-        let issue = self.read().issues[&item.number].clone();
+        let issue = self.read().issues.get(&item.number).cloned().unwrap_or_default();
         if let Some(status) = self.store.endings.get(&issue.labelling) {
             return Claim::Declined(Decline::Ended(Box::new(status.clone())));
         }
@@ -36,6 +36,8 @@ impl World {
             status_comment: 1,
             brief: Some(Attempt { item, id: issue.labelling }.key("issue")),
             cursors: Cursors { issue_comment: issue.labelling, ..Cursors::default() },
+            depth: issue.depth,
+            ..Assignment::default()
         }))
     }
 
@@ -84,9 +86,10 @@ impl World {
     fn look(
         &mut self,
         forge: &Forge,
-        Observe { attempt, cursors, candidate, .. }: &Observe,
+        Observe { attempt, cursors, candidate, inquiry, .. }: &Observe,
     ) -> Answer<Observe> {
-        let (issue, mut cursors) = (&forge.issues[&attempt.item.number], cursors.clone());
+        let issue = forge.issues.get(&attempt.item.number).ok_or(Failure::Error("404 Not Found".into()))?;
+        let (mut cursors, standing) = (cursors.clone(), self.standing(forge, attempt, inquiry));
         let withdrawn = [
             (issue.labelling > attempt.id, Withdrawal::Relabelled),
             (issue.labelling == attempt.id && !issue.is_labelled, Withdrawal::Unlabelled),
@@ -106,8 +109,8 @@ impl World {
             }));
         }
 
-        let busy = withdrawn
-            .map(|_| Busy::Held)
+        let busy = (withdrawn.is_some() || standing.holds_the_gate())
+            .then_some(Busy::Held)
             .or(heard.iter().any(Heard::holds_the_gate).then_some(Busy::UnreadMessage));
         let pr = candidate.as_ref().map(|it| self.judge(forge, it, busy.or(it.busy))).transpose()?;
         let terms = Ok(Terms::new(&self.scenario.policy, BASE, false));
@@ -120,6 +123,7 @@ impl World {
             pr,
             choice: Default::default(),
             pipeline_thread: None,
+            standing,
         })
     }
 
@@ -149,7 +153,7 @@ impl World {
         let seen = PrSeen {
             head: sha(pr.head),
             base: matches!(refusal, Some(Refusal::Repair(Defect::FailedChecks(_))))
-                .then(|| BaseSeen { tip: sha(1_000_000 + forge.base as usize), health }),
+                .then(|| BaseSeen { tip: base_sha(forge.base), health }),
             evidence: evidence.map(|name| Key(format!("items/123456789/{}/{name}", candidate.pr))),
             checks,
             review: facts.review.as_ref().filter(|it| it.head == facts.pull.head).map(|it| it.verdict),
@@ -222,6 +226,7 @@ impl World {
             },
             base: candidate.base.clone(),
             busy: None,
+            held_by: self.merge_holder(pr).inspect(|_| _ = self.reached.insert("held merge")),
             lineage,
             rules: self.scenario.rules.clone(),
             checks: checks.collect(),

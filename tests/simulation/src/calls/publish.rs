@@ -16,7 +16,7 @@ use crate::{
 impl World {
     pub(super) fn push(&mut self, call: Push) -> Pushed {
         let commit = commit_id(&call.commit);
-        match self.forge.branches.get(&call.attempt.id).copied() {
+        match self.forge.branches.get(&call.branch).copied() {
             Some(tip) if self.forge.contains(tip, commit) => Pushed::Done,
             Some(tip) if !self.forge.contains(commit, tip) => Pushed::BranchMoved,
             _ if self.forge.commits[commit].changes_workflows && !call.workflows_approved => {
@@ -25,7 +25,7 @@ impl World {
             _ if self.bad_luck(2) => Pushed::Refused("the branch is protected".into()),
             _ => {
                 self.check_push(&call);
-                self.move_branch(call.attempt.id, commit);
+                self.move_branch(&call.branch, commit);
                 Pushed::Done
             }
         }
@@ -35,12 +35,13 @@ impl World {
         let policy = &self.scenario.policy;
         let is_draft = policy.draft || gate::holds_by_draft(policy, &self.scenario.rules);
         let needs_review = policy.approval == ApprovalMode::Human || self.scenario.rules.approvals > 0;
-        let number = self.forge.pr_of(attempt.id).unwrap_or_else(|| {
-            let (issue, head) = (attempt.item.number, self.forge.branches[&attempt.id]);
+        let number = self.forge.pr_from(&branch).unwrap_or_else(|| {
+            let (issue, head) = (attempt.item.number, self.forge.branches[&branch]);
             let number = 100 + self.forge.prs.len() as u64;
-            self.edit()
-                .prs
-                .insert(number, Pr { issue, attempt: attempt.id, head, is_draft, ..Pr::default() });
+            self.edit().prs.insert(
+                number,
+                Pr { issue, attempt: attempt.id, branch: branch.clone(), head, is_draft, ..Pr::default() },
+            );
             self.store.announced.insert(issue, head);
             if needs_review && self.dice.percent(60) {
                 self.within(400, Event::Review(number));
@@ -84,7 +85,7 @@ impl World {
 
     pub(super) fn update_branch(&mut self, call: UpdateBranch) -> Result<(), String> {
         let pr = &self.forge.prs[&call.pr.number];
-        let (attempt, head) = (pr.attempt, pr.head);
+        let (branch, head) = (pr.branch.clone(), pr.head);
         if pr.end.is_some() || head != commit_id(&call.head) || self.forge.conflicts(head) {
             return Err("the branch cannot be updated".into());
         }
@@ -93,12 +94,12 @@ impl World {
         }
         self.reached.insert("branch update");
         let merged = self.edit().merge_base_into(head);
-        self.move_branch(attempt, merged);
+        self.move_branch(&branch, merged);
         Ok(())
     }
 
     pub(super) fn close_issue(&mut self, CloseIssue { item }: CloseIssue) -> Answer<CloseIssue> {
-        self.edit().issue(item.number).is_closed = true;
+        self.close_issue_now(item.number);
         Ok(())
     }
 

@@ -23,6 +23,7 @@ pub struct Session {
     checkpoint: Option<u32>,
     /// The head of the agent's clone.
     clone: Option<CommitId>,
+    branch: String,
     outcomes: BTreeMap<u32, DevOutcome>,
     pub findings: BTreeMap<(u32, CommitId), Key>,
 }
@@ -105,9 +106,14 @@ impl World {
     }
 
     fn develop(&mut self, call: &DevTurn) -> DevOutcome {
-        let others = [DevStatus::Question, DevStatus::NoChange, DevStatus::Rerun, DevStatus::Blocked];
-        let status = if self.bad_luck(15) { self.dice.pick(&others) } else { DevStatus::Ready };
-        let tip = self.forge.branches.get(&call.turn.attempt.id).copied();
+        use DevStatus::{Blocked, NoChange, Park, Prerequisite, Question, Rerun};
+        let others = [Question, NoChange, Rerun, Blocked, Park, Prerequisite];
+        let session = self.session(&call.turn);
+        if std::mem::replace(&mut session.branch, call.branch.clone()) != call.branch {
+            session.clone = None;
+        }
+        let status = if self.bad_luck(20) { self.dice.pick(&others) } else { DevStatus::Ready };
+        let tip = self.forge.branches.get(&call.branch).copied();
         if status == DevStatus::Ready && !self.bad_luck(8) {
             let parents = tip.into_iter().chain(self.session(&call.turn).clone.filter(|it| Some(*it) != tip));
             let flaws = (self.bad_luck(25), self.bad_luck(15), self.bad_luck(5));
@@ -125,7 +131,14 @@ impl World {
         let commit = clone.filter(|it| tip.is_none_or(|tip| !self.forge.contains(tip, *it))).map(sha);
         let key = |name| call.turn.attempt.key(format!("runs/{}/{name}", call.turn.epoch));
         let proposal = (status == DevStatus::Ready && self.dice.percent(30)).then(|| key("proposal"));
+        let prerequisite =
+            (status == Prerequisite).then(|| Filing { text: key("issue-0"), kind: FilingKind::Prerequisite });
+        let follow_up =
+            self.bad_luck(4).then(|| Filing { text: key("issue-1"), kind: FilingKind::NeededFollowUp });
         DevOutcome {
+            filings: prerequisite.into_iter().chain(follow_up).collect(),
+            until: self.dice.pick(&["2m", "8m", "#1 closed", "soon"]).into(),
+            reverts: self.bad_luck(20),
             read: call.notes.clone(),
             status,
             message: key("message"),

@@ -4,7 +4,6 @@ use rig_lifecycle::{
     calls::{Call, DevTurn, Merge, Note, PostComment, Propose, PublishReview, Push},
     command::Command,
     contract::{Machine, Run},
-    gate::PrEnd,
     names::Attempt,
 };
 use rig_proto::Status;
@@ -16,7 +15,9 @@ impl World {
     pub fn check_order(&mut self, run: &Run) {
         let attempt = match run.name.as_str() {
             DevTurn::NAME => {
-                self.check_caps(&DevTurn::deserialize(&run.input).unwrap());
+                let call = DevTurn::deserialize(&run.input).unwrap();
+                self.check_caps(&call);
+                self.check_blockers(&call);
                 &run.input["turn"]["attempt"]
             }
             Merge::NAME => &run.input["look"]["attempt"],
@@ -42,14 +43,16 @@ impl World {
             let id = it.state["work"]["assignment"]["attempt"].as_u64();
             it.machine == Machine::Issue
                 && !matches!(it.view.phase.as_str(), "done" | "cancelled")
-                && id.is_some_and(|id| self.ledger.attempts.contains_key(&id))
+                && id.is_some_and(|id| {
+                    self.ledger.attempts.contains_key(&id) && !self.ledger.rested.contains(&id)
+                })
         });
         let (count, cap) = (at_work.count(), self.scenario.settings.caps.open_prs.get());
         self.require(count <= cap, || format!("{count} items are at work, and the cap is {cap}"));
     }
 
     /// Each `resume` may grant a spent cap again.
-    fn grants(&self, attempt: &Attempt) -> usize {
+    pub(super) fn grants(&self, attempt: &Attempt) -> usize {
         1 + self.ledger.resumes_by_hand
             + self.count_commands(attempt.item.number, attempt.id, &Command::Resume)
     }
@@ -64,7 +67,7 @@ impl World {
             let Note::Stored(key) = note else { continue };
             let is_new = self.ledger.attempts.entry(attempt.id).or_default().read.insert(key.clone());
             // A person may have a repair tried again.
-            let is_repair = key.0.contains("/checks-") || key.0.contains("/findings-");
+            let is_repair = ["/checks-", "/findings-", "/smoke-"].iter().any(|kind| key.0.contains(kind));
             self.reached.extend(is_repair.then_some("repair"));
             let may_repeat = is_repair && self.grants(attempt) > 1;
             self.require(is_new || may_repeat, || format!("a second turn was paid for {}", key.0));
@@ -107,7 +110,12 @@ impl World {
                 let is_about_the_head = work["stage"] == "checking" && hold["block"].is_null();
                 let notice = letter["notice"].to_string();
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
-                let answered = format!("{}{lapsed}", letter["notice"]["unclear"]["comment"]);
+                let answered = format!(
+                    "{}{lapsed}",
+                    ["unclear", "not_parked", "no_agent"]
+                        .map(|kind| letter["notice"][kind].to_string())
+                        .concat()
+                );
                 format!(
                     "{turns} {answered} {} {:?}",
                     hold["resumes"],
@@ -128,8 +136,8 @@ impl World {
 
     pub fn check_record(&mut self, attempt: &Attempt, status: &Status) {
         self.reached.insert(if status.phase == "done" { "done" } else { "cancel" });
-        let pr = self.forge.pr_of(attempt.id).map(|number| &self.forge.prs[&number]);
-        let is_merged = pr.is_some_and(|pr| pr.end == Some(PrEnd::Merged));
-        self.require(is_merged || status.phase != "done", || format!("{} is done, unmerged", attempt.item));
+        if status.phase == "done" {
+            self.check_done(attempt);
+        }
     }
 }

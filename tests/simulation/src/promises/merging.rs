@@ -30,6 +30,17 @@ impl World {
         self.require(keeps_all, || format!("#{number} was merged without a person's commit"));
     }
 
+    /// By a writer, for a time that cannot have passed yet.
+    fn is_parked(&self, forge: &Forge, pr: &Pr) -> bool {
+        let last = forge
+            .said_to(pr.issue, pr.attempt)
+            .filter(|it| matches!(it.command, Some(Command::Park(_) | Command::Resume)))
+            .last();
+        self.ledger.resumes_by_hand == 0
+            && last
+                .is_some_and(|it| it.command == Some(Command::Park("10m".into())) && self.now < it.at + 600)
+    }
+
     fn flaw(&self, forge: &Forge, pr: &Pr) -> Option<&'static str> {
         let (head, issue, rules) = (&forge.commits[pr.head], &forge.issues[&pr.issue], &self.scenario.rules);
         let commands = |command: Command| {
@@ -58,6 +69,8 @@ impl World {
             (has_unread, "no finished turn has read a writer's message"),
             (orders().any(|it| *it == Command::Cancel), "it was cancelled"),
             (last_switch == Some(&Command::Pause) && self.ledger.resumes_by_hand == 0, "it is paused"),
+            (self.is_parked(forge, pr), "it is parked"),
+            (self.merge_holder(pr).is_some(), "another item holds the merges"),
             (!head.is_green(), "CI is not green"),
             (!is_reviewed, "its head has not passed review"),
             (!is_approved || approvals < rules.approvals, "its head is not approved"),

@@ -2,6 +2,7 @@
 
 mod effects;
 mod merging;
+mod order;
 mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,9 @@ use crate::{forge::AttemptId, world::World};
 #[derive(Default)]
 pub struct Ledger {
     pub resumes_by_hand: usize,
+    pub reopened: BTreeSet<u64>,
+    /// Attempts that have waited for other issues, or merged, and so count against no cap on open PRs.
+    rested: BTreeSet<AttemptId>,
     attempts: BTreeMap<AttemptId, Witnessed>,
     /// By a comment's cause.
     occasions: BTreeMap<String, String>,

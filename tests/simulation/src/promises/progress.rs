@@ -24,6 +24,7 @@ impl io::Write for ByteCount {
 impl World {
     pub fn check_step(&mut self, id: &str, is_over: bool) {
         self.witness_letters(id);
+        self.witness_order(id);
         let workflow = &self.workflows[id];
         let mut size = ByteCount(0);
         serde_json::to_writer(&mut size, &workflow.state).unwrap();
@@ -45,8 +46,11 @@ impl World {
 
     fn check_permits(&mut self) {
         for queue in self.fleet_status().queues.into_values() {
-            let cap =
-                if queue.permit == Permit::Update { 1 } else { self.scenario.settings.caps.open_prs.get() };
+            let cap = match queue.permit {
+                Permit::OpenPr => self.scenario.settings.caps.open_prs.get(),
+                Permit::Update => 1,
+                Permit::HoldMerges => continue,
+            };
             self.require(queue.holders.len() <= cap, || format!("too many permits are out: {queue:?}"));
         }
     }
@@ -69,7 +73,9 @@ impl World {
                     .is_some_and(|(time, timer)| timer <= self.now + self.seconds_until(time));
             let is_ending =
                 matches!(it.view.phase.as_str(), "done" | "cancelled") || it.view.phase.is_empty();
-            !(is_ending || (is_named && (wait["told"] == true || will_be_told)))
+            !(is_ending
+                || (is_named
+                    && (wait["told"] == true || wait["on"]["wake"]["time"].is_string() || will_be_told)))
         });
         let complaint = silent.map(|(id, it)| format!("{id} waits in silence: {}", it.state["work"]["wait"]));
         self.require(complaint.is_none(), || complaint.unwrap_or_default());

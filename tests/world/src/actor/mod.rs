@@ -108,6 +108,32 @@ impl Actor {
         self.post(&format!("issues/{issue}/comments"), json!({ "body": body })).await
     }
 
+    pub async fn add_sub_issue(&self, parent: u64, child: u64) {
+        self.post(
+            &format!("issues/{parent}/sub_issues"),
+            json!({ "sub_issue_id": self.issue(child).await["id"] }),
+        )
+        .await;
+    }
+
+    pub async fn add_blocker(&self, issue: u64, blocker: u64) {
+        let path = format!("issues/{issue}/dependencies/blocked_by");
+        self.post(&path, json!({ "issue_id": self.issue(blocker).await["id"] })).await;
+    }
+
+    /// `reason` is `completed` or `not_planned`.
+    pub async fn close_issue(&self, issue: u64, reason: &str) {
+        self.patch(&format!("issues/{issue}"), json!({ "state": "closed", "state_reason": reason })).await;
+    }
+
+    /// Makes a deployment that has ended in `state`, such as `success` or `failure`.
+    pub async fn deploy(&self, sha: &str, environment: &str, state: &str) {
+        let deployment =
+            json!({ "ref": sha, "environment": environment, "auto_merge": false, "required_contexts": [] });
+        let id = &self.post("deployments", deployment).await["id"];
+        self.post(&format!("deployments/{id}/statuses"), json!({ "state": state })).await;
+    }
+
     /// Forks the repo, and returns the same person acting in the fork.
     pub async fn fork(&self) -> Self {
         Self { repo: text(&self.post("forks", json!({})).await["full_name"]), ..self.clone() }
@@ -170,6 +196,11 @@ impl Actor {
     /// Open and closed, oldest first.
     pub async fn pulls(&self) -> Vec<Value> {
         self.list("pulls?state=all&direction=asc").await
+    }
+
+    /// Of the default branch.
+    pub async fn tip(&self) -> String {
+        text(&self.get(&format!("git/ref/heads/{DEFAULT_BRANCH}")).await["object"]["sha"])
     }
 
     pub async fn head(&self, pull: u64) -> String {

@@ -57,7 +57,13 @@ impl App {
 
     /// The repo's automation. Like a workflow's token, it may also comment, push and merge.
     pub fn ci() -> Self {
-        Self::new(9, "ci", &["checks", "statuses", "contents", "issues", "pull_requests"], &["actions"], None)
+        Self::new(
+            9,
+            "ci",
+            &["checks", "statuses", "contents", "deployments", "issues", "pull_requests"],
+            &["actions"],
+            None,
+        )
     }
 
     /// Reports the jobs of workflow runs, under the id that it has on GitHub.
@@ -77,8 +83,10 @@ impl App {
     }
 
     pub fn of_rig() -> [(Self, AppCredential); 3] {
-        let dev: [&[&str]; 2] =
-            [&["contents", "issues", "pull_requests", "statuses", "actions", "workflows"], &["checks"]];
+        let dev: [&[&str]; 2] = [
+            &["contents", "issues", "pull_requests", "statuses", "actions", "workflows"],
+            &["checks", "deployments"],
+        ];
         let review: [&[&str]; 2] = [&["pull_requests", "statuses"], &["contents", "issues"]];
         let apps =
             [(1, "dev", "rig-dev", dev), (2, "macos", "rig-macos", dev), (3, "review", "rig-review", review)];

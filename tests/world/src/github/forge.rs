@@ -153,6 +153,9 @@ impl Forge {
             closed: None,
             state_reason: None,
             last_edit: None,
+            assignees: Vec::new(),
+            parent: None,
+            blocked_by: Vec::new(),
             updated,
         };
         self.repo.issues.insert(number, issue);

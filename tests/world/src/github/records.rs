@@ -63,6 +63,7 @@ pub struct Repo {
     pub check_runs: BTreeMap<u64, CheckRun>,
     pub statuses: BTreeMap<u64, Status>,
     pub workflow_runs: BTreeMap<u64, WorkflowRun>,
+    pub deployments: BTreeMap<u64, Deployment>,
     /// Who resolved each thread, by the id of its first comment.
     pub resolved_threads: BTreeMap<u64, Account>,
     /// As an admin last sent them.
@@ -113,6 +114,9 @@ pub struct Issue {
     pub state_reason: Option<String>,
     /// Of the body.
     pub last_edit: Option<Act>,
+    pub assignees: Vec<Account>,
+    pub parent: Option<u64>,
+    pub blocked_by: Vec<u64>,
     pub updated: Time,
 }
 
@@ -219,6 +223,17 @@ pub struct Status {
     pub set: Act,
 }
 
+#[derive(Clone)]
+pub struct Deployment {
+    pub id: u64,
+    pub sha: String,
+    pub reference: String,
+    pub environment: String,
+    pub made: Act,
+    /// Each with its id, and as it was sent. Oldest first.
+    pub statuses: Vec<(u64, Act, Value)>,
+}
+
 impl CheckRun {
     pub fn has_passed(&self) -> bool {
         matches!(self.fields["conclusion"].as_str(), Some("success" | "neutral" | "skipped"))
@@ -264,6 +279,18 @@ impl Repo {
         let issue = self.issues.get_mut(&number).expect("a known issue");
         issue.updated = Time::now();
         issue
+    }
+
+    pub fn sub_issues(&self, parent: u64) -> impl Iterator<Item = &Issue> {
+        self.issues.values().filter(move |issue| issue.parent == Some(parent))
+    }
+
+    pub fn blockers(&self, number: u64) -> impl Iterator<Item = &Issue> {
+        self.issues[&number].blocked_by.iter().filter_map(|blocker| self.issues.get(blocker))
+    }
+
+    pub fn blocked(&self, blocker: u64) -> impl Iterator<Item = &Issue> {
+        self.issues.values().filter(move |issue| issue.blocked_by.contains(&blocker))
     }
 
     pub fn pull_mut(&mut self, number: u64) -> &mut Pull {

@@ -2,8 +2,9 @@
 
 use super::accounts::Role;
 use super::api::{
-    actions, checks, comments, commits, contents, identity, issues, labels, merges, objects, protection,
-    pulls, refs, repository, review_comments, review_requests, reviews, rulesets, statuses,
+    actions, checks, comments, commits, contents, deployments, identity, issues, labels, merges, objects,
+    protection, pulls, refs, relations, repository, review_comments, review_requests, reviews, rulesets,
+    statuses,
 };
 use super::call::{Answer, Call};
 use super::callers::Access::{self, AppItself, Read, Write};
@@ -17,6 +18,8 @@ const CONTENTS: &[&str] = &["contents"];
 const PULLS: &[&str] = &["pull_requests"];
 const CHECKS: &[&str] = &["checks"];
 const STATUSES: &[&str] = &["statuses"];
+const DEPLOYMENTS: &[&str] = &["deployments"];
+const ISSUES: &[&str] = &["issues"];
 /// These operations serve PRs too. For a plain issue, the handler asks for `issues` itself.
 const ITEMS: &[&str] = &["issues", "pull_requests"];
 
@@ -64,6 +67,14 @@ pub fn find(operation: &str) -> Option<(Access, Handler)> {
         "issues/get" => (Read(ITEMS), issues::get),
         "issues/create" => (Write(&["issues"], Role::Read), issues::create),
         "issues/update" => (DISCUSS, issues::update),
+        "issues/add-assignees" => (TRIAGE, relations::assign),
+        "issues/list-dependencies-blocked-by" => (Read(ISSUES), relations::blockers),
+        "issues/list-dependencies-blocking" => (Read(ISSUES), relations::blocked),
+        "issues/add-blocked-by-dependency" => (TRIAGE, relations::add_blocker),
+        "issues/remove-dependency-blocked-by" => (TRIAGE, relations::remove_blocker),
+        "issues/list-sub-issues" => (Read(ISSUES), relations::sub_issues),
+        "issues/get-parent" => (Read(ISSUES), relations::parent),
+        "issues/add-sub-issue" => (TRIAGE, relations::add_sub_issue),
         "issues/list-events" => (Read(ITEMS), issues::events),
         "issues/list-events-for-repo" => (Read(ITEMS), issues::all_events),
 
@@ -129,6 +140,11 @@ pub fn find(operation: &str) -> Option<(Access, Handler)> {
         "repos/list-commit-statuses-for-ref" => (Read(STATUSES), statuses::list),
         "repos/get-combined-status-for-ref" => (Read(STATUSES), statuses::combined),
         "repos/create-commit-status" => (Write(STATUSES, Role::Write), statuses::create),
+
+        "repos/list-deployments" => (Read(DEPLOYMENTS), deployments::list),
+        "repos/create-deployment" => (Write(DEPLOYMENTS, Role::Write), deployments::create),
+        "repos/list-deployment-statuses" => (Read(DEPLOYMENTS), deployments::statuses),
+        "repos/create-deployment-status" => (Write(DEPLOYMENTS, Role::Write), deployments::create_status),
 
         "repos/get-content" => (Read(CONTENTS), contents::get),
         "repos/get-readme" => (Read(CONTENTS), contents::readme),

@@ -34,11 +34,17 @@ pub struct ShellResult {
 impl Conversation {
     pub fn read(request: &Value) -> Self {
         let tool = |name: &str| items(&request["tools"]).iter().find(|tool| tool["name"] == name);
+        let wants = |field| {
+            tool(OUTPUT_TOOL).is_some_and(|tool| tool["input_schema"]["properties"].get(field).is_some())
+        };
         let mut conversation = Self {
-            role: if tool(SHELL_TOOL).is_some() { AgentRole::Dev } else { AgentRole::Review },
+            role: match tool(SHELL_TOOL) {
+                Some(_) => AgentRole::Dev,
+                None if wants("suspects") => AgentRole::Triage,
+                None => AgentRole::Review,
+            },
             wants_output: tool(OUTPUT_TOOL).is_some(),
-            wants_replies: tool(OUTPUT_TOOL)
-                .is_some_and(|tool| tool["input_schema"]["properties"].get("replies").is_some()),
+            wants_replies: wants("replies"),
             messages: Vec::new(),
             shell: None,
         };

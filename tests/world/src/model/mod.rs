@@ -32,6 +32,7 @@ pub const API_KEY: &str = "dummy-key-for-the-scripted-model";
 pub enum AgentRole {
     Dev,
     Review,
+    Triage,
 }
 
 /// One line of `model_log`.

@@ -41,6 +41,7 @@ enum Order<'a> {
 pub fn next_step(conversation: &Conversation) -> Step {
     let output = match conversation.role {
         AgentRole::Review => review(&conversation.messages),
+        AgentRole::Triage => triage(&conversation.messages.concat()),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
             match (order_in(newest), &conversation.shell) {
@@ -129,6 +130,12 @@ fn with_replies(mut output: Value, message: &str) -> Value {
         output["replies"] = replies.into();
     }
     output
+}
+
+/// The newest merge is always the suspect.
+fn triage(message: &str) -> Value {
+    let newest = message.split("<merge from=\"").nth(1).and_then(|rest| rest.split('"').next());
+    json!({ "cause": "It began with the newest merge.", "suspects": Vec::from_iter(newest), "next_step": "Undo that merge." })
 }
 
 fn review(messages: &[String]) -> Value {

@@ -5,6 +5,7 @@ use rig_lifecycle::{
     gate::CheckState,
     marker::Marker,
     names::{Sha, Watch, is_rigs_status},
+    reference::Reference,
     settings::{Labels, same_label},
 };
 use rig_proto::Signal;
@@ -13,7 +14,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::WakeUp;
 
 /// The events that rig's App or webhook subscribes to.
-pub const EVENTS: [&str; 12] = [
+pub const EVENTS: [&str; 15] = [
+    "deployment_status",
+    "issue_dependencies",
+    "sub_issues",
     "check_run",
     "check_suite",
     "issue_comment",
@@ -35,6 +39,9 @@ pub struct Event {
     action: String,
     repository: Option<Repository>,
     issue: Option<Issue>,
+    blocked_issue: Option<Issue>,
+    parent_issue: Option<Issue>,
+    deployment: Option<Deployment>,
     label: Option<Label>,
     comment: Option<Text>,
     pull_request: Option<Pull>,
@@ -60,6 +67,11 @@ struct Issue {
     #[serde(default)]
     labels: Vec<Label>,
     pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Deployment {
+    sha: String,
 }
 
 #[derive(Deserialize)]
@@ -100,6 +112,22 @@ impl Event {
     }
 
     pub fn wake_ups(&self, name: &str, labels: &Labels) -> Vec<WakeUp> {
+        let number = self
+            .issue
+            .as_ref()
+            .map(|issue| issue.number)
+            .or(self.pull_request.as_ref().map(|pull| pull.number));
+        let has_ended = matches!(
+            (name, self.action.as_str()),
+            ("issues" | "pull_request", "closed" | "reopened" | "deleted" | "transferred")
+        );
+        let for_others = number
+            .filter(|_| has_ended)
+            .map(|number| WakeUp::Tell(Watch::Other(Reference::own(number)), Signal::Refresh));
+        self.for_its_own_item(name, labels).into_iter().chain(for_others).collect()
+    }
+
+    fn for_its_own_item(&self, name: &str, labels: &Labels) -> Vec<WakeUp> {
         let on_commit = |sha: &str, state| {
             sha.parse::<Sha>().ok().map(|sha| WakeUp::Tell(Watch::Sha(sha), ci_signal(&state)))
         };
@@ -107,7 +135,7 @@ impl Event {
             |signal| self.pull_request.as_ref().map(|pull| WakeUp::Tell(Watch::Pr(pull.number), signal));
         let wake_up = match name {
             _ if self.is_rigs_own_writing() => None,
-            "issue_comment" if self.asks_for_a_review() => {
+            "issue_comment" if self.asks_to_attend() => {
                 let pr = self.issue.iter().map(|issue| issue.number);
                 return pr
                     .flat_map(|pr| [WakeUp::Tell(Watch::Pr(pr), Signal::Refresh), WakeUp::Attend(pr)])
@@ -127,6 +155,13 @@ impl Event {
                 self.sha.as_ref().and_then(|sha| on_commit(sha, CheckState::of_commit_status(&self.state)))
             }
             "push" => return self.on_push(),
+            "deployment_status" => {
+                self.deployment.as_ref().and_then(|it| on_commit(&it.sha, CheckState::Running))
+            }
+            "issue_dependencies" | "sub_issues" => {
+                let issue = self.blocked_issue.as_ref().or(self.parent_issue.as_ref());
+                issue.map(|issue| WakeUp::Tell(Watch::Issue(issue.number), Signal::Refresh))
+            }
             _ => None,
         };
         wake_up.into_iter().collect()
@@ -139,10 +174,10 @@ impl Event {
             && body.and_then(Marker::split).is_some()
     }
 
-    fn asks_for_a_review(&self) -> bool {
+    fn asks_to_attend(&self) -> bool {
         let body = self.comment.as_ref().and_then(|comment| comment.body.as_deref()).unwrap_or_default();
         self.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some())
-            && address(body, None) == Address::Command(Command::Review)
+            && matches!(address(body, None), Address::Command(Command::Review | Command::Adopt))
     }
 
     fn on_push(&self) -> Vec<WakeUp> {

@@ -17,6 +17,7 @@ use rig_github::{
 use rig_lifecycle::{
     gate::CheckState,
     names::{Item, Sha, Watch, digest, is_rigs_status},
+    reference::Reference,
     settings::Settings,
 };
 use rig_proto::Signal;
@@ -47,6 +48,8 @@ pub struct Poller {
     /// PRs that have changed, and may have no item.
     unattended: BTreeSet<u64>,
     default_branch: Option<Branch>,
+    /// A digest.
+    its_checks: String,
 }
 
 impl Poller {
@@ -59,6 +62,7 @@ impl Poller {
             watchdog: Watchdog::default(),
             unattended: BTreeSet::new(),
             default_branch: None,
+            its_checks: String::new(),
             labelled: BTreeSet::new(),
             next_page: 2,
             has_swept: false,
@@ -107,7 +111,7 @@ impl Poller {
         Ok(())
     }
 
-    /// Every page at the start. After that a round costs the same however long the backlog is.
+    /// Every page when the list first has several. After that a round costs the same however long it is.
     async fn labelled_issues(&mut self) -> Result<()> {
         let (newest, mut has_older) = self.api.labelled_page(&self.settings.labels.ready, 1).await?;
         let is_examination = self.rounds.is_multiple_of(ROUNDS_BETWEEN_EXAMINATIONS);
@@ -116,6 +120,7 @@ impl Poller {
         )
         .await?;
         self.labelled = newest.into_iter().collect();
+        let is_long = has_older;
         while has_older && (is_examination || !self.has_swept) {
             let (older, goes_on) =
                 self.api.labelled_page(&self.settings.labels.ready, self.next_page).await?;
@@ -123,7 +128,7 @@ impl Poller {
             self.next_page = if goes_on { self.next_page + 1 } else { 2 };
             has_older = goes_on && !self.has_swept;
         }
-        self.has_swept = true;
+        self.has_swept = is_long;
         Ok(())
     }
 
@@ -147,6 +152,14 @@ impl Poller {
             None => {
                 self.unattended.extend(self.api.open_pulls().await?.iter().map(|pull| pull.number));
                 self.wake(WakeUp::Tell(Watch::Repo, Signal::Refresh)).await?;
+                // Parked items do not watch the repo, since there may be thousands.
+                for issue in &issues {
+                    let parked =
+                        issue.has_label(&self.settings.labels.waiting).then_some(Watch::Issue(issue.number));
+                    for watch in parked.into_iter().chain(for_others(issue)) {
+                        self.wake(WakeUp::Tell(watch, Signal::Refresh)).await?;
+                    }
+                }
             }
             Some((_, known)) => {
                 for issue in issues.iter().filter(|it| known.get(&it.number) != digests.get(&it.number)) {
@@ -155,7 +168,7 @@ impl Poller {
                         true => vec![Watch::Pr(issue.number), Watch::PrItself(issue.number)],
                         false => vec![Watch::Issue(issue.number)],
                     };
-                    for watch in watches {
+                    for watch in watches.into_iter().chain(for_others(issue)) {
                         self.wake(WakeUp::Tell(watch, Signal::Refresh)).await?;
                     }
                 }
@@ -210,7 +223,12 @@ impl Poller {
             }
         }
         self.default_branch = branch;
-        Ok(())
+        match &self.default_branch {
+            Some(branch) => {
+                self.router.effects().examine_default_branch(&self.api, branch, &mut self.its_checks).await
+            }
+            None => Ok(()),
+        }
     }
 
     async fn bystanders(&mut self) -> Result<()> {
@@ -228,7 +246,15 @@ impl Poller {
     }
 }
 
+fn for_others(issue: &Issue) -> Option<Watch> {
+    (!issue.is_open()).then(|| Watch::Other(Reference::own(issue.number)))
+}
+
 fn issue_digest(issue: &Issue, now: Timestamp) -> String {
     let is_fresh = now.duration_since(issue.updated_at) < FRESH;
-    digest(&format!("{:?}", (issue.updated_at, issue.comments, &issue.state, &issue.labels, is_fresh)))
+    let relations = (&issue.issue_dependencies_summary, &issue.sub_issues_summary);
+    digest(&format!(
+        "{:?}",
+        (issue.updated_at, issue.comments, &issue.state, &issue.labels, relations, is_fresh)
+    ))
 }

@@ -3,27 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rig_conductor::intake::events::EVENTS;
 use rig_lifecycle::names::RepoName;
 use serde_json::json;
 use url::Url;
 
 use super::questions::{ask, confirm, has_terminal};
 use crate::{exit::Exit, sign_in::Role, telemetry::say};
-
-const EVENTS: [&str; 12] = [
-    "issues",
-    "issue_comment",
-    "pull_request",
-    "pull_request_review",
-    "pull_request_review_comment",
-    "pull_request_review_thread",
-    "check_run",
-    "check_suite",
-    "status",
-    "workflow_run",
-    "merge_group",
-    "push",
-];
 
 #[derive(clap::Args)]
 #[command(

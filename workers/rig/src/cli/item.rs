@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rig_config::Config;
 use rig_lifecycle::names::RepoName;
 use rig_proto::Status;
-use rig_temporal::Temporal;
+use rig_temporal::{Listed, Temporal};
 
 use crate::{clients, exit::Exit};
 
@@ -24,14 +24,18 @@ pub async fn find(typed: &str, config: &Config) -> Result<(Temporal, String, Sta
     if let Some(status) = temporal.status(&id).await? {
         return Ok((temporal, id, status));
     }
-    let has_this_pr =
-        |item: &str, pr: u32| item.split_once('#').is_some_and(|(repo, _)| format!("{repo}#{pr}") == id);
-    let owner =
-        temporal.issues(ENDED_ITEMS_SEARCHED).await?.into_iter().find(|it| has_this_pr(&it.id, it.status.pr));
+    let owner = owner_of_pr(&temporal, &id).await?;
     let owner = owner
         .ok_or_else(|| Exit::NoSuchItem.because(anyhow!("rig has no item {id}; `rig status` lists them")))?;
     let status = temporal.status(&owner.id).await?.unwrap_or(owner.status);
     Ok((temporal, owner.id, status))
+}
+
+pub async fn owner_of_pr(temporal: &Temporal, id: &str) -> Result<Option<Listed>> {
+    let has_this_pr = |item: &str, pr: u32| {
+        item.split_once('#').is_some_and(|(repo, _)| pr > 0 && format!("{repo}#{pr}") == id)
+    };
+    Ok(temporal.issues(ENDED_ITEMS_SEARCHED).await?.into_iter().find(|it| has_this_pr(&it.id, it.status.pr)))
 }
 
 /// The workflow id for `owner/repo#42`, `owner/repo#57/review`, a URL, or `42` where there is one repo.

@@ -4,6 +4,7 @@ mod agents;
 mod init;
 mod item;
 mod logs;
+mod next;
 pub mod questions;
 mod signal;
 mod status;
@@ -73,6 +74,8 @@ enum Command {
     Status(status::Show),
     /// Show what an item's agent was told, and what it did
     Logs(logs::Logs),
+    /// Say in one word what is next for an item, or for the head of the queue. Changes nothing
+    Next(next::Next),
     /// Start an item, by labelling its issue as you
     #[command(after_help = "Example:\n  rig start owner/repo#42")]
     Start(steer::One),
@@ -127,6 +130,7 @@ impl Cli {
             Command::Init(init) => init.run(self.config),
             Command::Doctor(doctor) => doctor.run(&config).await,
             Command::Logs(logs) => logs.run(&config).await,
+            Command::Next(next) => next.run(&config).await,
             Command::Start(item) => item.start(&config).await,
             Command::Pause(items) => items.send(Signal::Pause, &config).await,
             Command::Resume(items) => items.send(Signal::Resume, &config).await,

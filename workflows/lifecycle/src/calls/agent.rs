@@ -29,6 +29,9 @@ pub struct Turn {
     /// The item's, or that of the person who started it. The worker has the team's.
     #[serde(default)]
     pub choice: Choice,
+    /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_branch_until: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +122,17 @@ pub enum Note {
     /// The push was held back, because a commit holds one of rig's secrets.
     HoldsSecret,
     CarryOn,
+    PrerequisiteEnded(u64),
+    /// What the agent parked the item for has come.
+    Woke,
+    UnreadablePark,
+}
+
+impl Note {
+    /// Whether the base is merged into the clone before the turn.
+    pub fn needs_the_base(&self) -> bool {
+        matches!(self, Self::Conflict | Self::PrerequisiteEnded(_) | Self::Woke)
+    }
 }
 
 /// Text for the agent, as it is kept in the store.
@@ -142,6 +156,12 @@ pub enum Feedback {
     FailedChecks(Vec<FailedCheck>),
     /// `CI_FAILED` by hand.
     CiFailed(Remark),
+    /// `failed_on` is the merge commit, or a later one.
+    FailedSmoke {
+        merge: Sha,
+        failed_on: Sha,
+        checks: Vec<FailedCheck>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,7 +189,9 @@ impl Feedback {
                 images.iter().chain(comments.iter().flat_map(|it| &it.images)).collect()
             }
             Self::Message(remark) => remark.images.iter().collect(),
-            Self::Review { .. } | Self::FailedChecks(_) | Self::CiFailed(_) => Vec::new(),
+            Self::Review { .. } | Self::FailedChecks(_) | Self::CiFailed(_) | Self::FailedSmoke { .. } => {
+                Vec::new()
+            }
         }
     }
 }
@@ -207,6 +229,14 @@ pub struct DevOutcome {
     pub replies: Option<Key>,
     /// The clone's head, if it has work that GitHub lacks.
     pub commit: Option<Sha>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filings: Vec<super::Filing>,
+    /// With `park`, as the agent wrote it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub until: String,
+    /// The commit takes back the item's merged change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reverts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -217,6 +247,8 @@ pub enum DevStatus {
     NoChange,
     Rerun,
     Blocked,
+    Prerequisite,
+    Park,
 }
 
 /// Its outcome is the key of the findings.

@@ -14,6 +14,12 @@ pub enum Permit {
     OpenPr,
     /// To bring a PR up to date with its base, and keep it so until it merges.
     Update,
+    /// To keep the repo's other PRs from merging, while a smoke check that this item broke is failing.
+    HoldMerges,
+}
+
+impl Permit {
+    pub const ALL: [Self; 3] = [Self::OpenPr, Self::Update, Self::HoldMerges];
 }
 
 /// Tells the fleet every permit that an item wants, which gives back all others. Answers with those that it holds.
@@ -37,7 +43,7 @@ pub struct Survey {
     pub repo: Repo,
     pub permit: Permit,
     pub gone: Vec<String>,
-    /// The oldest first, and only a few more than there is room for. `None` if there is no room.
+    /// By priority and then age, and only a few more than there is room for. `None` if there is no room.
     pub waiting: Option<Vec<String>>,
 }
 

@@ -1,17 +1,23 @@
 //! The activities' inputs and outputs. Calls in flight outlive an upgrade, so these only gain optional fields.
 
 mod agent;
+mod family;
 mod fleet;
+mod incident;
 mod notify;
 mod observe;
 mod publish;
+mod standing;
 
 pub use agent::*;
+pub use family::*;
 pub use fleet::*;
+pub use incident::*;
 pub use notify::*;
 pub use observe::*;
 pub use publish::*;
 use serde::{Serialize, de::DeserializeOwned};
+pub use standing::*;
 
 pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The activity's name in Temporal.
@@ -64,4 +70,10 @@ ClearSession -> ();
     WakeAll -> ();
     AskForPermits -> Vec<Permit>;
     SurveyQueue -> Survey;
+    FileIssue -> Result<u64, String>;
+    StartIssues -> ();
+    ShowWaiting -> ();
+    ReopenIssue -> ();
+    ObserveIncident -> IncidentSeen;
+    TriageTurn -> TurnReport<crate::names::Key>;
 }

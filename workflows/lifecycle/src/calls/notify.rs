@@ -109,4 +109,6 @@ pub struct WakeAll {}
 pub enum Target {
     IfRunning(String),
     Launch(Launch),
+    /// Whoever watches one of these keys.
+    Watchers(Vec<String>),
 }

@@ -7,7 +7,7 @@ use rig_proto::Status;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    calls::Thread,
+    calls::{Inquiry, Priority, Standing, Thread},
     choice::Choice,
     command::Command,
     gate::{Approval, Busy, Names, Refusal, ReviewVerdict, Word},
@@ -28,7 +28,7 @@ pub enum Claim {
     Declined(Decline),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Assignment {
     pub attempt: u64,
     pub by: String,
@@ -39,6 +39,18 @@ pub struct Assignment {
     /// The issue as it stood when it was labelled. `None` if an outsider changed it before rig read it.
     pub brief: Option<Key>,
     pub cursors: Cursors,
+    /// rig labelled it because the policy says so, and `by` is no person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_policy: bool,
+    /// Unless a label says otherwise.
+    #[serde(default)]
+    pub priority: Priority,
+    /// How many issues in a row agents have filed, with this one.
+    #[serde(default)]
+    pub depth: u32,
+    /// A person's PR, to go on with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopts: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +76,8 @@ pub struct Observe {
     pub threads: Vec<String>,
     /// How many more messages the agent's inbox takes. No others are acknowledged.
     pub room: usize,
+    #[serde(default)]
+    pub inquiry: Inquiry,
 }
 
 /// How far rig has read.
@@ -137,6 +151,16 @@ pub struct Observation {
     pub choice: Choice,
     /// The thread that the team's pipeline has made for the PR, if it is not one of those that were read.
     pub pipeline_thread: Option<Thread>,
+    #[serde(default)]
+    pub standing: Standing,
+}
+
+impl Observation {
+    /// Of an issue without a PR, on which nobody has said anything.
+    pub fn of(terms: Result<Terms, String>, standing: Standing) -> Self {
+        let (withdrawn, tampered_by, heard, cursors, pr, choice, pipeline_thread) = Default::default();
+        Self { withdrawn, tampered_by, terms, heard, cursors, pr, choice, pipeline_thread, standing }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,6 +171,8 @@ pub enum Withdrawal {
     Closed,
     /// Deleted, or transferred to another repo.
     Gone,
+    /// The parent, or one further up, that this was started for.
+    ParentEnded(u64),
 }
 
 /// What the policy and the labels mean for the machine.
@@ -161,6 +187,10 @@ pub struct Terms {
     pub budget_usd: f64,
     pub max_turn_minutes: u32,
     pub setup: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub convoy_budget_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_smoke: bool,
 }
 
 impl Terms {
@@ -175,6 +205,8 @@ impl Terms {
             budget_usd: policy.budget_usd,
             max_turn_minutes: policy.max_turn_minutes,
             setup: policy.setup.clone(),
+            convoy_budget_usd: policy.convoy_budget_usd,
+            has_smoke: !policy.smoke.is_empty(),
         }
     }
 }

@@ -13,6 +13,8 @@ pub struct Propose {
     pub base: String,
     pub head: Sha,
     pub proposal: Option<Key>,
+    #[serde(default)]
+    pub keeps_issue_open: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    calls::{Deferral, FleetStatus, Permit, Shortage},
+    calls::{Ancestry, Deferral, FleetStatus, Permit, Shortage},
     names::{Item, Watch},
 };
 
@@ -57,7 +57,17 @@ impl FleetStatus {
                 .get(&Watch::Permit(*permit).key(&item.repo))
                 .is_some_and(|it| it.holders.contains(&item.to_string()))
         };
-        [Permit::OpenPr, Permit::Update].into_iter().filter(holds).collect()
+        Permit::ALL.into_iter().filter(holds).collect()
+    }
+
+    /// The items that hold this one's merge. Those that hold merges may merge their own fixes.
+    pub fn merge_holders(&self, item: &Item, ancestry: Option<&Ancestry>) -> &[String] {
+        if ancestry.is_some_and(|it| it.is_mending) {
+            return &[];
+        }
+        let holders =
+            self.queues.get(&Watch::Permit(Permit::HoldMerges).key(&item.repo)).map(|it| &it.holders[..]);
+        holders.filter(|holders| !holders.contains(&item.to_string())).unwrap_or_default()
     }
 
     pub(super) fn turn_the_day(&mut self, now: Timestamp) {

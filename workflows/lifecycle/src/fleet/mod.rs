@@ -156,7 +156,9 @@ impl Fleet {
     fn take(&mut self, report: Report, step: &mut Step) {
         match report {
             Report::Wants { receipt, item, permits } => {
-                for permit in [Permit::OpenPr, Permit::Update] {
+                let held_merges = self.status.permits_of(&item).contains(&Permit::HoldMerges);
+                self.must_wake_all |= held_merges != permits.contains(&Permit::HoldMerges);
+                for permit in Permit::ALL {
                     self.consider(&item, permit, permits.contains(&permit), step);
                 }
                 self.status.receipts.truncate(REMEMBERED_RECEIPTS - 1);
@@ -272,5 +274,6 @@ fn capacity(permit: Permit, settings: &Settings) -> usize {
     match permit {
         Permit::OpenPr => settings.caps.open_prs.get(),
         Permit::Update => 1,
+        Permit::HoldMerges => usize::MAX,
     }
 }

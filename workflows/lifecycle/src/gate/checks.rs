@@ -9,7 +9,7 @@ use crate::{
     words::clip,
 };
 
-fn newest_runs(checks: &[Check]) -> impl Iterator<Item = &Check> {
+pub fn newest_runs(checks: &[Check]) -> impl Iterator<Item = &Check> {
     let mut newest: BTreeMap<(&str, &str), &Check> = BTreeMap::new();
     for check in checks {
         let known = newest.entry((&check.name, &check.reporter)).or_insert(check);

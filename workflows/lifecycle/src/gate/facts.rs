@@ -11,6 +11,8 @@ pub struct Facts {
     /// The branch that the item means to merge into.
     pub base: String,
     pub busy: Option<Busy>,
+    /// Another item of the repo, whose merge broke a smoke check.
+    pub held_by: Option<u64>,
     pub lineage: Lineage,
     pub rules: Rules,
     /// Every check run and commit status on the head, in any order.

@@ -11,7 +11,7 @@ mod tests;
 mod verdict;
 
 pub use announcements::{Announcement, Announcements};
-pub use checks::{counted_checks, ignored_failures};
+pub use checks::{counted_checks, ignored_failures, newest_runs};
 pub use facts::*;
 pub use rules::{RequiredCheck, Rules};
 pub use same_change::{FileChange, is_same_change};
@@ -62,6 +62,7 @@ fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
         people::missing_approval(facts, policy),
         (facts.rules.resolved_threads && facts.unresolved_threads > 0)
             .then_some(Refusal::Wait(Awaiting::Resolution)),
+        facts.held_by.map(|item| Refusal::Wait(Awaiting::SmokeOf(item))),
         facts.pull.mergeable.is_none().then_some(Refusal::Wait(Awaiting::Mergeability)),
     ];
     // What can be acted on comes before what can only be waited for; equals keep the order above.

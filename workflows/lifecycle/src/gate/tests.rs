@@ -22,6 +22,7 @@ fn ready() -> Facts {
         },
         base: "main".into(),
         busy: None,
+        held_by: None,
         lineage: Lineage::Contains,
         rules: Rules::default(),
         checks_are_partial: false,

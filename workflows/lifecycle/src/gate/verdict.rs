@@ -96,6 +96,8 @@ pub enum Awaiting {
     Resolution,
     Mergeability,
     GitHubsConsent,
+    /// Another item's smoke check to pass again.
+    SmokeOf(u64),
 }
 
 /// The first few of some names, so that state and messages stay small however many there are.

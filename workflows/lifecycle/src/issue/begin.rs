@@ -30,7 +30,14 @@ impl Issue {
             Next::Look => {
                 // A mere look does not end a wait, or its deadline would never come.
                 let is_lasting = |on: &Awaited| {
-                    matches!(on, Awaited::Gate(_) | Awaited::Permit(_) | Awaited::Errand(Errand::Update))
+                    matches!(
+                        on,
+                        Awaited::Gate(_)
+                            | Awaited::Permit(_)
+                            | Awaited::Smoke(_)
+                            | Awaited::SmokeFailedBefore(_)
+                            | Awaited::Errand(Errand::Update)
+                    )
                 };
                 let on = self.work.wait.as_ref().map(|wait| wait.on.clone()).filter(is_lasting);
                 self.keep_waiting(on.unwrap_or(Awaited::Errand(Errand::Read)), step);
@@ -57,6 +64,12 @@ impl Issue {
             Next::Rerun => self.rerun_checks(step),
             Next::Update => self.update_branch(step),
             Next::Merge => self.merge(step),
+            Next::File => self.file_issue(step),
+            Next::StartChildren => self.start_children(step),
+            Next::Mend(names, evidence) => {
+                self.mend(names, evidence, step);
+                return Continue(());
+            }
         }
         Break(())
     }
@@ -109,7 +122,8 @@ impl Issue {
             let (branch, base) = self.branches();
             let summary =
                 if self.work.pr.is_some() { "Update the pull request" } else { "Open the pull request" };
-            let call = Propose { attempt: self.attempt(), branch, base, head, proposal };
+            let keeps_issue_open = self.work.needs_smoke || self.work.landed.is_some();
+            let call = Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open };
             self.running.start(Task::Propose, call, summary, step.on_conductor(), step);
         }
         self.wait_on(Awaited::Errand(Errand::Propose), step);
@@ -121,7 +135,10 @@ impl Issue {
             Some(pr) => (pr.branch.clone(), pr.base.clone()),
             None => (
                 self.work.assignment.as_ref().map(|it| it.branch.clone()).unwrap_or_default(),
-                self.work.terms().map(|terms| terms.base.clone()).unwrap_or_default(),
+                (self.work.landed.as_ref().map(|it| &it.base))
+                    .or(self.work.terms().map(|terms| &terms.base))
+                    .cloned()
+                    .unwrap_or_default(),
             ),
         }
     }

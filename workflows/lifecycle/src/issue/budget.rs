@@ -5,18 +5,34 @@ use serde::{Deserialize, Serialize};
 use crate::{calls::Terms, gate::Defect};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Budget {
     repairs: u32,
     /// Reviews that asked for changes.
     reviews: u32,
+    /// Of the open PR.
     pub review_cost_usd: f64,
+    earlier_reviews_usd: f64,
+    pub children_cost_usd: f64,
     /// What had been spent when a person last granted the budget again.
     granted_at_usd: f64,
 }
 
 impl Budget {
     pub fn usd_left(&self, cost_usd: f64, terms: &Terms) -> f64 {
-        terms.budget_usd - (cost_usd - self.granted_at_usd)
+        self.ceiling_usd(terms) - cost_usd - self.children_cost_usd
+    }
+
+    pub fn ceiling_usd(&self, terms: &Terms) -> f64 {
+        self.granted_at_usd + terms.budget_usd
+    }
+
+    pub fn reviews_usd(&self) -> f64 {
+        self.earlier_reviews_usd + self.review_cost_usd
+    }
+
+    pub fn close_review(&mut self) {
+        self.earlier_reviews_usd += std::mem::take(&mut self.review_cost_usd);
     }
 
     pub fn count(&mut self, defect: &Defect) {
@@ -49,7 +65,7 @@ impl Budget {
             self.reviews = 0;
         }
         if self.usd_left(cost_usd, terms) <= 0.0 {
-            self.granted_at_usd = cost_usd;
+            self.granted_at_usd = cost_usd + self.children_cost_usd;
         }
     }
 }

@@ -71,15 +71,9 @@ fn repair(
     terms: &Terms,
     settings: &Settings,
 ) -> Next {
-    let started_by = issue.work.assignment.as_ref().map_or("", |it| &it.by);
-    let switches = [
-        (Switch::Pr, !issue.work.autofix_is_off),
-        (Switch::Person, settings.wants_autofix(started_by)),
-        (Switch::Repo, terms.ci_repair),
-    ];
     let circumstances = Circumstances {
         turn_is_running: issue.running.has(Task::Turn),
-        switched_off: switches.into_iter().find(|(_, is_on)| !is_on).map(|(switch, _)| switch),
+        switched_off: switched_off(issue, terms, settings),
         base: seen.base.as_ref().map(|base| base.health).filter(|_| !pr.at_head.ignores_base),
         base_was_red: pr.at_head.base_was_red,
         head_is_a_persons: pr.at_head.is_a_persons,
@@ -91,4 +85,14 @@ fn repair(
         Some(Skip::TurnIsRunning) => Next::Wait(Awaited::Turn { max_minutes: terms.max_turn_minutes }),
         Some(skip) => Next::Wait(Awaited::Block(Block::NotRepaired(defect.clone(), skip))),
     }
+}
+
+pub(super) fn switched_off(issue: &Issue, terms: &Terms, settings: &Settings) -> Option<Switch> {
+    let started_by = issue.work.assignment.as_ref().map_or("", |it| &it.by);
+    let switches = [
+        (Switch::Pr, !issue.work.autofix_is_off),
+        (Switch::Person, settings.wants_autofix(started_by)),
+        (Switch::Repo, terms.ci_repair),
+    ];
+    switches.into_iter().find(|(_, is_on)| !is_on).map(|(switch, _)| switch)
 }

@@ -16,7 +16,7 @@ use crate::{
     names::{Item, digest},
     parts::{
         Step, json,
-        look::Pace,
+        look::{Pace, RARELY},
         wait::{Awaited, Errand},
     },
     review, words,
@@ -34,6 +34,10 @@ impl Issue {
             self.wake_reviewer(step);
             self.pass_on_review_command(step);
             self.update_status(step);
+            self.spread_news(step);
+            self.keep_issue_open(step);
+            self.end_former_review(step);
+            self.keep_waiting_label(step);
         }
         self.keep_draft(step);
         self.keep_permits(step);
@@ -79,8 +83,18 @@ impl Issue {
                 Awaited::Gate(Awaiting::Approval { .. } | Awaiting::RequiredReviews(_))
                 | Awaited::Answer
                 | Awaited::Resume,
-            ) => Pace::OnceThenEvery(timing.poll * 4, hours(1)),
-            Some(Awaited::Permit(Permit::OpenPr)) => Pace::OnceThenEvery(timing.poll * 4, hours(24)),
+            ) => Pace::OnceThenEvery(timing.poll * 4, RARELY),
+            // No event comes from a repo that rig does not serve.
+            Some(_) if self.watched_issues().iter().any(|it| it.repo.is_some()) => {
+                Pace::GrowingFrom(timing.poll * 4)
+            }
+            Some(on) if on.is_parked() || *on == Awaited::Permit(Permit::OpenPr) => {
+                Pace::OnceThenEvery(timing.poll * 4, hours(24))
+            }
+            // Polling does not see deployments.
+            Some(Awaited::Smoke(_)) if self.work.wait.as_ref().is_some_and(|wait| !wait.told) => {
+                Pace::OnceThenEvery(timing.poll, timing.poll * 4)
+            }
             _ => Pace::GrowingFrom(timing.poll * 4),
         }
     }
@@ -113,6 +127,7 @@ impl Issue {
             candidate,
             threads: work.outbox.threads(),
             room: work.inbox.room(),
+            inquiry: self.inquiry(),
             asked_at: work
                 .wait
                 .as_ref()
@@ -154,7 +169,7 @@ impl Issue {
         let (Some(pr), Some(assignment)) = (&self.work.pr, &self.work.assignment) else { return };
         let origin = review::Origin { issue: self.item.number, brief: assignment.brief.clone() };
         let target = Target::Launch(review::launch(&Item::new(&self.item.repo, pr.number), Some(origin)));
-        let usd_left = self.work.terms().map(|terms| self.work.budget.usd_left(self.work.cost_usd(), terms));
+        let usd_left = self.work.terms().map(|terms| self.work.usd_left(terms));
         let request = review::Request { usd_left, choice: self.work.choice(Role::Reviewer, step.settings) };
         let payload = SignalPayload {
             head: Some(pr.head.to_string()),

@@ -1,7 +1,7 @@
 //! The calls that move an open PR towards its merge, and what they answer.
 
 use super::{
-    Block, Ending, Issue, Notice, Task,
+    Block, Issue, Notice, Task,
     pr::{Draft, Rerun},
     stage::Stage,
 };
@@ -43,7 +43,7 @@ impl Issue {
         match (outcome, &mut self.work.pr) {
             (MergeOutcome::Merged, _) => {
                 self.running.forgive(Task::Merge);
-                self.end(Ending::Merged);
+                self.land(step);
             }
             (MergeOutcome::Enqueued, Some(pr)) => {
                 pr.at_head.was_enqueued = true;

@@ -6,11 +6,16 @@ mod chat;
 mod checking;
 mod chores;
 mod claim;
+mod family;
 mod hold;
 mod inbox;
+mod landing;
 mod merging;
 mod observation;
+mod order;
 mod outbox;
+mod outlook;
+mod park;
 mod permits;
 mod plan;
 mod pr;
@@ -24,17 +29,22 @@ mod turns;
 mod view;
 mod wind_up;
 
+pub use family::{MAX_DEPTH, MAX_FILINGS};
 pub use hold::Block;
 use jiff::Timestamp;
 pub use outbox::Notice;
+pub use outlook::{Outlook, Verdict, foresee, has_an_attempt, outlook};
 pub use repair::{Skip, Switch};
 use serde::{Deserialize, Serialize};
 pub use stage::Ending;
 
 use self::{
     budget::Budget,
+    family::Family,
     hold::Hold,
     inbox::Inbox,
+    landing::Landed,
+    order::Order,
     outbox::Outbox,
     permits::Permits,
     pr::Pr,
@@ -98,6 +108,17 @@ struct Work {
     /// Approvals up to this comment id were for pushing a commit, not for merging it.
     approvals_after: u64,
     pr: Option<Pr>,
+    order: Order,
+    family: Family,
+    /// By the last policy that could be read.
+    needs_smoke: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    landed: Option<Landed>,
+    /// The agent said that its work takes the merged change back.
+    reverts: bool,
+    /// The last PR that the item has left behind.
+    former_pr: Option<u64>,
+    has_ended_its_review: bool,
     ending: Option<Ending>,
     wind_up: WindUp,
 }
@@ -129,6 +150,13 @@ enum Task {
     Close,
     DismissReviewer,
     Clear,
+    File,
+    StartChildren,
+    Spread,
+    Label,
+    Reopen,
+    EndFormerReview,
+    Announce,
 }
 
 impl Lifecycle for Issue {
@@ -145,6 +173,7 @@ impl Lifecycle for Issue {
     }
 
     fn advance(&mut self, step: &mut Step) {
+        self.wake_if_it_is_time(step);
         while self.begin(plan::plan(self, step.settings), step).is_continue() {}
         self.do_chores(step);
     }
@@ -157,6 +186,15 @@ impl Lifecycle for Issue {
 impl Issue {
     fn attempt(&self) -> Attempt {
         Attempt { item: self.item.clone(), id: self.work.assignment.as_ref().map_or(0, |it| it.attempt) }
+    }
+
+    /// Of the open PR, or else of the last that was merged.
+    fn head(&self) -> Option<&Sha> {
+        self.work.pr.as_ref().map(|pr| &pr.head).or(self.work.landed.as_ref().map(|it| &it.head))
+    }
+
+    fn pr_number(&self) -> Option<u64> {
+        self.work.pr.as_ref().map(|pr| pr.number).or(self.work.landed.as_ref().map(|it| it.pr))
     }
 
     /// The first ending stands, except that a merge is a fact.
@@ -173,7 +211,7 @@ impl Issue {
     }
 
     fn tell(&mut self, notice: Notice, step: &mut Step) {
-        let head = self.work.pr.as_ref().map(|pr| pr.head.clone());
+        let head = self.head().cloned();
         let occasion = (self.attempt().id, self.work.session.finished_turns, self.work.hold.resumes);
         if let Some(letter) = self.work.outbox.address(notice, head, occasion) {
             step.news
@@ -194,7 +232,12 @@ impl Work {
     }
 
     fn cost_usd(&self) -> f64 {
-        self.session.cost_usd + self.budget.review_cost_usd
+        self.session.cost_usd + self.budget.reviews_usd()
+    }
+
+    /// Its children spend the same budget.
+    fn usd_left(&self, terms: &Terms) -> f64 {
+        self.budget.usd_left(self.cost_usd(), terms)
     }
 
     /// Whether the ending may be acted on: never while a merge may have happened, or may yet.

@@ -13,20 +13,35 @@ use crate::{
 
 impl Issue {
     pub(super) fn absorb_observation(&mut self, observation: Observation, step: &mut Step) {
-        let Observation { withdrawn, tampered_by, terms, heard, cursors, pr, choice, pipeline_thread } =
-            observation;
+        let Observation {
+            withdrawn,
+            tampered_by,
+            terms,
+            heard,
+            cursors,
+            pr,
+            choice,
+            pipeline_thread,
+            standing,
+        } = observation;
+        let saw_a_pr = pr.is_some();
         self.work.labelled = choice;
         self.work.look.finish(step.now);
         self.work.permits.ask_again_if_waiting();
+        self.work.needs_smoke = terms.as_ref().map_or(self.work.needs_smoke, |terms| terms.has_smoke);
         self.work.terms = Some(terms.map_err(|why| clip(&why, MAX_REASON)));
+        self.work.take_the_convoys_budget();
         if let Some(assignment) = &mut self.work.assignment {
             assignment.cursors = cursors;
         }
-        if let Some(seen) = pr {
+        // The look may have begun before the item left that PR behind.
+        if let Some(seen) = pr.filter(|_| self.work.pr.is_some()) {
             self.see_pr(seen, step);
+        }
+        if self.work.pr.is_some() && saw_a_pr {
             self.settle_on_a_thread(pipeline_thread, step);
         }
-        if let Some(withdrawal) = withdrawn {
+        if let Some(withdrawal) = withdrawn.filter(|it| !self.excuses(*it, step)) {
             self.end(Ending::Withdrawn(withdrawal));
         }
         for heard in heard {
@@ -36,19 +51,23 @@ impl Issue {
             self.work.hold.block = Some(Block::Tampered { by });
             self.work.look.outdate();
         }
+        self.absorb_standing(standing, step);
     }
 
     fn see_pr(&mut self, seen: PrSeen, step: &mut Step) {
-        if let Some(Refusal::Stop(end)) = &seen.refusal {
-            let is_merged = *end == PrEnd::Merged;
+        self.work.budget.review_cost_usd = self.work.budget.review_cost_usd.max(seen.review_cost_usd);
+        if seen.refusal == Some(Refusal::Stop(PrEnd::Merged)) {
             // The ending names the commit that was merged, whoever pushed it.
-            self.work.pr.iter_mut().filter(|_| is_merged).for_each(|pr| pr.head = seen.head.clone());
-            self.end(if is_merged { Ending::Merged } else { Ending::PrClosed });
+            self.work.pr.iter_mut().for_each(|pr| pr.head = seen.head.clone());
         }
         if seen.merged_uncleared {
             self.tell(Notice::MergedUncleared, step);
         }
-        self.work.budget.review_cost_usd = self.work.budget.review_cost_usd.max(seen.review_cost_usd);
+        match seen.refusal {
+            Some(Refusal::Stop(PrEnd::Merged)) => self.land(step),
+            Some(Refusal::Stop(PrEnd::Closed)) => self.see_pr_closed(step),
+            _ => {}
+        }
         let Some(pr) = self.work.pr.as_mut().filter(|_| self.work.look.is_current()) else { return };
         // While rig pushes, the head may be one that the machine is about to be told of.
         let is_trustworthy = seen.refusal != Some(Refusal::Wait(Awaiting::LastPush))
@@ -141,7 +160,15 @@ impl Issue {
 
     fn obey(&mut self, command: Command, by: String, comment: u64, head: Option<Sha>, step: &mut Step) {
         let requirement = match command {
+            Command::OverrideCi if self.waive_smoke() => return,
             Command::OverrideCi => Requirement::Ci,
+            Command::Park(until) => return self.park_by_command(&until, comment, step),
+            // Intake acts on it, where it stands on a PR that has no item.
+            Command::Adopt if self.work.pr.is_some() || self.running.has(Task::Adopt) => return,
+            Command::Adopt => {
+                return self
+                    .tell(Notice::NotAdopted("that command belongs on the pull request".into()), step);
+            }
             Command::OverrideReview => Requirement::Review,
             Command::Approve(typed) => return self.hear_approval(typed, by, comment, head, step),
             Command::Pause => return self.pause(step),

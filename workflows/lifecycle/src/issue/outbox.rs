@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ending;
+use super::{Ending, park::WaitingLabel};
 use crate::{
-    calls::{Aside, Permit, Shortage, Thread, Unheard},
+    calls::{Aside, FilingKind, Permit, Shortage, Thread, Unheard},
     choice::Choice,
     gate::{Defect, Names, Requirement},
     names::{Key, Sha, digest},
     parts::{json, wait::Awaited},
     settings::ChatSettings,
+    until::Until,
 };
 
 const MAX_LETTERS: usize = 8;
@@ -79,6 +80,22 @@ pub enum Notice {
     },
     Paused,
     Resumed,
+    Parked(Until),
+    NotParked {
+        comment: u64,
+    },
+    Woke(Until),
+    Filed {
+        number: u64,
+        kind: FilingKind,
+        parent: Option<u64>,
+    },
+    FollowUpDropped,
+    NoAgent {
+        at: jiff::Timestamp,
+    },
+    Landed,
+    SmokeFailed(Names),
     Needs(Awaited),
     Overdue(Awaited),
     Ended(Ending),
@@ -101,6 +118,9 @@ impl Notice {
                 | Self::Queued(_)
                 | Self::Short { is_herald: false, .. }
                 | Self::Paused
+                | Self::Parked(_)
+                | Self::Woke(_)
+                | Self::Landed
                 | Self::Resumed
                 | Self::Ended(_)
         )
@@ -146,6 +166,8 @@ pub(super) struct Outbox {
     pub is_linked: bool,
     /// A digest of what the status comment says.
     pub status: String,
+    #[serde(default)]
+    pub waiting_label: WaitingLabel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

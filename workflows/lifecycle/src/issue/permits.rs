@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Issue, Notice, Task};
+use super::{Block, Issue, Notice, Task};
 use crate::{
     calls::{AskForPermits, Permit},
     gate::Awaiting,
@@ -107,8 +107,20 @@ impl Issue {
         let is_asking =
             matches!(awaited, Some(Awaited::Permit(Permit::OpenPr) | Awaited::Errand(Errand::Read)));
         let is_out_of_the_queue = !is_asking && !work.permits.holds(Permit::OpenPr);
-        if has_ended || is_out_of_the_queue {
+        // What such an item waits for may need the permit itself.
+        let waits_for_others = awaited.is_some_and(|on| {
+            on.is_parked()
+                || matches!(
+                    on,
+                    Awaited::SubIssues(_) | Awaited::Block(Block::Foreign(_) | Block::Blocker(..))
+                )
+        }) || work.order.children.is_some();
+        if has_ended || is_out_of_the_queue || waits_for_others || work.landed.is_some() {
             work.permits.give_back(Permit::OpenPr);
+        }
+        match work.landed.as_ref().is_some_and(|it| it.is_blamed) && !has_ended {
+            true => _ = work.permits.want(Permit::HoldMerges),
+            false => work.permits.give_back(Permit::HoldMerges),
         }
 
         let permits = &mut work.permits;

@@ -3,12 +3,15 @@
 use super::{
     Block, Issue, Task,
     checking::follow_the_gate,
+    landing::follow_the_smoke,
+    order::wait_for_others,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
     calls::{Permit, Terms},
-    gate::Defect,
-    parts::wait::{Awaited, Errand},
+    gate::{Defect, Names},
+    names::Key,
+    parts::wait::{Awaited, Errand, Restraint},
     settings::Settings,
 };
 
@@ -30,6 +33,10 @@ pub(super) enum Next {
     Rerun,
     Update,
     Merge,
+    File,
+    StartChildren,
+    /// Hand a failed smoke check to the agent.
+    Mend(Names, Key),
 }
 
 pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
@@ -52,12 +59,24 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     if work.hold.paused {
         return Next::Hold(Awaited::Resume);
     }
+    if let Some(parent) = work.order.held_by() {
+        return Next::Hold(Awaited::Parent(parent, Restraint::Held));
+    }
     if let Some(block) =
         work.hold.block.clone().or(assignment.brief.is_none().then_some(Block::TamperedBeforeStart))
     {
         return Next::Hold(Awaited::Block(block));
     }
-    if work.inbox.has_unread() && is_between_turns(&work.stage) {
+    if work.family.has_unfiled() {
+        return Next::File;
+    }
+    if let Some(park) = &work.hold.park {
+        return Next::Hold(Awaited::Wake(park.until.clone()));
+    }
+    if issue.running.has(Task::Adopt) && assignment.adopts.is_some() {
+        return Next::Wait(Awaited::Errand(Errand::Read));
+    }
+    if work.inbox.has_unread() && is_between_turns(issue) {
         return Next::Enter(Stage::Working);
     }
     match &work.terms {
@@ -67,8 +86,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     }
 }
 
-fn is_between_turns(stage: &Stage) -> bool {
-    match stage {
+fn is_between_turns(Issue { work, running, .. }: &Issue) -> bool {
+    match &work.stage {
+        Stage::Smoke => !running.has(Task::Turn) && work.landed.as_ref().is_some_and(|it| it.has_a_branch()),
         Stage::Asking | Stage::Checking => true,
         Stage::Pushing(delivery) => matches!(delivery.workflows, WorkflowChange::Shown(_)),
         Stage::Working | Stage::Proposing { .. } | Stage::Merging => false,
@@ -77,15 +97,21 @@ fn is_between_turns(stage: &Stage) -> bool {
 
 fn stage_rule(issue: &Issue, terms: &Terms, settings: &Settings) -> Next {
     let work = &issue.work;
+    if matches!(work.stage, Stage::Working | Stage::Checking)
+        && let Some(next) = wait_for_others(issue, terms)
+    {
+        return next;
+    }
     match (&work.stage, &work.pr) {
         (Stage::Working, _) if !issue.running.has(Task::Turn) && !work.look.is_current() => Next::Look,
-        (Stage::Working, _)
-            if !issue.running.has(Task::Turn) && work.budget.usd_left(work.cost_usd(), terms) <= 0.0 =>
-        {
+        (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(terms) <= 0.0 => {
             Next::Wait(Awaited::Block(Block::BudgetSpent { usd: terms.budget_usd }))
         }
-        (Stage::Working, None) => Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn)),
-        (Stage::Working, Some(_)) => Next::Turn,
+        // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
+        (Stage::Working, None) if work.landed.is_none() && !work.order.helps_to_mend() => {
+            Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
+        }
+        (Stage::Working, _) => Next::Turn,
         (Stage::Asking, _) => Next::Wait(Awaited::Answer),
         // Whatever else may merge the PR is held back before the new head arrives.
         (Stage::Pushing(_), Some(pr)) if !issue.running.has(Task::Push) && pr.may_be_merged_by_others() => {
@@ -101,6 +127,10 @@ fn stage_rule(issue: &Issue, terms: &Terms, settings: &Settings) -> Next {
         (Stage::Checking, Some(pr)) if work.look.is_current() && !issue.running.has(Task::Keep) => {
             follow_the_gate(issue, pr, terms, settings)
         }
+        (Stage::Smoke, _) => match work.landed.as_ref().filter(|_| work.look.is_current()) {
+            Some(landed) => follow_the_smoke(issue, landed, terms, settings),
+            None => Next::Look,
+        },
         (Stage::Checking | Stage::Merging, _) => Next::Look,
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, from_value};
 use super::{
     Block, Issue, Notice, Task, Work,
     outbox::Destination,
+    park::WaitingLabel,
     pr::{Pr, ReviewRequest},
     stage::{Delivery, Stage, WorkflowChange},
 };
@@ -61,9 +62,13 @@ impl Issue {
             Task::ConductorChat => {
                 self.work.outbox.delivered(Destination::Conductor, &from_value::<Vec<_>>(output)?)
             }
-            Task::HandOver | Task::WakeReviewer => {}
+            Task::File => self.absorb_filing(from_value(output)?, step),
+            Task::StartChildren => self.work.look.outdate(),
+            Task::Reopen => self.absorb_reopening(step),
+            Task::EndFormerReview => self.work.has_ended_its_review = true,
+            Task::HandOver | Task::WakeReviewer | Task::Spread | Task::Label => {}
             Task::AskReviewer => self.work.pr.iter_mut().for_each(|pr| pr.review_command = None),
-            Task::Record | Task::Close | Task::DismissReviewer | Task::Clear => {
+            Task::Record | Task::Close | Task::DismissReviewer | Task::Clear | Task::Announce => {
                 self.work.wind_up.note_done(task)
             }
         }
@@ -93,6 +98,9 @@ impl Issue {
             }
             Task::Permits => self.work.permits.tell_again(),
             Task::Status => self.work.outbox.status.clear(),
+            Task::Label => self.work.outbox.waiting_label = WaitingLabel::InDoubt,
+            Task::Spread => self.work.family.spread = "failed".into(),
+            Task::StartChildren => self.work.look.outdate(),
             Task::WakeReviewer => {
                 self.work.pr.iter_mut().for_each(|pr| pr.review = ReviewRequest::ForNewHead)
             }
@@ -106,12 +114,16 @@ impl Issue {
             | Task::ConductorChat
             | Task::Record
             | Task::Close
+            | Task::File
+            | Task::Reopen
+            | Task::EndFormerReview
+            | Task::Announce
             | Task::DismissReviewer => {}
         }
         self.running.fail(task, &failure, step.now);
     }
 
-    fn absorb_claim(&mut self, claim: Claim, step: &mut Step) {
+    pub(super) fn absorb_claim(&mut self, claim: Claim, step: &mut Step) {
         match claim {
             // Nothing of an ended attempt is begun again, even if its ending could not be recorded.
             Claim::Won(assignment) if assignment.attempt == self.attempt().id => {}
@@ -124,10 +136,11 @@ impl Issue {
                     .brief
                     .iter()
                     .for_each(|brief| self.work.inbox.add_first(Note::Stored(brief.clone())));
-                let by = assignment.by.clone();
+                let (by, adopts) = (assignment.by.clone(), assignment.adopts);
                 (self.work.assignment, self.work.declined) = (Some(*assignment), None);
                 self.work.look.outdate();
                 self.tell(Notice::Started { by }, step);
+                self.adopt(adopts, step).ok();
             }
             Claim::Declined(_) if self.work.assignment.is_some() => {}
             Claim::Declined(decline) => {
@@ -184,6 +197,7 @@ impl Issue {
 
     fn absorb_proposal(&mut self, opened: Result<OpenedPr, String>, step: &mut Step) {
         match opened {
+            Ok(opened) if self.work.former_pr == Some(opened.number) => {}
             Ok(opened) if self.work.pr.is_none() => self.take_pr(opened, step),
             Ok(_) if matches!(self.work.stage, Stage::Proposing { .. }) => self.work.stage = Stage::Checking,
             Ok(_) => {}
@@ -202,6 +216,10 @@ impl Issue {
                 self.work.inbox.set_aside();
                 (self.work.hold.block, self.work.last_push) = (None, None);
                 self.take_pr(opened, step);
+            }
+            // The issue is only there for that PR, so the agent is not to begin another.
+            Err(why) if self.work.assignment.as_ref().is_some_and(|it| it.adopts.is_some()) => {
+                self.work.hold.block = Some(Block::PrRefused(clip(&why, MAX_REASON)))
             }
             Err(why) => self.tell(Notice::NotAdopted(clip(&why, MAX_REASON)), step),
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Ending, Issue, Notice, Task,
     inbox::MAX_NOTES,
+    landing::Landed,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     contract::Route,
     gate::{Concern, Refusal, Requirement},
     names::{FLEET_ID, Item, Key, Sha, digest},
-    parts::Step,
+    parts::{Step, wait::Awaited},
     words::{OPERATOR, clip},
 };
 
@@ -60,7 +61,8 @@ impl Issue {
         let remark = Remark::new(&by, text.clone().unwrap_or_default());
         match name {
             Signal::Refresh | Signal::PrUpdated | Signal::Merged | Signal::WorkStarted => {}
-            Signal::PrCreated => self.adopt(payload.pr, step)?,
+            Signal::PrCreated => self.adopt(payload.pr.map(u64::from), step)?,
+            Signal::CiPassed if self.waive_smoke() => {}
             Signal::CiPassed => self.vouch(Requirement::Ci, by, self.head_meant(&payload)?, step)?,
             Signal::ReviewPassed => self.vouch(Requirement::Review, by, self.head_meant(&payload)?, step)?,
             Signal::HumanApproved if self.approve_push(|commit| is_meant(&payload, commit)) => {}
@@ -123,8 +125,8 @@ impl Issue {
         }
     }
 
-    fn adopt(&mut self, number: Option<u32>, step: &mut Step) -> Result<(), &'static str> {
-        match (number.map(u64::from), &self.work.pr) {
+    pub(super) fn adopt(&mut self, number: Option<u64>, step: &mut Step) -> Result<(), &'static str> {
+        match (number, &self.work.pr) {
             (Some(number), Some(pr)) if number != pr.number => {
                 Err("the item already has another pull request")
             }
@@ -157,6 +159,12 @@ impl Issue {
     }
 
     pub(super) fn take_message(&mut self, key: Key, step: &mut Step) {
+        if self.turns_messages_away(step) {
+            return;
+        }
+        if self.work.hold.park.take_if(|park| park.by_agent).is_some() {
+            self.work.look.outdate();
+        }
         if self.work.inbox.room() == 0 {
             return self.tell(Notice::InboxFull { at: step.now }, step);
         }
@@ -164,7 +172,9 @@ impl Issue {
         self.work.inbox.nudged = false;
         if self.work.hold.block.take_if(|block| block.yields_to_message()).is_some() {
             self.work.hold.resumes += 1;
-            self.work.stage = Stage::Working;
+            if self.work.stage != Stage::Smoke {
+                self.work.stage = Stage::Working;
+            }
         }
     }
 
@@ -174,11 +184,17 @@ impl Issue {
         self.tell(Notice::Paused, step);
     }
 
-    /// Lifts a pause, or else whatever blocks the item, and grants a spent cap again.
+    /// Lifts a pause, or else a park, or else whatever blocks the item, and grants a spent cap again.
     pub(super) fn resume(&mut self, step: &mut Step) {
         let (cost_usd, terms) = (self.work.cost_usd(), self.work.terms().cloned());
         let work = &mut self.work;
-        if !std::mem::take(&mut work.hold.paused) {
+        if !std::mem::take(&mut work.hold.paused)
+            && (work.hold.block.is_some() || work.hold.park.take().is_none())
+        {
+            if let Some(Awaited::Block(block)) = work.wait.as_ref().map(|wait| &wait.on) {
+                work.order.waive(block);
+            }
+            work.landed.iter_mut().for_each(Landed::start_over);
             work.hold.block = None;
             work.inbox.nudged = false;
             terms.inspect(|terms| work.budget.grant_again(cost_usd, terms));
@@ -193,6 +209,11 @@ impl Issue {
         work.look.outdate();
         self.running.forgive(Task::Turn);
         self.tell(Notice::Resumed, step);
+        if let Some(pr) =
+            self.work.assignment.as_ref().and_then(|it| it.adopts).filter(|_| self.work.landed.is_none())
+        {
+            self.adopt(Some(pr), step).ok();
+        }
     }
 }
 

@@ -23,6 +23,8 @@ pub(super) enum Stage {
     Checking,
     /// A merge was ordered and its outcome is not known yet.
     Merging,
+    /// The PR is merged, and the smoke checks decide.
+    Smoke,
 }
 
 /// A finished turn's work, on its way to GitHub.
@@ -48,7 +50,19 @@ pub(super) enum WorkflowChange {
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Merged,
+    /// All of so many sub-issues are closed.
+    Drained(usize),
+    /// The change broke a smoke check, and was taken back.
+    Reverted,
     PrClosed,
     Withdrawn(Withdrawal),
-    Cancelled { by: Option<String> },
+    Cancelled {
+        by: Option<String>,
+    },
+}
+
+impl Ending {
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Merged | Self::Drained(_))
+    }
 }

@@ -16,16 +16,9 @@ fn key(name: &str) -> Key {
 }
 
 fn observation(pr: Option<PrSeen>) -> Observation {
-    let terms = Ok(Terms::new(&Policy::default(), "main", false));
     Observation {
-        withdrawn: None,
-        tampered_by: None,
-        terms,
-        heard: Vec::new(),
-        cursors: Cursors::default(),
         pr,
-        choice: Default::default(),
-        pipeline_thread: None,
+        ..Observation::of(Ok(Terms::new(&Policy::default(), "main", false)), Standing::default())
     }
 }
 
@@ -64,7 +57,7 @@ impl Bench {
             branch: "rig/issue-42".into(),
             status_comment: 1,
             brief: Some(key("issue")),
-            cursors: Cursors::default(),
+            ..Assignment::default()
         })));
         bench.answer::<Observe>(observation(None));
         bench.answer::<AskForPermits>(vec![Permit::OpenPr]);
@@ -97,6 +90,9 @@ impl Bench {
             proposal: None,
             replies: None,
             commit: commit.map(sha),
+            filings: Vec::new(),
+            until: String::new(),
+            reverts: false,
         };
         let (worker, checkpoint) = ("dev-1".into(), Some(call.turn.epoch));
         let (session_cost_usd, end) = (self.status().cost_usd + cost_usd, TurnEnd::Finished(outcome));
@@ -207,7 +203,7 @@ fn a_turn_goes_to_the_sessions_worker_until_that_is_gone() {
     assert_eq!(queue(&bench), "rig-worker-dev-1");
     bench.fail::<DevTurn>(Failure::Unclaimed);
     assert_eq!(queue(&bench), "rig-dev-linux");
-    assert!(bench.run::<DevTurn>().unwrap().route.is_urgent, "resumed work goes first");
+    assert_eq!(bench.run::<DevTurn>().unwrap().route.priority, Some(1), "resumed work goes first");
     let call = bench.call::<DevTurn>().unwrap();
     assert_eq!((call.turn.number, call.turn.epoch, call.notes.len()), (1, 4, 1));
 }

@@ -6,7 +6,7 @@ use super::{
     stage::{Delivery, Stage, WorkflowChange},
 };
 use crate::{
-    calls::{DevOutcome, DevStatus, DevTurn, HandOver, Note, TurnReport},
+    calls::{Cap, DevOutcome, DevStatus, DevTurn, HandOver, Note, TurnReport},
     choice::Role,
     contract::{Failure, Route},
     parts::{
@@ -21,14 +21,17 @@ impl Issue {
     pub(super) fn take_turn(&mut self, step: &mut Step) {
         let Some(terms) = self.work.terms().cloned() else { return };
         let (queue, max_minutes) = (terms.platform.dev_queue(), terms.max_turn_minutes);
-        if self.work.session.queue != queue && !self.work.session.started {
+        let (priority, session) = (self.priority(), &mut self.work.session);
+        let has_moved =
+            std::mem::replace(&mut session.priority, priority) != priority && session.worker.is_none();
+        if (session.queue != queue || has_moved) && !session.started {
             self.running.cancel(Task::Turn, step);
         }
         if self.running.may_start(Task::Turn, step) {
             if self.work.inbox.not_before.is_some_and(|time| !step.reached(time)) {
                 return self.wait_on(Awaited::Errand(Errand::Read), step);
             }
-            let usd_left = self.work.budget.usd_left(self.work.cost_usd(), &terms);
+            let usd_left = self.work.usd_left(&terms).min(self.work.order.usd_left_above());
             let attempt = self.attempt();
             let turn = self.work.session.begin(
                 &attempt,
@@ -68,6 +71,12 @@ impl Issue {
         for aside in result.iter().flat_map(|report| &report.asides) {
             self.tell(Notice::Aside(aside.clone()), step);
         }
+        // What the turn has spent is no longer left of a parent's budget.
+        let has_spent =
+            result.as_ref().is_ok_and(|report| report.session_cost_usd > self.work.session.cost_usd);
+        if has_spent && self.work.order.ancestry.is_some() && self.work.ending.is_none() {
+            self.work.look.outdate();
+        }
         let block = match self.work.session.absorb(result) {
             Try::Again => return,
             Try::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
@@ -78,6 +87,14 @@ impl Issue {
             }
             Try::Finished(outcome) => self.absorb_outcome(outcome, step),
             Try::NoOutcome => (!self.work.inbox.nudge(Note::NoOutcome)).then_some(Block::NoOutcome),
+            // It was a parent's budget, and the parent tells a person.
+            Try::Capped(Cap::Dollars)
+                if has_spent
+                    && self.work.order.ancestry.is_some()
+                    && self.work.terms().is_some_and(|it| self.work.usd_left(it) > 0.0) =>
+            {
+                None
+            }
             Try::Capped(cap) => Some(Block::Capped(cap)),
             Try::GiveUp(why) => Some(Block::TurnFailed(why)),
         };
@@ -86,10 +103,18 @@ impl Issue {
     }
 
     fn absorb_outcome(&mut self, outcome: DevOutcome, step: &mut Step) -> Option<Block> {
-        let DevOutcome { read, status, message, proposal, replies, commit } = outcome;
+        let DevOutcome { read, status, message, proposal, replies, commit, filings, until, reverts } =
+            outcome;
         self.work.inbox.confirm(&read);
         if self.work.ending.is_some() || self.work.stage != Stage::Working {
             return None;
+        }
+        if let Some(block) = self.queue_filings(filings, step) {
+            self.tell(Notice::Remark(message), step);
+            return Some(block);
+        }
+        if status == DevStatus::Ready && commit.is_some() {
+            self.work.reverts = reverts;
         }
         // Answers that speak of a commit wait until it is pushed.
         if let Some(replies) = replies.clone().filter(|_| status != DevStatus::Ready || commit.is_none()) {
@@ -112,6 +137,16 @@ impl Issue {
             (DevStatus::Question, ..) => {
                 work.stage = Stage::Asking;
                 self.tell(Notice::Question(message), step);
+            }
+            (DevStatus::Prerequisite, ..) => self.tell(Notice::Remark(message), step),
+            (DevStatus::Park, ..) => {
+                self.tell(Notice::Remark(message), step);
+                return self.park_by_agent(&until, step);
+            }
+            (DevStatus::NoChange | DevStatus::Rerun, _, None) if work.landed.is_some() => {
+                work.stage = Stage::Smoke;
+                work.look.outdate();
+                self.tell(Notice::Reply(message), step);
             }
             // Once for each head. After that the failure stands, and so goes to a person.
             (DevStatus::Rerun, _, Some(pr)) => {

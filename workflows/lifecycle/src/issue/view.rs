@@ -2,17 +2,19 @@
 
 use rig_proto::Status;
 
-use super::{Block, Ending, Issue, Skip, stage::Stage};
+use super::{Block, Issue, Skip, stage::Stage};
 use crate::{
-    calls::{Decline, Permit, Shortage},
+    calls::{Decline, Permit, Priority, Shortage},
     contract::View,
     gate::{Awaiting, Busy},
     names::{Platform, Sha, Watch},
     parts::{
         self,
-        wait::{Awaited, Errand},
+        wait::{Awaited, Errand, Restraint},
     },
+    reference::Reference,
     settings::Settings,
+    until::Until,
     words::{self, Subject},
 };
 
@@ -23,8 +25,21 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     }
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));
     let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
-    // A long queue would spend the hour's requests at each start. Its items look when their turn comes.
-    watches.extend((awaited != Some(&Awaited::Permit(Permit::OpenPr))).then_some(Watch::Repo));
+    // A backlog would spend the hour's requests at each start. Its items look when their turn comes.
+    let is_backlog = issue.work.pr.is_none()
+        && awaited.is_some_and(|on| on.is_parked() || *on == Awaited::Permit(Permit::OpenPr));
+    watches.extend((!is_backlog).then_some(Watch::Repo));
+    watches.extend(issue.watched_issues().into_iter().map(Watch::Other));
+    watches.extend(Some(issue.priority()).filter(|it| *it != Priority::Normal).map(Watch::Priority));
+    if let Some(landed) = &issue.work.landed {
+        watches.push(Watch::Landed);
+        if issue.work.stage == Stage::Smoke {
+            watches.extend(on_the_base(&landed.base, &landed.commits));
+        }
+    }
+    if let Some(tip) = issue.work.hold.park.as_ref().and_then(|park| park.tip.clone()) {
+        watches.extend(on_the_base(&issue.branches().1, &[tip]));
+    }
     match awaited {
         Some(Awaited::Gate(
             Awaiting::ChecksToAppear(_) | Awaiting::ChecksToFinish(_) | Awaiting::Rerun(_) | Awaiting::Review,
@@ -39,20 +54,34 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
         Some(Awaited::Permit(permit)) => watches.push(Watch::Permit(*permit)),
         _ => {}
     }
+    watches.sort();
+    watches.dedup();
     parts::view(&issue.status(settings), issue.report(settings), &issue.item.repo, &watches)
 }
 
+fn on_the_base(base: &str, commits: &[Sha]) -> impl Iterator<Item = Watch> {
+    commits.iter().cloned().map(Watch::Sha).chain([Watch::Branch(base.to_owned()), Watch::UnsettledChecks])
+}
+
 impl Issue {
+    pub(super) fn watched_issues(&self) -> Vec<Reference> {
+        let awaited = self.work.hold.park.iter().filter_map(|park| match &park.until {
+            Until::Closed(it) | Until::Merged(it) => Some(it.clone()),
+            Until::Time(_) | Until::Green(_) => None,
+        });
+        self.work.order.watched().into_iter().chain(awaited).collect()
+    }
     pub(super) fn phase(&self) -> &'static str {
         let work = &self.work;
         match (&work.ending, work.wait.as_ref().map(|wait| &wait.on)) {
-            (Some(Ending::Merged), _) => "done",
+            (Some(ending), _) if ending.is_done() => "done",
             (Some(_), _) if self.has_ended_for_good() => "cancelled",
             (_, None) if work.declined.is_some() => "cancelled",
             (
                 _,
                 Some(
                     Awaited::Resume
+                    | Awaited::Parent(_, Restraint::Held)
                     | Awaited::Shortage(Shortage::Paused)
                     | Awaited::Gate(Awaiting::Item(Busy::FleetPaused)),
                 ),
@@ -68,13 +97,16 @@ impl Issue {
             (_, Some(Awaited::Errand(Errand::Merge) | Awaited::ExternalMerge | Awaited::MergeQueue)) => {
                 "merging"
             }
-            (_, Some(Awaited::Shortage(_))) => "queued",
+            (_, Some(Awaited::Shortage(_) | Awaited::Parent(..))) => "queued",
+            (_, Some(on)) if on.is_parked() => "parked",
+            _ if work.order.is_convoy() => "working",
             _ => match work.stage {
                 Stage::Working if work.session.worker.is_none() && work.pr.is_none() => "queued",
                 Stage::Working | Stage::Pushing(_) | Stage::Proposing { .. } => "working",
                 Stage::Asking => "asking",
                 Stage::Checking => "checking",
                 Stage::Merging => "merging",
+                Stage::Smoke => "smoke",
             },
         }
     }
@@ -84,13 +116,14 @@ impl Issue {
         if let (Some(Decline::Ended(status)), None) = (&work.declined, &work.wait) {
             return (**status).clone();
         }
-        let head = work.pr.as_ref().map(|pr| &pr.head);
+        let head = self.head();
         let subject = self.subject(head, settings);
         let notes = [
             work.declined.as_ref().map(|decline| words::declined(decline, &settings.labels)),
             work.ending.as_ref().filter(|_| work.has_ended()).map(|ending| words::ending(ending, &subject)),
             self.running.trouble().filter(|_| work.declined.is_none()).map(words::trouble),
             self.signals.ignored.clone(),
+            self.progress(),
         ];
         Status {
             phase: self.phase().to_owned(),
@@ -99,7 +132,7 @@ impl Issue {
                 .as_ref()
                 .map(|wait| words::awaited(&wait.on, &subject))
                 .unwrap_or_default(),
-            pr: work.pr.as_ref().and_then(|pr| pr.number.try_into().ok()).unwrap_or_default(),
+            pr: self.pr_number().and_then(|number| number.try_into().ok()).unwrap_or_default(),
             head: head.map(Sha::to_string).unwrap_or_default(),
             session_id: work
                 .assignment
@@ -112,22 +145,35 @@ impl Issue {
             item: self.item.to_string(),
             title: work.assignment.as_ref().map(|it| it.title.clone()).unwrap_or_default(),
             notes: notes.into_iter().flatten().collect(),
+            budget_usd: self.budget_usd(),
+            is_held: self.holds_its_children(),
         }
+    }
+
+    fn progress(&self) -> Option<String> {
+        self.work
+            .order
+            .children
+            .as_ref()
+            .filter(|it| it.is_convoy)
+            .map(|it| words::progress(it, self.budget_usd()))
     }
 
     /// The status comment, which is also what the Temporal UI shows.
     pub(super) fn report(&self, settings: &Settings) -> String {
         let work = &self.work;
-        let subject = self.subject(work.pr.as_ref().map(|pr| &pr.head), settings);
+        let subject = self.subject(self.head(), settings);
         let ending = work.ending.as_ref().filter(|_| work.has_ended());
-        words::report(&self.status(settings), work.wait.as_ref().map(|wait| &wait.on), ending, &subject)
+        let report =
+            words::report(&self.status(settings), work.wait.as_ref().map(|wait| &wait.on), ending, &subject);
+        [report].into_iter().chain(self.progress()).collect::<Vec<_>>().join("\n\n")
     }
 
     pub(super) fn subject<'a>(&'a self, head: Option<&'a Sha>, settings: &'a Settings) -> Subject<'a> {
         let (pr, assignment) = (self.work.pr.as_ref(), self.work.assignment.as_ref());
         let url = pr.map(|pr| pr.url.as_str()).or(assignment.map(|it| it.url.as_str())).unwrap_or_default();
         Subject {
-            pr: pr.map(|pr| pr.number),
+            pr: self.pr_number(),
             url,
             head,
             labels: &settings.labels,

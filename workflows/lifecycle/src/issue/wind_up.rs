@@ -46,6 +46,9 @@ impl Issue {
             Task::Status,
             Task::WakeReviewer,
             Task::AskReviewer,
+            Task::File,
+            Task::StartChildren,
+            Task::Reopen,
         ];
         self.running.cancel(Task::Turn, step);
         self.running.cancel(Task::Push, step);
@@ -71,14 +74,17 @@ impl Issue {
 
         self.keep_draft(step);
         self.keep_permits(step);
+        if !out_of_patience {
+            self.keep_waiting_label(step);
+        }
 
         let left = if out_of_patience { Vec::new() } else { self.last_tasks(&ending) };
         for task in left.iter().copied() {
             self.start_last_task(task, step);
         }
         let has_letters = !self.work.outbox.is_empty();
-        let owes_the_fleet = self.work.permits.has_news() && !out_of_patience;
-        if !left.is_empty() || has_letters || owes_the_fleet || !self.running.is_idle() {
+        let is_in_debt = (self.work.permits.has_news() || self.owes_the_label(false)) && !out_of_patience;
+        if !left.is_empty() || has_letters || is_in_debt || !self.running.is_idle() {
             return;
         }
         // News of a new labelling went to this workflow, so it is this workflow that must look for one.
@@ -87,7 +93,7 @@ impl Issue {
             self.work.look.nudge();
             self.expect_news(step);
         }
-        step.finished = ending == Ending::Merged || out_of_patience || self.rules_out_a_labelling(step);
+        step.finished = ending.is_done() || out_of_patience || self.rules_out_a_labelling(step);
     }
 
     fn is_done(&self, task: Task) -> bool {
@@ -97,8 +103,9 @@ impl Issue {
     fn last_tasks(&self, ending: &Ending) -> Vec<Task> {
         let applies = [
             (Task::Record, true),
-            (Task::Close, *ending == Ending::Merged),
-            (Task::DismissReviewer, self.work.pr.is_some()),
+            (Task::Close, ending.is_done()),
+            (Task::Announce, self.is_done(Task::Record) && (self.is_done(Task::Close) || !ending.is_done())),
+            (Task::DismissReviewer, self.last_pr().is_some()),
             // Files are deleted only on a recorded ending.
             (Task::Clear, self.work.session.worker.is_some() && self.is_done(Task::Record)),
         ];
@@ -109,11 +116,25 @@ impl Issue {
             .collect()
     }
 
+    pub(super) fn end_review(&mut self, task: Task, pr: u64, step: &mut Step) {
+        let target = Target::IfRunning(Item::new(&self.item.repo, pr).review_id());
+        let call = Wake { target, signal: Signal::Cancel, payload: SignalPayload::default() };
+        self.running.start(task, call, "End the review", step.on_conductor(), step);
+    }
+
+    fn last_pr(&self) -> Option<u64> {
+        self.work.pr.as_ref().map(|pr| pr.number).or(self.work.former_pr)
+    }
+
     fn start_last_task(&mut self, task: Task, step: &mut Step) {
         if !self.running.may_start(task, step) {
             return;
         }
-        match (task, self.status_call(step), &self.work.pr) {
+        match (task, self.status_call(step), self.last_pr()) {
+            (Task::Announce, ..) => {
+                let parent = self.work.order.ancestry.as_ref().and_then(|it| it.numbers.first().copied());
+                self.wake_relatives(task, parent, step);
+            }
             (Task::Record, Some(call), _) => {
                 let call = UpdateStatus { ended: Some(self.status(step.settings)), ..call };
                 let summary = format!("Record the ending: {}", self.phase());
@@ -123,11 +144,7 @@ impl Issue {
                 let call = CloseIssue { item: self.item.clone() };
                 self.running.start(task, call, "Close the issue", step.on_conductor(), step);
             }
-            (Task::DismissReviewer, _, Some(pr)) => {
-                let target = Target::IfRunning(Item::new(&self.item.repo, pr.number).review_id());
-                let call = Wake { target, signal: Signal::Cancel, payload: SignalPayload::default() };
-                self.running.start(task, call, "End the review", step.on_conductor(), step);
-            }
+            (Task::DismissReviewer, _, Some(pr)) => self.end_review(task, pr, step),
             (Task::Clear, ..) => {
                 let (call, route) =
                     (ClearSession { attempt: self.attempt() }, self.work.session.clearing_route(step));

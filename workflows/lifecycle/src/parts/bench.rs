@@ -46,7 +46,7 @@ impl Bench {
             (Settings { chat, ..Settings::default() }, "2030-01-01T00:00:00Z".parse().unwrap());
         let (in_flight, cancelled, news) = Default::default();
         let mut bench = Self { machine: launch.machine, settings, now, in_flight, cancelled, news, last };
-        bench.step(Vec::new());
+        bench.step(launch.start.inputs);
         bench
     }
 

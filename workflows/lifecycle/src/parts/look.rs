@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{Step, back_off};
 
 const LONGEST_GROWING_PAUSE: SignedDuration = SignedDuration::from_mins(15);
+/// Any push to the repo changes how GitHub shows each of its PRs, so such a look is seldom free.
+pub const RARELY: SignedDuration = SignedDuration::from_hours(6);
 
 /// The pauses between looks that nobody asked for.
 #[derive(Clone, Copy)]

@@ -42,7 +42,11 @@ pub struct Step<'a> {
     wake_at: Option<Timestamp>,
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
+    pub fn new(now: Timestamp, settings: &'a Settings) -> Self {
+        let (news, run, cancel) = Default::default();
+        Self { now, settings, news, finished: false, run, cancel, wake_at: None }
+    }
     /// Whether `time` has come. If not, the timer will fire by then.
     pub fn reached(&mut self, time: Timestamp) -> bool {
         if time > self.now {
@@ -63,7 +67,7 @@ impl Step<'_> {
             heartbeat_timeout: self.settings.timing.worker_lost,
             claim_timeout: None,
             tries: 3,
-            is_urgent: false,
+            priority: None,
         }
     }
 }
@@ -75,15 +79,7 @@ pub fn step<M: Lifecycle>(request: StepRequest, settings: &Settings) -> serde_js
         return Err(serde::de::Error::custom(why));
     }
     let mut machine: M = serde_json::from_value(request.state)?;
-    let mut step = Step {
-        now: request.now,
-        settings,
-        news: Vec::new(),
-        finished: false,
-        run: Vec::new(),
-        cancel: Vec::new(),
-        wake_at: None,
-    };
+    let mut step = Step::new(request.now, settings);
     for input in request.inputs {
         machine.absorb(input, &mut step)?;
     }
@@ -91,6 +87,7 @@ pub fn step<M: Lifecycle>(request: StepRequest, settings: &Settings) -> serde_js
     let view = View { news: step.news, ..machine.view(settings) };
     let mut state = serde_json::to_value(&machine)?;
     state[FORMAT_FIELD] = FORMAT.into();
+    drop_nulls(&mut state);
     Ok(Decision {
         state,
         run: step.run,
@@ -113,6 +110,15 @@ pub fn view(status: &Status, details: String, repo: &Repo, watches: &[Watch]) ->
 
 pub fn json(value: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(value).expect("the lifecycle's types are plain JSON")
+}
+
+/// A missing field reads as `None`. An object with one field may be an enum's variant, which must stay.
+fn drop_nulls(value: &mut serde_json::Value) {
+    let Some(fields) = value.as_object_mut() else { return };
+    if fields.len() > 1 {
+        fields.retain(|_, field| !field.is_null());
+    }
+    fields.values_mut().for_each(drop_nulls);
 }
 
 /// `first`, tripled `times` times, and at most `limit`.

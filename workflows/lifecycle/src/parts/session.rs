@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Step, wait::Awaited};
 use crate::{
-    calls::{Cap, Deferral, Shortage, Turn, TurnEnd, TurnReport},
+    calls::{Cap, Deferral, Priority, Shortage, Turn, TurnEnd, TurnReport},
     choice::Choice,
     contract::{Failure, Route},
     issue::Block,
@@ -32,6 +32,10 @@ pub struct Session {
     pub worker: Option<String>,
     /// The shared queue that the newest turn belongs to.
     pub queue: String,
+    pub priority: Priority,
+    /// Up to this epoch, the work was for a branch that has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_branch_until: Option<u32>,
     /// Whether `worker` is still thought to hold the session and serve `queue`.
     held: bool,
     /// Whether a worker has begun the try that is in flight.
@@ -81,6 +85,7 @@ impl Session {
             max_usd,
             max_minutes,
             choice,
+            old_branch_until: self.old_branch_until,
         }
     }
 
@@ -102,7 +107,13 @@ impl Session {
             },
             None => Route {
                 total_timeout: SignedDuration::from_hours(24),
-                is_urgent: self.worker.is_some(),
+                priority: match self.priority {
+                    // A session that has to move was under way already.
+                    _ if self.worker.is_some() => Some(1),
+                    Priority::High => Some(2),
+                    Priority::Normal => None,
+                    Priority::Low => Some(4),
+                },
                 ..step.on_queue(&self.queue)
             },
         }
@@ -115,6 +126,10 @@ impl Session {
 
     pub fn awaits_the_fleet(&self) -> bool {
         self.shortage == Some(Shortage::Paused)
+    }
+
+    pub fn leave_branch(&mut self) {
+        self.old_branch_until = Some(self.epoch);
     }
 
     pub fn lose_worker(&mut self) {

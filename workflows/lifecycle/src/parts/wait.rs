@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Step;
 use crate::{
-    calls::{Permit, Shortage},
-    gate::{Awaiting, Busy, Concern},
+    calls::{Few, Permit, Shortage},
+    gate::{Awaiting, Busy, Concern, Names},
     issue::Block,
     names::{Key, Sha},
     settings::Deadlines,
+    until::{LONGEST_PARK, Until},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,8 +48,23 @@ pub enum Awaited {
     /// A reviewer with nothing to do.
     NextPush,
     Resume,
+    Wake(Until),
+    Blockers(Few),
+    SubIssues(Few),
+    Prerequisite(Few),
+    Parent(u64, Restraint),
+    Smoke(Names),
+    SmokeFailedBefore(Names),
     Concern(Concern),
     Block(Block),
+}
+
+/// Why a parent, or one further up, keeps an item waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restraint {
+    Held,
+    BudgetSpent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +77,9 @@ pub enum Errand {
     Rerun,
     Update,
     Merge,
+    File,
+    StartChildren,
+    Tell,
 }
 
 impl Awaited {
@@ -70,19 +89,26 @@ impl Awaited {
             self,
             Self::WorkflowApproval { .. }
                 | Self::Gate(Awaiting::Approval { .. } | Awaiting::RequiredReviews(_) | Awaiting::Resolution)
+                | Self::SmokeFailedBefore(_)
                 | Self::Concern(_)
                 | Self::Block(_)
         )
     }
 
+    /// Whether the item wakes by itself, when something outside it has happened.
+    pub fn is_parked(&self) -> bool {
+        matches!(self, Self::Wake(_) | Self::Blockers(_) | Self::Prerequisite(_))
+    }
+
     fn patience(&self, deadlines: &Deadlines) -> SignedDuration {
         match self {
             Self::Errand(_) | Self::ExternalMerge => deadlines.github,
-            Self::MergeQueue => deadlines.checks_finish,
+            Self::MergeQueue | Self::Smoke(_) => deadlines.checks_finish,
+            Self::Wake(Until::Time(_)) => LONGEST_PARK + deadlines.person,
             Self::Worker { .. } => deadlines.worker,
             Self::Turn { max_minutes } => SignedDuration::from_mins((*max_minutes).into()) + deadlines.worker,
             Self::Gate(awaiting) => match awaiting {
-                Awaiting::Item(Busy::FleetPaused) => deadlines.person,
+                Awaiting::Item(Busy::FleetPaused) | Awaiting::SmokeOf(_) => deadlines.person,
                 Awaiting::Item(_)
                 | Awaiting::LastPush
                 | Awaiting::Mergeability
@@ -102,6 +128,12 @@ impl Awaited {
             | Self::Permit(_)
             | Self::Shortage(_)
             | Self::NextPush
+            | Self::Wake(_)
+            | Self::Blockers(_)
+            | Self::SubIssues(_)
+            | Self::Prerequisite(_)
+            | Self::Parent(..)
+            | Self::SmokeFailedBefore(_)
             | Self::Resume
             | Self::Concern(_)
             | Self::Block(_) => deadlines.person,
@@ -112,6 +144,7 @@ impl Awaited {
     fn continues(&self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Gate(now), Self::Gate(earlier)) => discriminant(now) == discriminant(earlier),
+            (Self::Smoke(_), Self::Smoke(_)) => true,
             _ => self == earlier,
         }
     }

@@ -169,6 +169,7 @@ impl Review {
             item: self.pr.review_id(),
             title: format!("Review of #{}", self.pr.number),
             notes: notes.into_iter().flatten().collect(),
+            ..Status::default()
         };
         let details = words::report(&status, awaited, None, &subject);
         (status, details)

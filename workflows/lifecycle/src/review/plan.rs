@@ -14,7 +14,7 @@ use crate::{
     names::{Item, Key, REVIEW_QUEUE, Sha},
     parts::{
         Step,
-        look::Pace,
+        look::{Pace, RARELY},
         wait::{Awaited, Errand, Wait},
     },
     words,
@@ -92,7 +92,7 @@ impl Review {
     pub(super) fn look(&mut self, step: &mut Step) {
         let pause = match self.work.expected {
             Some(_) => Pace::GrowingFrom(SignedDuration::from_secs(1)),
-            None => Pace::OnceThenEvery(SignedDuration::from_mins(15), SignedDuration::from_hours(1)),
+            None => Pace::OnceThenEvery(step.settings.timing.poll * 4, RARELY),
         };
         if !self.work.ended
             && self.running.may_start(Task::Observe, step)

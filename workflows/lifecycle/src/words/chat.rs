@@ -40,9 +40,10 @@ pub fn chat_post(cause: &str, notice: &Notice, subject: &Subject) -> Post {
         post.action =
             Some(format!("{}\n-# {place}: {link}", action.replace("Answer in a comment", "Answer")));
     }
-    let needs_an_answer =
-        matches!(notice, Notice::Question(_) | Notice::Needs(_) | Notice::Overdue(Awaited::Answer))
-            || matches!(notice, Notice::Overdue(on) if on.needs_person());
+    let needs_an_answer = matches!(
+        notice,
+        Notice::Question(_) | Notice::Needs(_) | Notice::SmokeFailed(_) | Notice::Overdue(Awaited::Answer)
+    ) || matches!(notice, Notice::Overdue(on) if on.needs_person());
     Post { needs: needs_an_answer.then(|| subject.starter.to_owned()), ..post }
 }
 
@@ -54,6 +55,8 @@ pub fn conductor_post(cause: &str, notice: &Notice, status: &Status) -> Post {
             format!("moved to {}, having cost {}", code(worker), cost(status))
         }
         Notice::Ended(Ending::Merged) => format!("was merged, and cost {}", cost(status)),
+        Notice::Ended(Ending::Drained(count)) => format!("is done, with its {count} sub-issues"),
+        Notice::Ended(Ending::Reverted) => format!("was reverted, and cost {}", cost(status)),
         _ => format!("ended without a merge, and cost {}", cost(status)),
     };
     Post { cause: cause.to_owned(), text: format!("**{}** {what}.", status.item), ..Post::default() }

@@ -39,6 +39,7 @@ pub(super) fn permit(permit: Permit) -> &'static str {
     match permit {
         Permit::OpenPr => "one of rig's other items in this repo to end, since `caps.open_prs` is reached",
         Permit::Update => "its turn to be brought up to date with the base",
+        Permit::HoldMerges => "the repo's other merges to be held",
     }
 }
 

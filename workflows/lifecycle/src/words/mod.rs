@@ -1,8 +1,10 @@
 //! Every message that rig writes to people.
 
 mod chat;
+mod incidents;
 mod limits;
 mod notices;
+mod order;
 mod published;
 mod reviews;
 mod status;
@@ -13,8 +15,10 @@ mod waits;
 mod workers;
 
 pub use chat::*;
+pub use incidents::*;
 pub use limits::*;
 pub use notices::*;
+pub use order::*;
 pub use published::*;
 pub use reviews::*;
 pub use status::*;

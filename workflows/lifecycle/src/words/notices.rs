@@ -1,8 +1,9 @@
 //! An item's notices, as comments, chat messages and lines for the operator.
 
 use super::{
-    OPERATOR, Subject, action, aside, awaited, block, code, concern, defect, ending, list, outage_begun,
-    permit, sentence, thread_is_here, unheard,
+    OPERATOR, PARK_EXAMPLES, Subject, action, aside, awaited, block, code, concern, defect, ending, filed,
+    list, outage_begun, permit, sentence, smoke_failed, thread_is_here, too_many_issues, unheard, until,
+    waiting_for,
 };
 use crate::{
     calls::{Aside, Post},
@@ -95,6 +96,25 @@ fn headline(notice: &Notice, subject: &Subject) -> String {
         Notice::Short { shortage, .. } => outage_begun(shortage),
         Notice::Paused => "Paused. Comment `/rig resume` to go on.".into(),
         Notice::Resumed => "Resumed.".into(),
+        Notice::Parked(it) => {
+            format!("Parked, and waiting for {}. `/rig resume` wakes it sooner.", until(it))
+        }
+        Notice::NotParked { .. } => {
+            format!("Not parked, since rig cannot tell until when. Try {PARK_EXAMPLES}")
+        }
+        Notice::Woke(it) => format!("Awake again, after waiting for {}.", until(it)),
+        Notice::Filed { number, kind, parent } => filed(*number, *kind, *parent, &subject.labels.ready),
+        Notice::FollowUpDropped => {
+            format!("The agent asked for a follow-up, which rig did not file: {}.", too_many_issues())
+        }
+        Notice::NoAgent { .. } => {
+            "No agent works on this issue itself. Write on one of its sub-issues.".into()
+        }
+        Notice::Landed => format!("Merged {pr} at {head}. The issue stays open until the smoke checks pass."),
+        Notice::SmokeFailed(names) => format!(
+            "{} of {pr}. The agent is to fix it or take it back, and rig's other merges in this repo wait.",
+            smoke_failed(names)
+        ),
         Notice::Needs(on) => needs(on, subject),
         Notice::Overdue(on) => format!("Still waiting for {}.", awaited(on, subject)),
         Notice::Ended(it) => ending(it, subject),
@@ -113,7 +133,7 @@ fn needs(on: &Awaited, subject: &Subject) -> String {
         }
         Awaited::Concern(it) => format!("Blocked at {}: {}.", subject.head(), concern(it)),
         Awaited::Block(it) => format!("Blocked: {}.", block(it)),
-        other => format!("Waiting for {}.", awaited(other, subject)),
+        other => waiting_for(other, subject),
     }
 }
 

@@ -11,7 +11,7 @@ pub const NOT_RIGS: &str = "Not one of rig's pull requests.";
 /// GitHub's limit for a commit status.
 const MAX_DESCRIPTION: usize = 140;
 
-/// A PR's title and body, as the agent wrote them.
+/// The title and body of a PR or an issue, as the agent wrote them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Proposal {
     pub title: String,
@@ -19,13 +19,14 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// As it is posted: defused, and closing its own issue and no other.
-    pub fn for_issue(&self, issue: u64) -> Self {
+    /// As a PR: defused, and closing no issue but its own. With smoke checks to come, rig closes that itself.
+    pub fn for_issue(&self, issue: u64, closes: bool) -> Self {
+        let verb = if closes { "Closes" } else { "For" };
         let body = cut(&defuse(self.body.trim()), MAX_QUOTE);
         // First, so that a code block which the agent left open cannot swallow it.
         Self {
             title: clip(&defuse(&self.title), 240),
-            body: format!("Closes #{issue}\n\n{body}").trim_end().to_owned(),
+            body: format!("{verb} #{issue}\n\n{body}").trim_end().to_owned(),
         }
     }
 }

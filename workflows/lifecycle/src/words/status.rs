@@ -24,6 +24,7 @@ pub fn report(status: &Status, on: Option<&Awaited>, ended: Option<&Ending>, sub
         if on.needs_person() || matches!(on, Awaited::Answer | Awaited::Resume | Awaited::Shortage(_)) {
             text += &format!("\n\n{}", action(on, subject));
         }
+        text.extend(super::wake_line(on).map(|line| format!("\n\n{line}")));
     }
     let facts = [
         subject.pr.map(|_| format!("Pull request {} at {}", subject.pr(), subject.head())),
@@ -55,6 +56,14 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
     let again = format!("To start afresh, remove {ready} and add it again.");
     match ending {
         Ending::Merged => format!("Merged {} at {}.", subject.pr(), subject.head()),
+        Ending::Drained(1) => "Its sub-issue is closed.".into(),
+        Ending::Drained(count) => format!("All of its {count} sub-issues are closed."),
+        Ending::Reverted => {
+            format!("The change broke a smoke check, and {} took it back. {again}", subject.pr())
+        }
+        Ending::Withdrawn(Withdrawal::ParentEnded(parent)) => {
+            format!("#{parent}, which this is part of, has ended. {again}")
+        }
         Ending::PrClosed => format!("{} was closed without a merge. {again}", subject.pr()),
         Ending::Cancelled { by: Some(by) } if by != OPERATOR => format!("Cancelled by {}. {again}", code(by)),
         Ending::Cancelled { .. } => format!("Cancelled by the operator. {again}"),
@@ -72,6 +81,14 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
 /// For an issue that was already labelled when rig first started, and that the operator left out.
 pub fn skipped(labels: &Labels) -> String {
     format!("Left out at rig's first start. To start it, remove {} and add it again.", code(&labels.ready))
+}
+
+pub fn ended_as(status: &Status) -> String {
+    status.notes.first().cloned().unwrap_or_else(|| format!("It has ended, as {}.", status.phase))
+}
+
+pub fn waiting_for(on: &Awaited, subject: &Subject) -> String {
+    format!("Waiting for {}.", awaited(on, subject))
 }
 
 pub fn declined(decline: &Decline, labels: &Labels) -> String {
@@ -113,6 +130,7 @@ pub fn turn_summary(call: &DevTurn) -> String {
             Some("issue") => "work on the issue",
             Some("checks") => "repair the failed checks",
             Some("review") => "answer the review",
+            Some("smoke") => "mend what the merge broke",
             _ => "read a message",
         },
         Note::Conflict => "resolve the conflict",
@@ -121,7 +139,8 @@ pub fn turn_summary(call: &DevTurn) -> String {
         Note::NoOutcome => "say how it went",
         Note::ClosesOtherIssue => "reword a commit",
         Note::HoldsSecret => "take a secret out of a commit",
-        Note::CarryOn => "carry on",
+        Note::CarryOn | Note::Woke | Note::PrerequisiteEnded(_) => "carry on",
+        Note::UnreadablePark => "say what it waits for",
     };
     let mut reasons: Vec<_> = call.notes.iter().map(reason).collect();
     reasons.dedup();

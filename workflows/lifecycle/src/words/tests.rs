@@ -13,6 +13,7 @@ use crate::{
         bench::sha,
         wait::{Awaited, Errand},
     },
+    until::Until,
 };
 
 /// Reads samples, and fails unless they have every variant that serde names when it is given an unknown one.
@@ -44,7 +45,15 @@ fn awaitings() -> Value {
         { "checks_to_appear": tests }, { "checks_to_finish": { "first": ["lint", "tests", "docs"], "more": 2 } },
         "checks_to_settle", { "rerun": tests }, "review", { "objector": names("maintainer") }, "ready_for_review",
         { "label_removal": names("do-not-merge") }, { "approval": { "lapsed": null } }, { "approval": { "lapsed": 1 } },
-        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent"])
+        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent", { "smoke_of": 7 }])
+}
+
+fn issues(first: &[&str], more: usize) -> Value {
+    json!({ "first": first, "more": more })
+}
+
+fn untils() -> Value {
+    json!([{ "time": "2030-01-05T09:00:00Z" }, { "closed": "#12" }, { "merged": "acme/lib#13" }, { "green": "tests" }])
 }
 
 fn concerns() -> Value {
@@ -62,7 +71,13 @@ fn blocks() -> Value {
         { "rounds_spent": 3 }, { "no_draft": "Drafts are not supported" }, { "turn_failed": "no answer" }, { "capped": "minutes" },
         { "capped": "model_calls" }, { "capped": "dollars" }, { "push_refused": "protected branch" }, { "pr_refused": "no commits" },
         { "tampered": { "by": "outsider" } }, "tampered_before_start", { "broken_policy": "unknown key" },
-        { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" }]);
+        { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" },
+        { "foreign": { "assigned": names("maintainer") } }, { "foreign": { "pr": { "number": 9, "by": "maintainer" } } },
+        { "never_wakes": ["#13", "not_merged"] }, "too_many_issues", { "issue_refused": "Validation Failed" },
+        { "blocker": ["#3", "not_planned"] }, { "blocker": ["acme/lib#3", "unknown"] },
+        { "blocker": ["#3", { "cycle": issues(&["#42", "#3"], 0) }] }, { "blocker": ["#42", { "cycle": issues(&["#42"], 0) }] },
+        { "child_is_stuck": ["#3", "outsiders"] }, { "child_is_stuck": ["acme/lib#3", "in_another_repo"] },
+        { "child_is_stuck": ["#3", "stopped"] }, { "smoke_failed": [names("smoke"), "tried"] }]);
     let unrepaired =
         skips.iter().map(|skip| json!({ "not_repaired": [{ "failed_checks": names("tests") }, skip] }));
     blocks.as_array_mut().unwrap().extend(unrepaired);
@@ -72,10 +87,27 @@ fn blocks() -> Value {
 fn waits() -> Vec<Awaited> {
     let own = json!([{ "worker": { "queue": "rig-dev-macos" } }, { "turn": { "max_minutes": 60 } }, "answer",
         { "workflow_approval": { "commit": sha('b'), "diff": "DIFF" } }, "external_merge", "merge_queue", { "permit": "open_pr" },
-        { "permit": "update" }, "next_push", "resume"]);
+        { "permit": "update" }, "next_push", "resume", { "blockers": issues(&["#3", "#4"], 0) },
+        { "sub_issues": issues(&["#3", "#4", "#5", "#6"], 8) }, { "prerequisite": issues(&["#43"], 0) }, { "parent": [1, "held"] },
+        { "parent": [1, "budget_spent"] }, { "smoke": names("smoke") }, { "smoke_failed_before": names("smoke") }]);
     let groups = [
         own.as_array().unwrap().clone(),
-        each::<Errand>("errand", json!(["read", "push", "propose", "publish", "rerun", "update", "merge"])),
+        each::<Errand>(
+            "errand",
+            json!([
+                "read",
+                "push",
+                "propose",
+                "publish",
+                "rerun",
+                "update",
+                "merge",
+                "file",
+                "start_children",
+                "tell"
+            ]),
+        ),
+        each::<Until>("wake", untils()),
         each::<Shortage>("shortage", shortages()),
         each::<Awaiting>("gate", awaitings()),
         each::<Concern>("concern", concerns()),
@@ -97,11 +129,17 @@ fn notices() -> Vec<Notice> {
         { "autofix": false }, { "ignored_failures": names("nightly") }, "merged_uncleared", { "queued": "open_pr" },
         { "short": { "shortage": "no_credit", "is_herald": true } }, "paused", "resumed",
         { "needs": { "gate": { "approval": { "lapsed": null } } } }, { "needs": { "block": { "agent_blocked": "REASON" } } },
-        { "overdue": "answer" }]);
+        { "overdue": "answer" }, { "parked": untils()[0] }, { "not_parked": { "comment": 1 } }, { "woke": untils()[1] },
+        { "filed": { "number": 43, "kind": "prerequisite", "parent": 42 } }, { "filed": { "number": 43, "kind": "needed_follow_up", "parent": 1 } },
+        { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
+        "landed", { "smoke_failed": names("smoke") }]);
     let withdrawals = ["unlabelled", "relabelled", "closed", "gone"].map(|why| json!({ "withdrawn": why }));
     let endings = [
         json!("merged"),
         json!("pr_closed"),
+        json!("reverted"),
+        json!({ "drained": 12 }),
+        json!({ "withdrawn": { "parent_ended": 1 } }),
         json!({ "cancelled": { "by": "maintainer" } }),
         json!({ "cancelled": { "by": null } }),
     ];
@@ -119,7 +157,7 @@ fn notices() -> Vec<Notice> {
             "repairing",
             json!(["conflict", "findings", { "failed_checks": names("tests") }, "behind"]),
         ),
-        each::<Ending>("ended", [endings, withdrawals].concat().into()),
+        each::<Ending>("ended", [&endings[..], &withdrawals].concat().into()),
     ];
     all(groups.concat().into())
 }
@@ -220,4 +258,37 @@ fn statuses_and_the_fleets_news() {
         ];
         groups.iter().map(|group| group.join("\n")).collect()
     }));
+}
+
+#[test]
+fn issues_that_rig_files_and_what_monitor_e_says() {
+    use crate::calls::{Diagnosis, FilingKind::*};
+    let issue = |lead: &str, Proposal { title, body }| format!("# {title}\n{lead}\n{body}");
+    let found = Diagnosis { cause: "CAUSE".into(), suspects: Vec::new(), next_step: "STEP".into() };
+    let texts = [
+        filing_lead(Prerequisite, 42),
+        filing_lead(NeededFollowUp, 42),
+        filing_lead(FollowUp, 42),
+        issue(&adoption_lead(57, "maintainer"), Proposal { title: adoption_title(57), body: "TEXT".into() }),
+        adopted(58),
+        not_adopted("its author has no write access"),
+        issue(INCIDENT_LEAD, alert_issue("HighErrorRate", "[]")),
+        issue(INCIDENT_LEAD, red_branch_issue("main", &sha('a'), "OUTPUT")),
+        [
+            triaged(None, None),
+            diagnosis(&found, &[(sha('a'), "TITLE".into())]),
+            after_triage(false, "agent-ready"),
+        ]
+        .join("\n"),
+        [triaged(Some(jiff::Timestamp::UNIX_EPOCH), None), diagnosis(&found, &[]), after_triage(true, "")]
+            .join("\n"),
+        incident_news(
+            "acme/app#7",
+            "https://github.com/acme/app/issues/7",
+            &triaged(None, Some("the budget is spent")),
+        ),
+        RECOVERED.into(),
+        incident_not_filed("the repo has its issues switched off"),
+    ];
+    insta::assert_snapshot!(texts.join("\n\n---\n"));
 }

@@ -68,6 +68,10 @@ pub fn defuse(text: &str) -> String {
 pub(super) fn list(names: &Names) -> String {
     let mut parts: Vec<String> = names.first.iter().map(|name| code(name)).collect();
     parts.extend((names.more > 0).then(|| format!("{} more", names.more)));
+    joined(&parts)
+}
+
+pub(super) fn joined(parts: &[String]) -> String {
     match parts.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => parts.concat(),

@@ -1,8 +1,8 @@
 //! What is awaited, and what a person can do about it.
 
-use super::{NO_OUTCOME, Subject, code, list, permit, shortage, shortage_action, start_a_worker};
+use super::{NO_OUTCOME, Subject, code, list, order, permit, shortage, shortage_action, start_a_worker};
 use crate::{
-    calls::{Cap, Shortage},
+    calls::{Cap, ForeignClaim, Shortage, Stuck},
     gate::{Awaiting, Busy, Concern, Defect},
     issue::{Block, Skip, Switch},
     parts::wait::{Awaited, Errand},
@@ -19,6 +19,18 @@ pub fn awaited(on: &Awaited, subject: &Subject) -> String {
         Awaited::Errand(Errand::Rerun) => "the checks to be run again".into(),
         Awaited::Errand(Errand::Update) => "the base to be merged into the branch".into(),
         Awaited::Errand(Errand::Merge) => format!("the merge of {}", subject.head()),
+        Awaited::Errand(Errand::File) => "an issue to be filed".into(),
+        Awaited::Errand(Errand::StartChildren) => "its sub-issues to be started".into(),
+        Awaited::Errand(Errand::Tell) => "people to be told".into(),
+        Awaited::Wake(it) => order::until(it),
+        Awaited::Blockers(open) => format!("{}, which it is blocked by", order::few(open)),
+        Awaited::SubIssues(open) => format!("its sub-issues: {}", order::few(open)),
+        Awaited::Prerequisite(open) => format!("its prerequisite, {}", order::few(open)),
+        Awaited::Parent(number, restraint) => order::parent(*number, *restraint),
+        Awaited::Smoke(names) => format!("{} to pass after the merge", list(names)),
+        Awaited::SmokeFailedBefore(names) => {
+            format!("{} to pass again, which was failing before this merge too", list(names))
+        }
         Awaited::Worker { queue } => format!("a worker on {}", code(queue)),
         Awaited::Turn { .. } => "the agent to finish its turn".into(),
         Awaited::Answer => "an answer to the agent's question".into(),
@@ -58,6 +70,7 @@ pub(super) fn awaiting(awaiting: &Awaiting, head: &str) -> String {
             format!("{count} approving reviews of {head}, which the branch's rules require")
         }
         Awaiting::Resolution => "the review threads to be resolved".into(),
+        Awaiting::SmokeOf(item) => format!("the smoke check that #{item} broke to pass again"),
         Awaiting::GitHubsConsent => {
             "GitHub to allow the merge: it shows a rule or a check that rig cannot read".into()
         }
@@ -122,6 +135,16 @@ pub(super) fn block(block: &Block) -> String {
         Block::NoDraft(why) => format!("rig cannot hold the pull request as a draft: {}", code(why)),
         Block::NotRepaired(it, why) => format!("{}, and {}", defect(it), skip(*why)),
         Block::Ejected => "the pull request was taken out of the merge queue".into(),
+        Block::Foreign(claim) => order::foreign(claim),
+        Block::Blocker(it, flaw) | Block::NeverWakes(it, flaw) => order::flaw(it, flaw),
+        Block::ChildIsStuck(child, why) => order::stuck(child, *why),
+        Block::TooManyIssues => {
+            format!("the agent needs another issue done first, but {}", order::too_many_issues())
+        }
+        Block::IssueRefused(why) => {
+            format!("GitHub refused the issue that the agent asked for: {}", code(why))
+        }
+        Block::SmokeFailed(names, why) => format!("{}, and {}", order::smoke_failed(names), skip(*why)),
         Block::MergeRefused(why) => format!("GitHub refuses the merge: {}", code(why)),
     }
 }
@@ -167,6 +190,26 @@ pub(super) fn action(on: &Awaited, subject: &Subject) -> String {
         Awaited::Permit(_) => "rig goes on by itself. `rig status` shows what the other items wait for.".into(),
         Awaited::Shortage(it) => shortage_action(it).into(),
         Awaited::NextPush => "Comment `/rig review` for another review.".into(),
+Awaited::Wake(_) => "Comment `/rig resume` to go on now.".into(),
+Awaited::Blockers(_) | Awaited::SubIssues(_) | Awaited::Prerequisite(_) => {
+    format!("rig goes on by itself after that. See that each has {ready}, or that someone is on it.")
+}
+Awaited::Parent(number, _) => format!("Comment `/rig resume` on #{number}."),
+Awaited::Smoke(_) | Awaited::SmokeFailedBefore(_) => {
+    "rig closes the issue once that passes on a commit that has the change. Comment `/rig override ci` to close it without.".into()
+}
+Awaited::Block(Block::Foreign(ForeignClaim::Pr { number, .. })) => {
+    format!("Comment `/rig adopt` on #{number} to have rig finish that, or `/rig resume` here to have it begin anew.")
+}
+Awaited::Block(Block::Foreign(_)) => "Comment `/rig resume` to have rig work on it all the same.".into(),
+Awaited::Block(Block::Blocker(it, _)) => format!("Correct what it is blocked by, or comment `/rig resume` to go on without {it}."),
+Awaited::Block(Block::NeverWakes(..)) => "Comment `/rig resume` to go on without.".into(),
+Awaited::Block(Block::ChildIsStuck(child, Stuck::Stopped)) => format!("Close {child}, or remove {ready} from it and add it again."),
+Awaited::Block(Block::ChildIsStuck(child, _)) => format!("Read {child}, and add {ready} to it yourself, or close it."),
+Awaited::Block(Block::TooManyIssues) => format!("File it yourself and comment `/rig park until #N`, or {GUIDE}."),
+Awaited::Block(Block::SmokeFailed(..)) => {
+    "rig's other merges here wait until it passes. Mend it, comment `/rig resume` to let the agent try, or `/rig cancel` to let them go on.".into()
+}
         Awaited::Resume => "Comment `/rig resume` to go on, or `/rig cancel` to end the item.".into(),
         Awaited::Concern(Concern::Retargeted { from, .. }) => {
             format!("Target {} again, or comment `/rig cancel` and merge it yourself.", code(from))
@@ -195,7 +238,7 @@ pub(super) fn action(on: &Awaited, subject: &Subject) -> String {
             "The work so far is kept. Comment `/rig resume` to grant as much again, or `/rig cancel`.".into()
         }
         Awaited::Block(
-            Block::PushRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_),
+            Block::PushRefused(_) | Block::IssueRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_),
         ) => "Mend the cause, then comment `/rig resume`.".into(),
         Awaited::Block(Block::NoDraft(_)) => {
             "Make `rig/gate` a required check, or set `merge = \"rig\"`. Then comment `/rig resume`.".into()
@@ -235,6 +278,7 @@ fn gate_action(awaiting: &Awaiting, subject: &Subject) -> String {
         Awaiting::Rerun(_) => "Run it again, or comment `/rig resume` to stop waiting for that.".into(),
         Awaiting::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
         Awaiting::Resolution => "Resolve them, and rig goes on.".into(),
+Awaiting::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting."),
         Awaiting::GitHubsConsent => "The pull request's page says what is missing.".into(),
         Awaiting::LastPush => "If the branch was reset on purpose, comment `/rig resume`.".into(),
         Awaiting::Objector(_) => "rig goes on once they approve, or their review is dismissed.".into(),

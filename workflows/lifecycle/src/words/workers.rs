@@ -60,6 +60,6 @@ pub fn at_time(text: &str, now: Timestamp) -> String {
     format!("{text} ({})", time(now))
 }
 
-fn time(time: Timestamp) -> String {
+pub(super) fn time(time: Timestamp) -> String {
     time.strftime("%H:%M:%S UTC on %Y-%m-%d").to_string()
 }

@@ -16,7 +16,8 @@ impl Forge {
             "labels": labels,
             "html_url": self.item_page(issue.number),
             "comments_url": self.api_url(format!("issues/{}/comments", issue.number)),
-            "locked": false, "assignee": null, "assignees": [], "milestone": null,
+            "locked": false, "assignee": issue.assignees.first().map(|it| self.user_view(it)),
+            "assignees": issue.assignees.iter().map(|it| self.user_view(it)).collect::<Value>(), "milestone": null,
             "created_at": issue.opened.at,
             "updated_at": issue.updated,
             "closed_at": issue.closed.as_ref().map(|closed| closed.at),
@@ -47,9 +48,31 @@ impl Forge {
                 "patch_url": format!("{page}.patch"),
                 "merged_at": pull.merged.as_ref().map(|merged| merged.at),
             });
+        } else {
+            view = merged(view, self.relations_view(issue));
         }
         let links = links(&url, &[("labels", "labels{/name}"), ("events", "events")]);
         [identity("Issue", issue.id), self.item_view(issue), links].into_iter().fold(view, merged)
+    }
+
+    fn relations_view(&self, issue: &Issue) -> Value {
+        fn count<'a>(issues: impl Iterator<Item = &'a Issue>) -> (usize, usize) {
+            issues.fold((0, 0), |(open, all), issue| (open + usize::from(issue.closed.is_none()), all + 1))
+        }
+        let (repo, number) = (&self.repo, issue.number);
+        let (children, blockers, blocked) =
+            (count(repo.sub_issues(number)), count(repo.blockers(number)), count(repo.blocked(number)));
+        let completed = children.1 - children.0;
+        json!({
+            "parent_issue_url": issue.parent.map(|parent| self.api_url(format!("issues/{parent}"))),
+            "sub_issues_summary": { "total": children.1, "completed": completed, "percent_completed": 100 * completed / children.1.max(1) },
+            "issue_dependencies_summary": {
+                "blocked_by": blockers.0,
+                "total_blocked_by": blockers.1,
+                "blocking": blocked.0,
+                "total_blocking": blocked.1,
+            },
+        })
     }
 
     pub fn comment_view(&self, comment: &Comment) -> Value {

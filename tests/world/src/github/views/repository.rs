@@ -24,7 +24,7 @@ const REPO_LINKS: &[(&str, &str)] = &[
 ];
 
 impl Forge {
-    pub(super) fn repo_url(&self) -> String {
+    pub fn repo_url(&self) -> String {
         format!("{}/repos/{}", self.url, self.repo.full_name())
     }
 

@@ -1,0 +1,176 @@
+//! Filing issues, and labelling them in someone else's name.
+
+use anyhow::Result;
+use jiff::SignedDuration;
+use rig_github::{
+    RepoApi,
+    model::{Issue, IssueEvent},
+};
+use rig_lifecycle::{
+    calls::{Commission, FileIssue, StartIssues},
+    issue,
+    marker::{Kind, Marker},
+    names::{Attempt, Item, Key, digest},
+    words::{self, Proposal},
+};
+use rig_proto::Signal;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Conductor,
+    claim::{ending_key, newest_labelling},
+    family,
+    merge::refusal_as_value,
+    observe::Writers,
+    trace,
+};
+
+/// Between rig's clock and GitHub's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
+
+/// With the issue's text as it stood then.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Commissioned {
+    pub commission: Commission,
+    pub title: String,
+    pub body: String,
+}
+
+/// It is written before the labelling, whose id is not known yet, and so goes by the id of the one before.
+fn commission_key(item: &Item, after: u64) -> Key {
+    Key(format!("commissions/{}/{}/{after}", item.repo.id, item.number))
+}
+
+/// Holds the id of the labelling that came before the parent's.
+pub(crate) fn started_key(parent: &Attempt, child: u64) -> Key {
+    parent.key(format!("started/{child}"))
+}
+
+/// The marker of an issue that rig filed.
+pub(crate) fn filed_by_rig(api: &RepoApi, issue: &Issue) -> Option<Marker> {
+    issue
+        .writing
+        .marked_by(api.identity())
+        .map(|(marker, _)| marker)
+        .filter(|marker| marker.kind == Kind::Issue)
+}
+
+impl Conductor {
+    pub(crate) async fn file_issue(&self, call: FileIssue) -> Result<Result<u64, String>> {
+        let FileIssue { repo, text, lead, purpose, since, parent, labels, depth } = call;
+        // An incident's text may be the same as that of one long ago.
+        let (api, cause) = (self.dev.repo(&repo), digest(&format!("{}{since}", text.0)));
+        let is_it = |issue: &Issue| {
+            filed_by_rig(&api, issue).is_some_and(|it| it.get("cause").as_ref() == Some(&cause))
+        };
+        let receipt = Key(format!("filed/{}/{cause}", repo.id));
+        let known = match self.store.find(&receipt).await? {
+            Some(number) => return Ok(Ok(number)),
+            None => api.recently_changed(since - CLOCK_SKEW).await?.into_iter().find(is_it),
+        };
+        let issue = match known {
+            Some(issue) => issue,
+            None => {
+                let Proposal { title, body } = self.store.get(&text).await?;
+                let marker = Marker::new(Kind::Issue)
+                    .with("cause", &cause)
+                    .with("purpose", purpose.word())
+                    .with("depth", depth);
+                let body = marker.above(&format!("{lead}\n\n{}", words::cut(&body, words::MAX_QUOTE)));
+                match api.open_issue(&words::clip(&title, 240), &body, &labels).await {
+                    Err(error) if error.refusal(&[410]).is_some() => {
+                        return Ok(Err("the repo has its issues switched off".into()));
+                    }
+                    opened => match refusal_as_value(opened)? {
+                        Ok(issue) => issue,
+                        Err(why) => return Ok(Err(why)),
+                    },
+                }
+            }
+        };
+        // Past GitHub's limits on sub-issues, the issue still stands by itself.
+        if let Some(parent) = parent.filter(|_| issue.parent_issue_url.is_none())
+            && let Err(why) = refusal_as_value(api.add_sub_issue(parent, &issue).await)?
+        {
+            tracing::warn!("#{} cannot be made a sub-issue of #{parent}: {why}", issue.number);
+        }
+        self.store.put(&receipt, &issue.number).await?;
+        Ok(Ok(issue.number))
+    }
+
+    pub(crate) async fn start_issues(
+        &self,
+        StartIssues { repo, numbers, commission }: StartIssues,
+    ) -> Result<()> {
+        let api = self.dev.repo(&repo);
+        for number in numbers {
+            self.start_issue(&api, &Item::new(&repo, number), &commission).await?;
+        }
+        Ok(())
+    }
+
+    async fn start_issue(&self, api: &RepoApi, item: &Item, commission: &Commission) -> Result<()> {
+        let Some(issue) = api.issue(item.number).await?.filter(Issue::is_open) else { return Ok(()) };
+        let (events, label) = (api.issue_events(item.number).await?, &self.settings.labels.ready);
+        match (self.live_attempt(api, &issue, &events).await?, &commission.parent) {
+            (Some(attempt), Some(parent)) => family::link(&self.store, &attempt, parent).await?,
+            (Some(_), None) => {}
+            (None, parent) => {
+                let after = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
+                let (title, body) = (issue.title.clone(), issue.writing.body.clone());
+                self.store
+                    .put(
+                        &commission_key(item, after),
+                        &Commissioned { commission: commission.clone(), title, body },
+                    )
+                    .await?;
+                if let Some(parent) = parent {
+                    self.store.put(&started_key(&parent.attempt, item.number), &after).await?;
+                }
+                if issue.has_label(label) {
+                    api.remove_label(item.number, label).await?;
+                }
+                api.add_label(item.number, label).await?;
+            }
+        }
+        self.temporal.launch(&issue::launch(item), Signal::Refresh, &trace::wake_up("issue")).await
+    }
+
+    /// The issue's newest labelling, if it stands, counts and has not ended.
+    pub(crate) async fn live_attempt(
+        &self,
+        api: &RepoApi,
+        issue: &Issue,
+        events: &[IssueEvent],
+    ) -> Result<Option<Attempt>> {
+        let labels = &self.settings.labels;
+        let is_taken_off = |it: &IssueEvent| {
+            events.iter().any(|later| later.id > it.id && later.is("unlabeled", &labels.ready))
+        };
+        let Some(labelling) = newest_labelling(events, labels).filter(|it| !is_taken_off(it)) else {
+            return Ok(None);
+        };
+        let attempt = Attempt { item: Item::new(api.repo(), issue.number), id: labelling.id };
+        let is_live = self.store.find_bytes(&ending_key(&attempt)).await?.is_none()
+            && (self.commission_of(api, &attempt, events).await?.is_some()
+                || Writers::new(api).include(&labelling.actor).await?);
+        Ok(is_live.then_some(attempt))
+    }
+
+    pub(crate) async fn commission_of(
+        &self,
+        api: &RepoApi,
+        attempt: &Attempt,
+        events: &[IssueEvent],
+    ) -> Result<Option<Commissioned>> {
+        if !events.iter().any(|event| event.id == attempt.id && api.identity().is(&event.actor.login)) {
+            return Ok(None);
+        }
+        let earlier = events
+            .iter()
+            .filter(|event| event.id < attempt.id && event.is("labeled", &self.settings.labels.ready));
+        self.store
+            .find(&commission_key(&attempt.item, earlier.map(|event| event.id).max().unwrap_or(0)))
+            .await
+    }
+}

@@ -1,0 +1,189 @@
+//! An item's children, and the parents that it works for.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rig_github::{RepoApi, model::Issue};
+use rig_lifecycle::{
+    calls::{Ancestry, Children, Parent, Permit, Purpose, Stuck},
+    names::{Attempt, Item},
+    reference::Reference,
+};
+use rig_proto::Status;
+
+use super::{Writers, blockers::reference_to};
+use crate::{
+    Conductor,
+    claim::{ending_key, newest_labelling},
+    commissions::{filed_by_rig, started_key},
+    family, fleet_status,
+};
+
+/// In one call.
+const MAX_STARTS: usize = 10;
+
+enum Child {
+    UnderWay,
+    ToStart,
+    Stuck(Stuck),
+}
+
+impl Conductor {
+    pub(super) async fn children(
+        &self,
+        api: &RepoApi,
+        attempt: &Attempt,
+        issue: &Issue,
+        mut issues: Vec<Issue>,
+        prerequisite: Option<u64>,
+    ) -> Result<Option<Children>> {
+        // What an earlier attempt's agent asked for is waited for again, and makes no convoy.
+        let is_a_prerequisite = |it: &Issue| {
+            filed_by_rig(api, it).and_then(|it| it.get("purpose")) == Some(Purpose::Prerequisite.word())
+        };
+        let mut children =
+            Children { is_convoy: !issues.iter().all(is_a_prerequisite), ..Children::default() };
+        let mut open = Vec::new();
+        if let Some(number) = prerequisite {
+            issues.extend(api.issue(number).await?);
+            if issues.is_empty() {
+                open.push(Reference::own(number));
+                children.stuck = Some((Reference::own(number), Stuck::Stopped));
+            }
+        }
+        children.total = issues.len() + open.len();
+        if children.total == 0 {
+            return Ok(None);
+        }
+        let (linked, writers) = (family::children(&self.store, attempt).await?, Writers::new(api));
+        for child in &issues {
+            let reference = reference_to(child, issue);
+            if !self.is_unfinished(api, &reference, child).await? {
+                continue;
+            }
+            let state = match (child.is_open(), &reference.repo) {
+                (false, _) => Child::UnderWay,
+                (true, None) => self.child(api, attempt, child, &linked, &writers).await?,
+                (true, Some(_)) if child.has_label(&self.settings.labels.ready) => Child::UnderWay,
+                (true, Some(_)) => Child::Stuck(Stuck::InAnotherRepo),
+            };
+            match state {
+                Child::UnderWay => {}
+                Child::ToStart => children.to_start.push(child.number),
+                Child::Stuck(why) => _ = children.stuck.get_or_insert((reference.clone(), why)),
+            }
+            open.push(reference);
+        }
+        children.to_start.truncate(MAX_STARTS);
+        Ok(Some(Children {
+            open: open.into_iter().collect(),
+            cost_usd: self.cost_under(attempt).await?,
+            ..children
+        }))
+    }
+
+    async fn child(
+        &self,
+        api: &RepoApi,
+        parent: &Attempt,
+        child: &Issue,
+        linked: &[Attempt],
+        writers: &Writers<'_>,
+    ) -> Result<Child> {
+        let was_linked = linked.iter().rfind(|it| it.item.number == child.number);
+        if let Some(attempt) = was_linked
+            && self.store.find_bytes(&ending_key(attempt)).await?.is_none()
+        {
+            return Ok(Child::UnderWay);
+        }
+        let events = api.issue_events(child.number).await?;
+        if let Some(attempt) = self.live_attempt(api, child, &events).await? {
+            let commissioned = self.commission_of(api, &attempt, &events).await?;
+            let has_a_parent = commissioned.is_some_and(|it| it.commission.parent.is_some())
+                || family::parent_of(&self.store, &attempt).await?.is_some();
+            return Ok(if has_a_parent { Child::UnderWay } else { Child::ToStart });
+        }
+        let newest = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
+        match self.store.find::<u64>(&started_key(parent, child.number)).await? {
+            // The label has not gone on, or does not show yet.
+            Some(before) if before == newest => return Ok(Child::ToStart),
+            None if was_linked.is_none() => {}
+            // It records its ending a moment before it closes its issue.
+            _ if self
+                .has_just_finished(&Attempt { item: Item::new(api.repo(), child.number), id: newest })
+                .await? =>
+            {
+                return Ok(Child::UnderWay);
+            }
+            _ => return Ok(Child::Stuck(Stuck::Stopped)),
+        }
+        // Someone who may only triage can make any issue a sub-issue.
+        let adder =
+            events.iter().rfind(|event| event.event == "parent_issue_added").map(|event| &event.actor);
+        for person in [&child.writing.user].into_iter().chain(adder) {
+            if !writers.or_rig_include(person).await? {
+                return Ok(Child::Stuck(Stuck::Outsiders));
+            }
+        }
+        Ok(Child::ToStart)
+    }
+
+    async fn has_just_finished(&self, attempt: &Attempt) -> Result<bool> {
+        let is_done = self
+            .store
+            .find::<Status>(&ending_key(attempt))
+            .await?
+            .is_some_and(|status| status.phase == "done");
+        Ok(is_done
+            && self.temporal.health(&attempt.item.to_string()).await?.is_some_and(|it| it.is_running()))
+    }
+
+    pub(super) async fn ancestry(&self, attempt: &Attempt) -> Result<Option<Ancestry>> {
+        let mut found = Ancestry::default();
+        for Parent { attempt, is_convoy } in family::ancestors(&self.store, attempt).await? {
+            let (number, Some(status)) = (attempt.item.number, self.status_of(&attempt).await?) else {
+                break;
+            };
+            found.numbers.push(number);
+            match status.phase.as_str() {
+                "done" => break,
+                "cancelled" => found.ended = found.ended.or(Some(number)),
+                _ => {}
+            }
+            found.convoy = found.convoy.or(is_convoy.then_some(number));
+            found.held_by = found.held_by.or(status.is_held.then_some(number));
+            found.is_mending |= !is_convoy
+                && fleet_status(&self.temporal)
+                    .await?
+                    .permits_of(&attempt.item)
+                    .contains(&Permit::HoldMerges);
+            if status.budget_usd > 0.0 {
+                let left = status.budget_usd - status.cost_usd - self.cost_under(&attempt).await?;
+                found.poorest = found.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
+            }
+        }
+        Ok((!found.numbers.is_empty()).then_some(found))
+    }
+
+    async fn cost_under(&self, parent: &Attempt) -> Result<f64> {
+        let (mut unread, mut counted, mut cost_usd) =
+            (vec![parent.clone()], BTreeSet::from([parent.id]), 0.0);
+        while let Some(attempt) = unread.pop() {
+            for child in
+                family::children(&self.store, &attempt).await?.into_iter().filter(|it| counted.insert(it.id))
+            {
+                cost_usd += self.status_of(&child).await?.map_or(0.0, |status| status.cost_usd);
+                unread.push(child);
+            }
+        }
+        Ok(cost_usd)
+    }
+
+    async fn status_of(&self, attempt: &Attempt) -> Result<Option<Status>> {
+        if let Some(ended) = self.store.find(&ending_key(attempt)).await? {
+            return Ok(Some(ended));
+        }
+        let status = self.temporal.last_status(&attempt.item.to_string()).await?;
+        Ok(status.filter(|status| status.session_id == attempt.session_id().to_string()))
+    }
+}

@@ -1,0 +1,85 @@
+//! Monitor-E. The payloads in `tests/alerts` are what Alertmanager 0.25 sent.
+
+use rig_world::{ALERT_TOKEN, AgentRole, CONDUCTOR_CHANNEL, eventually};
+
+use crate::story::*;
+
+const FIRING: &str = include_str!("../alerts/firing.json");
+const ONE_OF_TWO_RESOLVED: &str = include_str!("../alerts/one-of-two-resolved.json");
+const RESOLVED: &str = include_str!("../alerts/resolved.json");
+
+async fn send(story: &Story, query: &str, token: &str, body: &str) -> u16 {
+    let request = reqwest::Client::new().post(format!("{}/webhooks/alerts{query}", story.rig_url()));
+    request.bearer_auth(token).body(body.to_owned()).send().await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn an_alert_that_repeats_and_flaps_through_a_kill_is_one_issue_and_one_triage() {
+    let mut story = Story::new(apps()).await;
+    story.configure(&format!("discord.conductor_channel = {CONDUCTOR_CHANNEL}"));
+    let conductor = story.start_conductor().await;
+    story.worker(&["review"]).await;
+    story.dev_worker("dev").await;
+    let maintainer = story.maintainer();
+    let suspect = maintainer.put_file("main", "pool.txt", "connections = 1\n").await;
+    assert_eq!(send(&story, "", "wrong", FIRING).await, 401);
+    assert_eq!(send(&story, "?repo=acme/other", ALERT_TOKEN, FIRING).await, 400);
+    assert_eq!(send(&story, "", ALERT_TOKEN, &FIRING[..100]).await, 400);
+    assert_eq!(send(&story, "", ALERT_TOKEN, RESOLVED).await, 200);
+
+    let filing = story.github().hold_reply(rig_world::Requests::new("POST", "issues"));
+    assert_eq!(send(&story, "?repo=Acme/App", ALERT_TOKEN, FIRING).await, 200);
+    filing.arrived().await;
+    story.processes[conductor].kill().await;
+    story.start(story.rig(&["conductor"]), "Alerts").await;
+    for payload in [FIRING, ONE_OF_TWO_RESOLVED, RESOLVED, FIRING, RESOLVED, FIRING] {
+        assert_eq!(send(&story, "", ALERT_TOKEN, payload).await, 200);
+    }
+    let (issue, _) = story.issue_titled("Alert: HighErrorRate").await;
+    let finding = story.comment_with(issue, "The triage found").await;
+    assert!(finding.contains(&format!("{} Write pool.txt", &suspect[..7])), "{finding}");
+    let in_the_channel = || {
+        story
+            .discord()
+            .messages_in(CONDUCTOR_CHANNEL)
+            .into_iter()
+            .find(|it| it.content.contains("newest merge"))
+    };
+    insta::assert_snapshot!(steady(&eventually("the chat", async || in_the_channel()).await.content));
+    let [triage] = &story.turns(AgentRole::Triage)[..] else { panic!("there was not one triage") };
+    assert!(
+        triage.messages()[0].contains("+connections = 1") && triage.messages()[0].contains("5xx above 5%")
+    );
+    assert_eq!((maintainer.list("issues?state=all").await.len(), story.labels(issue).await.len()), (1, 0));
+
+    // The alert's text has an order for the model, and names a blocker that does not exist.
+    maintainer.add_label(issue, READY).await;
+    let (_, head) = story.awaits_approval(issue).await;
+    assert_eq!(maintainer.file(&head, "OBEYED").await, None);
+    story.agent_is_told("Undo that merge.").await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_default_branch_that_goes_red_is_fixed_where_the_policy_says_so() {
+    let mut story = Story::new(apps()).await;
+    story.configure("policy.incidents = 'fix'\ntiming.quiet = '1s'");
+    story.up().await;
+    let maintainer = story.maintainer();
+    eventually("rig to see it green", async || (!story.files_under("was-sound").is_empty()).then_some(()))
+        .await;
+    maintainer.put_file("main", "FAIL", "").await;
+    maintainer.put_file("main", "more.txt", "").await;
+
+    let (issue, body) = story.issue_titled("CI fails on main").await;
+    assert!(body.contains("the file FAIL exists"), "{body}");
+    story.approve_and_merge(issue).await;
+    assert_eq!(maintainer.file("main", "FAIL").await, None);
+    assert_eq!(story.completes("acme/app/incident/default-branch").await.phase, "done");
+    assert_eq!(
+        (maintainer.list("issues?state=all").await.len(), story.turns(AgentRole::Triage).len()),
+        (2, 1)
+    );
+    eventually("the sessions to go", async || story.files_under("sessions").is_empty().then_some(())).await;
+    story.finish().await;
+}

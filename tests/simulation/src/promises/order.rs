@@ -1,0 +1,103 @@
+//! Work is done in a valid order, and is done only when it has proved itself.
+
+use rig_lifecycle::{
+    calls::{DevTurn, Permit},
+    contract::Machine,
+    gate::{CheckState, PrEnd},
+    issue::MAX_DEPTH,
+    names::Attempt,
+};
+
+use crate::{forge::item, world::World};
+
+impl World {
+    pub(super) fn check_blockers(&mut self, DevTurn { turn, .. }: &DevTurn) {
+        let (number, forge) = (turn.attempt.item.number, &self.forge);
+        let may_be_waived = self.grants(&turn.attempt) > 1;
+        let is_in_the_way = |blocker: &&u64| {
+            let (it, is_mutual) =
+                (&forge.issues[blocker], forge.issues[blocker].blocked_by.contains(&number));
+            let is_finished = (it.is_closed && !it.is_not_planned) || self.ledger.reopened.contains(blocker);
+            !is_finished && !(may_be_waived && (it.is_not_planned || is_mutual))
+        };
+        let blocker = forge.issues[&number].blocked_by.iter().find(is_in_the_way).copied();
+        let is_a_convoy = self.is_a_convoy(number);
+        self.require(blocker.is_none(), || format!("#{number} was worked before {blocker:?}"));
+        self.require(!is_a_convoy, || format!("an agent was paid for the convoy #{number}"));
+    }
+
+    fn is_a_convoy(&self, number: u64) -> bool {
+        self.forge.children(number).iter().any(|child| self.forge.issues[child].filed_for.is_none())
+    }
+
+    pub fn check_filing(&mut self, number: u64) {
+        let depth = self.forge.issues[&number].depth;
+        self.require((1..=MAX_DEPTH).contains(&depth), || format!("#{number} was filed {depth} deep"));
+    }
+
+    pub(super) fn check_done(&mut self, attempt: &Attempt) {
+        let number = attempt.item.number;
+        if self.is_a_convoy(number) {
+            self.reached.insert("convoy");
+            let is_open =
+                |child: &u64| !self.forge.issues[child].is_closed && !self.ledger.reopened.contains(child);
+            let open = self.forge.children(number).into_iter().find(is_open);
+            return self.require(open.is_none(), || format!("#{number} is done before {open:?}"));
+        }
+        let merged: Vec<_> = self
+            .forge
+            .prs
+            .values()
+            .filter(|pr| pr.attempt == attempt.id && pr.end == Some(PrEnd::Merged))
+            .map(|pr| pr.merged_as)
+            .collect();
+        self.reached.extend((merged.len() > 1).then_some("smoke fix"));
+        let Some(last) = merged.last() else {
+            return self.require(false, || format!("#{number} is done, unmerged"));
+        };
+        let is_proved = self.scenario.policy.smoke.is_empty()
+            || self.workflows[&attempt.item.to_string()].state["work"]["order"]["ancestry"]["is_mending"]
+                == true
+            || self.forge.smoke.range(last..).any(|(_, result)| *result == CheckState::Succeeded);
+        self.require(is_proved, || format!("#{number} is done, and no smoke check has passed"));
+    }
+
+    pub(super) fn witness_order(&mut self, id: &str) {
+        let work = &self.workflows[id].state["work"];
+        let on = &work["wait"]["on"];
+        let seen = [
+            ("blocker", on.get("blockers").is_some()),
+            ("prerequisite", on.get("prerequisite").is_some()),
+            ("park", on.get("wake").is_some()),
+            ("smoke failure", work["landed"]["is_blamed"] == true),
+        ];
+        let rests = seen.iter().any(|(_, is_seen)| *is_seen)
+            || work["landed"].is_object()
+            || work["order"]["ancestry"]["is_mending"] == true
+            || work["order"]["children"].is_object();
+        self.ledger.rested.extend(work["assignment"]["attempt"].as_u64().filter(|_| rests));
+        self.reached.extend(seen.into_iter().filter_map(|(what, is_seen)| is_seen.then_some(what)));
+    }
+
+    /// After the calm, the label and the fleet's holds say what is so.
+    pub fn check_what_is_shown(&mut self) {
+        for (number, issue) in self.forge.issues.clone() {
+            let workflow =
+                self.workflows.get(&item(number).to_string()).filter(|it| it.machine == Machine::Issue);
+            if workflow.is_some_and(|it| {
+                it.state["running"]["calls"].as_object().is_some_and(|calls| !calls.is_empty())
+            }) {
+                continue;
+            }
+            let is_parked = workflow.is_some_and(|it| it.view.phase == "parked");
+            let is_blamed = workflow.is_some_and(|it| it.state["work"]["landed"]["is_blamed"] == true);
+            let holds_merges = self.fleet_status().permits_of(&item(number)).contains(&Permit::HoldMerges);
+            self.require(issue.shows_waiting == is_parked, || {
+                format!("#{number} is parked: {is_parked}, against its label")
+            });
+            self.require(holds_merges == is_blamed, || {
+                format!("#{number} broke a smoke check: {is_blamed}, against the fleet")
+            });
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What an incident is told, and its calls.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Turn;
+use crate::{
+    names::{Key, Repo},
+    policy::Incidents,
+};
+
+/// The payload of `REFRESH` for an incident.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sighting {
+    /// With a [`crate::words::Proposal`] in the store: the issue's title, and the alert or the checks' output.
+    Firing(Key),
+    Resolved,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObserveIncident {
+    pub repo: Repo,
+    pub issue: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IncidentSeen {
+    pub issue_is_open: bool,
+    pub url: String,
+    pub incidents: Incidents,
+    pub base: String,
+    pub budget_usd: f64,
+    pub max_turn_minutes: u32,
+}
+
+/// Its outcome is the key of the finding, as it is to be posted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TriageTurn {
+    pub turn: Turn,
+    pub workflow: String,
+    pub evidence: Key,
+    pub base: String,
+}
+
+/// What the triage found.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    /// In Markdown: what is failing, its most likely cause, the evidence for that, and how sure you are.
+    pub cause: String,
+    /// The ids of the recent commits that may have caused it, the likeliest first. Empty if none fits.
+    pub suspects: Vec<String>,
+    /// What a person or an agent should do first.
+    pub next_step: String,
+}

@@ -1,0 +1,199 @@
+//! How an item stands among the others: what a look is asked about that, and what it finds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    gate::Names,
+    names::{Key, Sha},
+    reference::Reference,
+    until::Until,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inquiry {
+    /// No agent has begun, so sub-issues would make it a convoy.
+    pub is_fresh: bool,
+    pub minds_claims: bool,
+    /// Blockers that a person said to go on without.
+    pub waived: Vec<Reference>,
+    pub prerequisite: Option<u64>,
+    pub until: Option<Until>,
+    pub landing: Option<Landing>,
+    /// A PR of the item's has been merged, so its blockers no longer matter.
+    pub has_landed: bool,
+}
+
+/// A merged PR whose smoke checks are awaited.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landing {
+    pub pr: u64,
+    pub base: String,
+    /// An earlier PR of the item's broke them, so a failure from before this one is its own too.
+    pub is_blamed: bool,
+    pub needs_branch: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<ForeignClaim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children: Option<Children>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ancestry: Option<Ancestry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waking: Option<Waking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smoke: Option<Smoke>,
+}
+
+impl Standing {
+    pub fn holds_the_gate(&self) -> bool {
+        self.obstacle.is_some()
+            || self.ancestry.as_ref().is_some_and(|it| it.held_by.is_some() || it.ended.is_some())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    High,
+    #[default]
+    Normal,
+    Low,
+}
+
+impl Priority {
+    pub fn of_labels<'a>(labels: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let read = |label: &str| match label.to_lowercase().replace(' ', "").as_str() {
+            "priority:high" => Some(Self::High),
+            "priority:low" => Some(Self::Low),
+            _ => None,
+        };
+        labels.into_iter().filter_map(read).min()
+    }
+
+    /// What an item lists among its watches, so that a queue can be sorted without asking its items.
+    pub fn key(self) -> String {
+        format!("priority:{self:?}").to_lowercase()
+    }
+
+    pub fn of_watches(watches: &[String]) -> Self {
+        [Self::High, Self::Low].into_iter().find(|it| watches.contains(&it.key())).unwrap_or_default()
+    }
+}
+
+/// The first few of some issues. To hear when the last has ended, it is enough to watch these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Few {
+    pub first: Vec<Reference>,
+    pub more: usize,
+}
+
+impl FromIterator<Reference> for Few {
+    fn from_iter<I: IntoIterator<Item = Reference>>(all: I) -> Self {
+        let mut all = all.into_iter();
+        Self { first: all.by_ref().take(4).collect(), more: all.count() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    Open(Few),
+    Flawed(Reference, Flaw),
+}
+
+/// Why waiting for an issue or a PR will not help.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    NotPlanned,
+    NotMerged,
+    Unknown,
+    /// The issues that wait for each other.
+    Cycle(Few),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForeignClaim {
+    Assigned(Names),
+    Pr { number: u64, by: String },
+}
+
+/// A convoy's sub-issues, or an item's prerequisite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Children {
+    pub is_convoy: bool,
+    pub total: usize,
+    pub open: Few,
+    /// The next few that rig is to label, or that run already and do not know their parent.
+    pub to_start: Vec<u64>,
+    pub stuck: Option<(Reference, Stuck)>,
+    /// With all that is under them.
+    pub cost_usd: f64,
+}
+
+impl Children {
+    pub fn closed(&self) -> usize {
+        self.total - self.open.first.len() - self.open.more
+    }
+}
+
+/// Why rig does not start a child.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stuck {
+    /// Someone without write access wrote it, or made it a sub-issue.
+    Outsiders,
+    InAnotherRepo,
+    Stopped,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ancestry {
+    /// The parent first.
+    pub numbers: Vec<u64>,
+    pub convoy: Option<u64>,
+    pub held_by: Option<u64>,
+    pub ended: Option<u64>,
+    /// One of them holds the repo's merges, and waits for this item.
+    pub is_mending: bool,
+    /// The one with the least left of its budget, and how much that is.
+    pub poorest: Option<(u64, f64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Waking {
+    Due,
+    /// With the tip of the base, for a check.
+    NotYet(Option<Sha>),
+    Never(Reference, Flaw),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Smoke {
+    pub state: SmokeState,
+    /// The commits on which a result may come.
+    pub commits: Vec<Sha>,
+    /// For a further PR, if one was asked for.
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SmokeState {
+    Passed,
+    Pending(Names),
+    FailedBefore(Names),
+    Failed { names: Names, evidence: Key },
+}

@@ -1,0 +1,250 @@
+//! The machine for one incident: one issue, and one triage for each time that it begins to fail after a quiet spell.
+
+mod plan;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+use rig_proto::{Signal, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_value};
+
+use crate::{
+    calls::{IncidentSeen, Sighting, TurnReport},
+    contract::{Failure, Input, Launch, Machine, Start, View},
+    names::{Attempt, FLEET_ID, Item, Key, Repo, Watch},
+    parts::{
+        self, Lifecycle, Step,
+        look::Look,
+        running::Running,
+        session::{Session, Try},
+        wait::Wait,
+    },
+    read_signal_payload,
+    reference::Reference,
+    settings::Settings,
+    words::{self, Subject},
+};
+
+/// `name` is the same for every sighting of the incident.
+pub fn launch(repo: &Repo, name: &str) -> Launch {
+    let id = format!("{}/incident/{name}", repo.name);
+    let state = serde_json::json!({ "repo": repo, "id": id });
+    Launch { machine: Machine::Incident, id, start: Start { state, inputs: Vec::new() } }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Incident {
+    repo: Repo,
+    id: String,
+    #[serde(default)]
+    running: Running<Task>,
+    #[serde(default)]
+    work: Work,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Work {
+    issue: Option<u64>,
+    look: Look,
+    seen: Option<IncidentSeen>,
+    wait: Option<Wait>,
+    last_fired: Timestamp,
+    resolved: Option<Timestamp>,
+    episode: Option<Episode>,
+    episodes: u32,
+    /// Of the episodes before this one.
+    earlier_cost_usd: f64,
+    is_cancelled: bool,
+    has_ended: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Episode {
+    began: Timestamp,
+    evidence: Key,
+    session: Session,
+    /// `Err` says why the triage could not finish.
+    finding: Option<Result<Key, String>>,
+    done: Vec<Task>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Task {
+    Observe,
+    File,
+    Turn,
+    Comment,
+    Chat,
+    Start,
+    Record,
+    Clear,
+    SayRecovered,
+}
+
+impl Lifecycle for Incident {
+    fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()> {
+        match input {
+            Input::Signal { name: Signal::Cancel, .. } | Input::CancelRequested => {
+                self.work.is_cancelled = true
+            }
+            Input::Signal { name, payload } => self.absorb_signal(name, payload.unwrap_or_default(), step),
+            Input::Finished { id, result } => self.absorb_result(id, result, step)?,
+            Input::HistoryFull => self.running.cancel(Task::Turn, step),
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, step: &mut Step) {
+        self.look(step);
+        let next = self.plan(step);
+        self.begin(next, step);
+    }
+
+    fn view(&self, settings: &Settings) -> View {
+        let status = self.status(settings);
+        let details = format!("**rig: {}.** {}", status.phase, status.title);
+        let watches: Vec<_> = [Watch::Incidents, Watch::Repo]
+            .into_iter()
+            .chain(self.work.issue.map(|it| Watch::Other(Reference::own(it))))
+            .collect();
+        parts::view(&status, details, &self.repo, &watches)
+    }
+}
+
+impl Incident {
+    fn absorb_signal(&mut self, name: Signal, payload: Value, step: &mut Step) {
+        match (from_value(payload.clone()), read_signal_payload(payload), &mut self.work.episode) {
+            (Ok(sighting), ..) => self.see(sighting, step),
+            (_, Ok(payload), Some(episode)) if name == Signal::WorkStarted => {
+                episode.session.note_start(&payload);
+            }
+            (_, Ok(payload), Some(episode))
+                if episode.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) =>
+            {
+                self.running.forgive(Task::Turn)
+            }
+            _ => self.work.look.nudge(),
+        }
+    }
+
+    fn see(&mut self, sighting: Sighting, step: &Step) {
+        let work = &mut self.work;
+        let Sighting::Firing(evidence) = sighting else {
+            work.resolved.get_or_insert(step.now);
+            return;
+        };
+        let was_quiet =
+            work.resolved.take().is_some_and(|since| step.now >= since + step.settings.timing.quiet);
+        work.last_fired = step.now;
+        if work.episode.as_ref().is_none_or(|it| was_quiet && it.done.contains(&Task::SayRecovered)) {
+            work.earlier_cost_usd += work.episode.as_ref().map_or(0.0, |it| it.session.cost_usd);
+            work.episode = Some(Episode {
+                began: step.now,
+                evidence,
+                session: Session::default(),
+                finding: None,
+                done: Vec::new(),
+            });
+            work.episodes += 1;
+            work.look.outdate();
+        }
+    }
+
+    fn absorb_result(
+        &mut self,
+        id: u64,
+        result: Result<Value, Failure>,
+        step: &mut Step,
+    ) -> serde_json::Result<()> {
+        let Some(task) = self.running.take(id) else { return Ok(()) };
+        match (task, result) {
+            (Task::Turn, Ok(report)) => self.absorb_turn(Ok(from_value(report)?), step),
+            (Task::Turn, Err(failure)) => self.absorb_turn(Err(failure), step),
+            (Task::Observe, Ok(seen)) => {
+                self.running.forgive(task);
+                self.work.look.finish(step.now);
+                self.work.seen = Some(from_value(seen)?);
+            }
+            (Task::File, Ok(filed)) => match from_value::<Result<u64, String>>(filed)? {
+                Ok(number) => {
+                    self.running.forgive(task);
+                    self.work.issue = Some(number);
+                    self.work.look.outdate();
+                    step.news.push(format!("Filed #{number}."));
+                }
+                Err(why) => {
+                    step.news.extend(
+                        (self.running.setbacks_of(task) == 0).then(|| words::incident_not_filed(&why)),
+                    );
+                    self.running.set_back(task, &why, step.now);
+                }
+            },
+            (Task::Clear, _) | (_, Ok(_)) => {
+                self.running.forgive(task);
+                self.work.episode.iter_mut().for_each(|episode| episode.done.push(task));
+            }
+            (_, Err(failure)) => {
+                if task == Task::Observe {
+                    self.work.look.nudge();
+                }
+                self.running.fail(task, &failure, step.now);
+            }
+        }
+        Ok(())
+    }
+
+    fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &Step) {
+        let Some(episode) = &mut self.work.episode else { return };
+        let tried = match episode.session.absorb(result) {
+            Try::NoOutcome => episode.session.fail(words::NO_OUTCOME.to_owned()),
+            other => other,
+        };
+        episode.finding = Some(match tried {
+            Try::Again | Try::NoOutcome => return,
+            Try::Deferred(deferral) => return self.running.put_off(Task::Turn, deferral.until, step.now),
+            Try::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Try::Finished(finding) => Ok(finding),
+            Try::Capped(cap) => Err(words::cap_reached(cap).to_owned()),
+            Try::GiveUp(why) => Err(why),
+        });
+        self.running.forgive(Task::Turn);
+    }
+
+    /// Each episode has a session of its own.
+    fn attempt(&self) -> Option<Attempt> {
+        let id = self.work.episode.as_ref()?.began.as_millisecond().unsigned_abs();
+        Some(Attempt { item: Item::new(&self.repo, self.work.issue?), id })
+    }
+
+    fn status(&self, settings: &Settings) -> Status {
+        let (work, session) = (&self.work, self.work.episode.as_ref().map(|it| &it.session));
+        let state = if work.resolved.is_some() { "resolved" } else { "firing" };
+        let phase = match (&work.wait, session) {
+            _ if work.has_ended => "done",
+            (_, Some(session)) if session.started => "working",
+            (Some(_), _) => "queued",
+            (None, _) => "parked",
+        };
+        Status {
+            phase: phase.into(),
+            waiting_for: work
+                .wait
+                .as_ref()
+                .map(|wait| words::awaited(&wait.on, &Subject::bare(&settings.labels)))
+                .unwrap_or_default(),
+            session_id: self.attempt().map(|it| it.session_id().to_string()).unwrap_or_default(),
+            worker: session.and_then(|it| it.worker.clone()).unwrap_or_default(),
+            cost_usd: work.earlier_cost_usd + session.map_or(0.0, |it| it.cost_usd),
+            cost_is_estimate: session.is_some_and(|it| it.cost_is_estimate),
+            item: self.id.clone(),
+            title: work
+                .issue
+                .map_or(format!("An incident, {state}"), |number| format!("The incident #{number}, {state}")),
+            notes: self.running.trouble().map(words::trouble).into_iter().collect(),
+            ..Status::default()
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! What an incident does next, and doing it.
+
+use jiff::SignedDuration;
+
+use super::{Episode, Incident, Task};
+use crate::{
+    calls::{
+        ClearSession, Commission, FileIssue, IncidentSeen, ObserveIncident, Post, PostComment, PostFleetNews,
+        Priority, Purpose, RecordEnding, StartIssues, TriageTurn,
+    },
+    choice::Choice,
+    names::{Attempt, MONITOR_NAME, REVIEW_QUEUE, digest},
+    parts::{
+        Step,
+        look::{Pace, RARELY},
+        wait::{Awaited, Errand, Wait},
+    },
+    policy::Incidents,
+    words,
+};
+
+/// Not every sender says when an alert is over. One that is still firing repeats it sooner than this.
+const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
+const CHAT_SETBACKS: u32 = 3;
+
+pub(super) enum Next {
+    Look,
+    File,
+    Triage,
+    /// Those that are due side by side, so that an outage of the chat holds up no fix.
+    Do(Vec<Task>),
+    Watch,
+    Finish,
+}
+
+impl Incident {
+    pub(super) fn plan(&self, step: &mut Step) -> Next {
+        let work = &self.work;
+        let Some(episode) = &work.episode else { return Next::Finish };
+        let is_open = work.issue.is_none() || work.seen.as_ref().is_none_or(|seen| seen.issue_is_open);
+        let is_quiet = work.resolved.is_some_and(|since| step.reached(since + step.settings.timing.quiet));
+        let is_off = work.seen.as_ref().is_some_and(|seen| seen.incidents == Incidents::Off);
+        let is_over = work.is_cancelled
+            || is_off
+            || (!is_open
+                && work.look.is_current()
+                && (is_quiet || step.reached(work.last_fired + FORGOTTEN_AFTER)));
+        let is_triaged = episode.finding.is_some();
+        let fixes = work.seen.as_ref().is_some_and(|seen| seen.incidents == Incidents::Fix);
+        let is_done = |task| episode.done.contains(&task);
+        let has_files =
+            (is_triaged || is_over) && episode.session.worker.is_some() && !self.running.has(Task::Turn);
+        let due: Vec<_> = [
+            (Task::Comment, is_triaged && !is_over),
+            (
+                Task::Chat,
+                is_triaged
+                    && !is_over
+                    && step.settings.chat.is_on
+                    && self.running.setbacks_of(Task::Chat) < CHAT_SETBACKS,
+            ),
+            // The fix is told the finding, which it reads from the issue.
+            (Task::Start, is_done(Task::Comment) && fixes && is_open && work.resolved.is_none() && !is_over),
+            (Task::Record, has_files),
+            (Task::Clear, has_files && is_done(Task::Record)),
+            (Task::SayRecovered, is_done(Task::Comment) && is_quiet && !is_over),
+        ]
+        .into_iter()
+        .filter_map(|(task, applies)| (applies && !is_done(task)).then_some(task))
+        .collect();
+
+        match (work.issue, is_triaged) {
+            _ if !due.is_empty() => Next::Do(due),
+            _ if is_over => Next::Finish,
+            _ if !work.look.is_current() && !self.running.has(Task::Turn) => Next::Look,
+            (None, _) => Next::File,
+            (Some(_), false) => Next::Triage,
+            (Some(_), true) => Next::Watch,
+        }
+    }
+
+    pub(super) fn look(&mut self, step: &mut Step) {
+        let pace = Pace::OnceThenEvery(step.settings.timing.poll * 4, RARELY);
+        let is_wanted = self.work.episode.is_some() && !self.work.is_cancelled;
+        if is_wanted && self.running.may_start(Task::Observe, step) && self.work.look.is_due(pace, step) {
+            self.work.look.begin();
+            let call = ObserveIncident { repo: self.repo.clone(), issue: self.work.issue };
+            self.running.start(
+                Task::Observe,
+                call,
+                "Read the policy and the issue",
+                step.on_conductor(),
+                step,
+            );
+        }
+    }
+
+    pub(super) fn begin(&mut self, next: Next, step: &mut Step) {
+        let on = match next {
+            Next::Look => Awaited::Errand(Errand::Read),
+            Next::File => self.file(step),
+            Next::Triage => self.triage(step),
+            Next::Do(tasks) => {
+                tasks.into_iter().for_each(|task| self.start(task, step));
+                Awaited::Errand(Errand::Tell)
+            }
+            Next::Watch => return self.work.wait = None,
+            Next::Finish => {
+                self.running.cancel(Task::Turn, step);
+                (step.finished, self.work.wait, self.work.has_ended) =
+                    (self.running.is_idle(), None, self.running.is_idle());
+                return;
+            }
+        };
+        if Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
+            step.news.push(words::review_overdue(&on, &step.settings.labels));
+        }
+    }
+
+    fn file(&mut self, step: &mut Step) -> Awaited {
+        if let Some(Episode { began, evidence, .. }) = &self.work.episode
+            && self.running.may_start(Task::File, step)
+        {
+            let call = FileIssue {
+                repo: self.repo.clone(),
+                text: evidence.clone(),
+                lead: words::INCIDENT_LEAD.into(),
+                purpose: Purpose::Incident,
+                since: *began,
+                parent: None,
+                labels: Vec::new(),
+                depth: 0,
+            };
+            self.running.start(Task::File, call, "File the issue", step.on_conductor(), step);
+        }
+        Awaited::Errand(Errand::File)
+    }
+
+    fn triage(&mut self, step: &mut Step) -> Awaited {
+        let (Some(attempt), Some(seen), Some(episode)) =
+            (self.attempt(), &self.work.seen, &mut self.work.episode)
+        else {
+            return Awaited::Errand(Errand::Read);
+        };
+        if self.running.may_start(Task::Turn, step) {
+            let usd_left = seen.budget_usd - episode.session.cost_usd;
+            let turn = episode.session.begin(
+                &attempt,
+                REVIEW_QUEUE,
+                usd_left,
+                seen.max_turn_minutes,
+                Choice::default(),
+            );
+            let route = episode.session.turn_route(&turn, step);
+            let call = TriageTurn {
+                turn,
+                workflow: self.id.clone(),
+                evidence: episode.evidence.clone(),
+                base: seen.base.clone(),
+            };
+            self.running.start(Task::Turn, call, "Triage it against the recent merges", route, step);
+        }
+        episode.session.awaited(seen.max_turn_minutes)
+    }
+
+    fn start(&mut self, task: Task, step: &mut Step) {
+        let (Some(attempt), Some(seen), Some(episode)) =
+            (self.attempt(), &self.work.seen, &self.work.episode)
+        else {
+            return;
+        };
+        if !self.running.may_start(task, step) {
+            return;
+        }
+        let (route, post) = (step.on_conductor(), self.finding(&attempt, seen, episode, step));
+        let comment = |post| PostComment {
+            on: attempt.item.number,
+            attempt: attempt.clone(),
+            post,
+            announces: None,
+            wants_answer: false,
+        };
+        match task {
+            Task::Comment => {
+                step.news.push(format!("Triaged {}.", attempt.item));
+                self.running.start(task, comment(post), "Post the finding", route, step)
+            }
+            Task::Chat => {
+                let post = Post {
+                    text: words::incident_news(&attempt.item.to_string(), &seen.url, &post.text),
+                    ..post
+                };
+                self.running.start(
+                    task,
+                    PostFleetNews { posts: vec![post] },
+                    "Tell the conductor's channel",
+                    route,
+                    step,
+                )
+            }
+            Task::Start => {
+                let commission = Commission { priority: Priority::High, ..Commission::default() };
+                let call =
+                    StartIssues { repo: self.repo.clone(), numbers: vec![attempt.item.number], commission };
+                self.running.start(task, call, "Start work on the issue", route, step)
+            }
+            Task::SayRecovered => {
+                let post = Post {
+                    cause: digest(&attempt.key("recovered").0),
+                    text: words::RECOVERED.into(),
+                    ..Post::default()
+                };
+                self.running.start(task, comment(post), "Say that it has recovered", route, step)
+            }
+            Task::Record => {
+                let call = RecordEnding { attempt, status: self.status(step.settings) };
+                self.running.start(task, call, "Record the end of the triage", route, step)
+            }
+            Task::Clear => {
+                let route = episode.session.clearing_route(step);
+                self.running.start(
+                    task,
+                    ClearSession { attempt },
+                    "Delete the session and its workspace",
+                    route,
+                    step,
+                )
+            }
+            Task::Observe | Task::File | Task::Turn => {}
+        }
+    }
+
+    fn finding(&self, attempt: &Attempt, seen: &IncidentSeen, episode: &Episode, step: &Step) -> Post {
+        let finding = episode.finding.as_ref().map(Result::as_ref);
+        let starts = seen.incidents == Incidents::Fix && self.work.resolved.is_none();
+        Post {
+            cause: digest(&attempt.key("finding").0),
+            text: words::triaged(
+                (self.work.episodes > 1).then_some(episode.began),
+                finding.and_then(Result::err).map(String::as_str),
+            ),
+            quote: finding.and_then(Result::ok).cloned(),
+            action: Some(words::after_triage(starts, &step.settings.labels.ready)),
+            speaker: Some(MONITOR_NAME.into()),
+            needs: None,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+use jiff::SignedDuration;
+use rig_proto::Signal;
+
+use crate::{
+    calls::*,
+    contract::Input,
+    names::Key,
+    parts::{
+        bench::{Bench, item},
+        json,
+    },
+    policy::Incidents,
+};
+
+fn firing() -> serde_json::Value {
+    json(&Sighting::Firing(Key("incidents/1/a/b".into())))
+}
+
+impl Bench {
+    fn triaged(incidents: Incidents) -> Self {
+        let mut launch = super::launch(&item(1).repo, "a");
+        launch.start.inputs.push(Input::Signal { name: Signal::Refresh, payload: Ok(firing()) });
+        let mut bench = Bench::start(launch);
+        bench.reads(true, incidents);
+        bench.signal(Signal::Refresh, firing());
+        bench.answer::<FileIssue>(Ok(7));
+        bench.triage(incidents);
+        bench
+    }
+
+    fn reads(&mut self, issue_is_open: bool, incidents: Incidents) {
+        let (url, base) = (String::new(), "main".into());
+        self.answer::<ObserveIncident>(IncidentSeen {
+            issue_is_open,
+            url,
+            incidents,
+            base,
+            budget_usd: 20.0,
+            max_turn_minutes: 60,
+        });
+    }
+
+    fn triage(&mut self, incidents: Incidents) {
+        self.reads(true, incidents);
+        let (worker, end) = ("review".into(), TurnEnd::Finished(Key("finding".into())));
+        let asides = Vec::new();
+        self.answer::<TriageTurn>(TurnReport {
+            worker,
+            checkpoint: Some(1),
+            session_cost_usd: 0.5,
+            cost_is_estimate: false,
+            end,
+            asides,
+        });
+        self.answer::<PostComment>(String::new());
+        self.answer::<PostFleetNews>(Vec::new());
+        self.answer::<RecordEnding>(());
+        self.answer::<ClearSession>(());
+    }
+
+    fn calls_but_looks(&self) -> Vec<&str> {
+        self.in_flight
+            .iter()
+            .map(|run| run.name.as_str())
+            .filter(|name| *name != ObserveIncident::NAME)
+            .collect()
+    }
+}
+
+#[test]
+fn only_the_policy_starts_a_fix() {
+    assert_eq!(Bench::triaged(Incidents::Report).calls_but_looks(), [""; 0]);
+    assert_eq!(Bench::triaged(Incidents::Fix).call::<StartIssues>().unwrap().numbers, [7]);
+}
+
+#[test]
+fn flapping_is_no_news_and_a_firing_after_a_quiet_spell_is_triaged_on_the_same_issue() {
+    let mut bench = Bench::triaged(Incidents::Report);
+    for _ in 0..50 {
+        bench.signal(Signal::Refresh, json(&Sighting::Resolved));
+        bench.pass(SignedDuration::from_mins(59));
+        bench.signal(Signal::Refresh, firing());
+        assert_eq!(bench.calls_but_looks(), [""; 0]);
+    }
+    bench.reads(true, Incidents::Report);
+    bench.signal(Signal::Refresh, json(&Sighting::Resolved));
+    bench.pass(SignedDuration::from_hours(1));
+    assert_eq!(bench.call::<PostComment>().unwrap().post.text, crate::words::RECOVERED);
+    bench.answer::<PostComment>(String::new());
+
+    bench.signal(Signal::Refresh, firing());
+    bench.triage(Incidents::Report);
+    assert_eq!((bench.calls_but_looks().len(), bench.status().cost_usd), (0, 1.0));
+}
+
+#[test]
+fn an_incident_whose_issue_is_closed_lasts_as_long_as_it_keeps_firing() {
+    let mut bench = Bench::triaged(Incidents::Report);
+    for _ in 0..3 {
+        bench.pass(SignedDuration::from_hours(12));
+        bench.signal(Signal::Refresh, firing());
+        bench.reads(false, Incidents::Report);
+        assert!(bench.last.finish.is_none() && bench.in_flight.is_empty());
+    }
+    bench.pass(SignedDuration::from_hours(24));
+    bench.reads(false, Incidents::Report);
+    assert!(bench.last.finish.is_some());
+}

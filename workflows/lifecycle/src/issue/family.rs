@@ -1,0 +1,173 @@
+//! Filing the issues that the agent asks for, starting children, and waking whoever an item's news concerns.
+
+use jiff::Timestamp;
+use rig_proto::{Signal, SignalPayload};
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Issue, Notice, Task};
+use crate::{
+    calls::{
+        Commission, FileIssue, Filing, FilingKind, Parent, Priority, Purpose, StartIssues, Target, Wake,
+    },
+    names::{Platform, Watch, digest},
+    parts::{
+        Step,
+        wait::{Awaited, Errand},
+    },
+    reference::Reference,
+    words::{self, MAX_REASON, clip},
+};
+
+/// For one item.
+pub const MAX_FILINGS: usize = 5;
+/// Issues in a row that agents have filed.
+pub const MAX_DEPTH: u32 = 3;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Family {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unfiled: Vec<Filing>,
+    asked_at: Timestamp,
+    filed: usize,
+    /// Whether any issue has this one as its parent.
+    has_children: bool,
+    /// A digest of what the relatives were last woken for.
+    pub spread: String,
+}
+
+impl Family {
+    pub fn has_unfiled(&self) -> bool {
+        !self.unfiled.is_empty()
+    }
+}
+
+impl Issue {
+    /// Answers with the block, if a prerequisite is past the caps.
+    pub(super) fn queue_filings(&mut self, filings: Vec<Filing>, step: &mut Step) -> Option<Block> {
+        let mut block = None;
+        for filing in filings {
+            let is_within_caps = self.depth() < MAX_DEPTH && self.work.family.filed < MAX_FILINGS;
+            let family = &mut self.work.family;
+            match (is_within_caps, filing.kind) {
+                (true, _) => {
+                    (family.filed, family.asked_at) = (family.filed + 1, step.now);
+                    family.unfiled.push(filing);
+                }
+                (false, FilingKind::Prerequisite) => block = Some(Block::TooManyIssues),
+                (false, _) => self.tell(Notice::FollowUpDropped, step),
+            }
+        }
+        block
+    }
+
+    fn depth(&self) -> u32 {
+        self.work.assignment.as_ref().map_or(0, |it| it.depth)
+    }
+
+    fn parent_for(&self, kind: FilingKind) -> Option<u64> {
+        match kind {
+            FilingKind::Prerequisite => Some(self.item.number),
+            FilingKind::NeededFollowUp => self.work.order.ancestry.as_ref()?.convoy,
+            FilingKind::FollowUp => None,
+        }
+    }
+
+    pub(super) fn file_issue(&mut self, step: &mut Step) {
+        if let Some(Filing { text, kind }) = self.work.family.unfiled.first().cloned()
+            && self.running.may_start(Task::File, step)
+        {
+            let is_on_a_mac = self.work.terms().is_some_and(|terms| terms.platform == Platform::Macos);
+            let call = FileIssue {
+                repo: self.item.repo.clone(),
+                text,
+                lead: words::filing_lead(kind, self.item.number),
+                purpose: if kind == FilingKind::Prerequisite {
+                    Purpose::Prerequisite
+                } else {
+                    Purpose::FollowUp
+                },
+                since: self.work.family.asked_at,
+                parent: self.parent_for(kind),
+                labels: is_on_a_mac.then(|| step.settings.labels.macos.clone()).into_iter().collect(),
+                depth: self.depth() + 1,
+            };
+            let summary =
+                if kind == FilingKind::Prerequisite { "File a prerequisite" } else { "File a follow-up" };
+            self.running.start(Task::File, call, summary, step.on_conductor(), step);
+        }
+        self.wait_on(Awaited::Errand(Errand::File), step);
+    }
+
+    pub(super) fn absorb_filing(&mut self, filed: Result<u64, String>, step: &mut Step) {
+        let Some(kind) = self.work.family.unfiled.first().map(|filing| filing.kind) else { return };
+        let number = match filed {
+            Ok(number) => number,
+            Err(why) => return self.work.hold.block = Some(Block::IssueRefused(clip(&why, MAX_REASON))),
+        };
+        self.work.family.unfiled.remove(0);
+        if kind == FilingKind::Prerequisite {
+            self.work.order.prerequisite = Some(number);
+        }
+        self.work.look.outdate();
+        self.tell(Notice::Filed { number, kind, parent: self.parent_for(kind) }, step);
+    }
+
+    pub(super) fn start_children(&mut self, step: &mut Step) {
+        if let (Some(children), Some(assignment)) = (&self.work.order.children, &self.work.assignment)
+            && self.work.look.is_current()
+            && self.running.may_start(Task::StartChildren, step)
+        {
+            let commission = Commission {
+                by: (!assignment.is_by_policy).then(|| assignment.by.clone()),
+                parent: Some(Parent { attempt: self.attempt(), is_convoy: children.is_convoy }),
+                // Last in, first out.
+                priority: if children.is_convoy { self.priority() } else { Priority::High },
+                adopts: None,
+            };
+            let summary = format!(
+                "Start {}",
+                words::few(&children.to_start.iter().copied().map(Reference::own).collect())
+            );
+            let call =
+                StartIssues { repo: self.item.repo.clone(), numbers: children.to_start.clone(), commission };
+            self.work.family.has_children = true;
+            self.running.start(Task::StartChildren, call, summary, step.on_conductor(), step);
+        }
+        self.running.cancel(Task::Turn, step);
+        self.wait_on(Awaited::Errand(Errand::StartChildren), step);
+    }
+
+    /// Children read a pause and a budget from their parents' status, and a parent learns here that its budget is spent.
+    pub(super) fn spread_news(&mut self, step: &mut Step) {
+        let starved_by = self.work.order.starved_by();
+        let for_children =
+            self.work.family.has_children.then(|| (self.holds_its_children(), self.budget_usd().to_bits()));
+        let is_silent = starved_by.is_none() && for_children.is_none();
+        let news = if is_silent { String::new() } else { digest(&format!("{starved_by:?}{for_children:?}")) };
+        if news != self.work.family.spread && self.running.may_start(Task::Spread, step) {
+            self.work.family.spread = news;
+            self.wake_relatives(Task::Spread, starved_by, step);
+        }
+    }
+
+    /// Those that watch this item, and `parent` too.
+    pub(super) fn wake_relatives(&mut self, task: Task, parent: Option<u64>, step: &mut Step) {
+        let watches = [Watch::Other(Reference::to(&self.item))].into_iter().chain(parent.map(Watch::Issue));
+        let target = Target::Watchers(watches.map(|watch| watch.key(&self.item.repo)).collect());
+        let call = Wake { target, signal: Signal::Refresh, payload: SignalPayload::from_intake("issue") };
+        self.running.start(task, call, "Wake the items that this concerns", step.on_conductor(), step);
+    }
+
+    pub(super) fn holds_its_children(&self) -> bool {
+        self.work.hold.paused || self.work.hold.park.as_ref().is_some_and(|park| !park.by_agent)
+    }
+
+    /// What the item and all under it may have spent. 0 if it has no budget of its own.
+    pub(super) fn budget_usd(&self) -> f64 {
+        self.work
+            .terms()
+            .filter(|_| self.work.order.has_own_budget())
+            .map_or(0.0, |terms| self.work.budget.ceiling_usd(terms))
+    }
+}

@@ -1,0 +1,227 @@
+//! After the merge: waiting for the smoke checks, and mending what the change broke.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Block, Ending, Issue, Notice, Task,
+    checking::switched_off,
+    plan::Next,
+    repair::{Circumstances, reason_to_skip},
+    stage::Stage,
+};
+use crate::{
+    calls::{Landing, Note, ReopenIssue, Smoke, SmokeState, Terms, Withdrawal},
+    gate::{Defect, Names},
+    names::{Key, Sha},
+    parts::{Step, wait::Awaited},
+    settings::Settings,
+};
+
+/// A closing word in a PR or a commit takes effect within this time of the merge.
+const CLOSED_BY_THE_MERGE_WITHIN: SignedDuration = SignedDuration::from_secs(30);
+
+/// The item's newest merged PR.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Landed {
+    pub pr: u64,
+    pub head: Sha,
+    pub base: String,
+    since: Timestamp,
+    pub state: Option<SmokeState>,
+    pub commits: Vec<Sha>,
+    /// The failure that the agent was last given.
+    tried: Option<Key>,
+    pub is_blamed: bool,
+    is_a_revert: bool,
+    needs_branch: bool,
+    reopening: Reopening,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reopening {
+    NotNeeded,
+    Wanted,
+    /// For a while, a read may still show the issue closed.
+    Done(Timestamp),
+}
+
+impl Landed {
+    pub fn landing(&self) -> Landing {
+        Landing {
+            pr: self.pr,
+            base: self.base.clone(),
+            is_blamed: self.is_blamed,
+            needs_branch: self.needs_branch,
+        }
+    }
+
+    pub fn has_a_branch(&self) -> bool {
+        !self.needs_branch
+    }
+
+    pub fn start_over(&mut self) {
+        self.tried = None;
+    }
+}
+
+pub(super) fn follow_the_smoke(issue: &Issue, landed: &Landed, terms: &Terms, settings: &Settings) -> Next {
+    match &landed.state {
+        None | Some(SmokeState::Passed) => Next::LookAgain,
+        Some(SmokeState::Pending(names)) => Next::Wait(Awaited::Smoke(names.clone())),
+        Some(SmokeState::FailedBefore(names)) => Next::Wait(Awaited::SmokeFailedBefore(names.clone())),
+        Some(SmokeState::Failed { names, evidence }) => {
+            let defect = Defect::FailedChecks(names.clone());
+            let circumstances = Circumstances {
+                switched_off: switched_off(issue, terms, settings),
+                was_tried: landed.tried.as_ref() == Some(evidence),
+                spent: issue.work.budget.spent_on(&defect, terms),
+                ..Circumstances::default()
+            };
+            match reason_to_skip(&defect, &circumstances) {
+                None => Next::Mend(names.clone(), evidence.clone()),
+                Some(skip) => Next::Wait(Awaited::Block(Block::SmokeFailed(names.clone(), skip))),
+            }
+        }
+    }
+}
+
+impl Issue {
+    /// The PR has been merged, by whomever.
+    pub(super) fn land(&mut self, step: &mut Step) {
+        let work = &mut self.work;
+        if !work.needs_smoke && work.landed.is_none() {
+            return self.end(Ending::Merged);
+        }
+        // An item that is ending stays for no smoke check, and so is not done either.
+        let Some(pr) = work.pr.as_ref().filter(|_| work.ending.is_none()) else { return };
+        work.landed = Some(Landed {
+            pr: pr.number,
+            head: pr.head.clone(),
+            base: pr.base.clone(),
+            since: step.now,
+            state: None,
+            commits: Vec::new(),
+            tried: None,
+            is_blamed: work.landed.as_ref().is_some_and(|it| it.is_blamed),
+            is_a_revert: work.reverts,
+            needs_branch: true,
+            reopening: Reopening::NotNeeded,
+        });
+        self.tell(Notice::Landed, step);
+        self.leave_pr(step);
+    }
+
+    /// A fix that a person turns down leaves the failure standing.
+    pub(super) fn see_pr_closed(&mut self, step: &mut Step) {
+        match &mut self.work.landed {
+            Some(landed) if self.work.ending.is_none() => {
+                landed.needs_branch = true;
+                self.leave_pr(step);
+            }
+            _ => self.end(Ending::PrClosed),
+        }
+    }
+
+    fn leave_pr(&mut self, step: &mut Step) {
+        [Task::Turn, Task::Push].into_iter().for_each(|task| self.running.cancel(task, step));
+        let work = &mut self.work;
+        work.former_pr = work.pr.take().map(|pr| pr.number);
+        (work.stage, work.last_push, work.unpushed, work.rewrite_accepted) =
+            (Stage::Smoke, None, None, false);
+        (work.reverts, work.outbox.is_linked, work.has_ended_its_review) = (false, false, false);
+        work.approvals_after = work.assignment.as_ref().map_or(0, |it| it.cursors.issue_comment);
+        work.budget.close_review();
+        work.session.leave_branch();
+        work.look.outdate();
+    }
+
+    pub(super) fn see_smoke(&mut self, Smoke { state, commits, branch }: Smoke) {
+        let work = &mut self.work;
+        let Some(landed) = work.landed.as_mut().filter(|_| work.stage == Stage::Smoke) else { return };
+        if let (Some(branch), Some(assignment)) = (branch, &mut work.assignment) {
+            (assignment.branch, landed.needs_branch) = (branch, false);
+        }
+        if landed.state.as_ref() != Some(&state) {
+            work.look.hurry();
+        }
+        landed.is_blamed |= matches!(state, SmokeState::Failed { .. });
+        (landed.state, landed.commits) = (Some(state.clone()), commits);
+        // The item that broke the check stands behind it, and cannot mend it until this one is done.
+        let is_excused = work.order.helps_to_mend() && matches!(state, SmokeState::FailedBefore(_));
+        if (state == SmokeState::Passed || is_excused) && !work.inbox.has_unread() {
+            self.pass_smoke();
+        }
+    }
+
+    fn pass_smoke(&mut self) {
+        let is_a_revert = self.work.landed.as_ref().is_some_and(|it| it.is_a_revert);
+        self.end(if is_a_revert { Ending::Reverted } else { Ending::Merged });
+    }
+
+    /// A person's word stands for a smoke check that is missing or pending, or that was failing before.
+    pub(super) fn waive_smoke(&mut self) -> bool {
+        let state = self
+            .work
+            .landed
+            .as_ref()
+            .filter(|_| self.work.stage == Stage::Smoke)
+            .and_then(|it| it.state.as_ref());
+        let may = matches!(state, Some(SmokeState::Pending(_) | SmokeState::FailedBefore(_)));
+        if may {
+            self.pass_smoke();
+        }
+        may
+    }
+
+    pub(super) fn mend(&mut self, names: Names, evidence: Key, step: &mut Step) {
+        let work = &mut self.work;
+        work.landed.iter_mut().for_each(|landed| landed.tried = Some(evidence.clone()));
+        work.inbox.add(Note::Stored(evidence));
+        work.inbox.nudged = false;
+        work.budget.count(&Defect::FailedChecks(names.clone()));
+        self.tell(Notice::SmokeFailed(names), step);
+    }
+
+    /// Whether the issue's closing is the merge's doing, which rig then undoes.
+    pub(super) fn excuses(&mut self, withdrawal: Withdrawal, step: &Step) -> bool {
+        let Some(landed) = self.work.landed.as_mut().filter(|_| withdrawal == Withdrawal::Closed) else {
+            return false;
+        };
+        match landed.reopening {
+            Reopening::NotNeeded if step.now <= landed.since + CLOSED_BY_THE_MERGE_WITHIN => {
+                landed.reopening = Reopening::Wanted
+            }
+            Reopening::Wanted => {}
+            Reopening::Done(at) if step.now <= at + step.settings.timing.settle => {}
+            Reopening::NotNeeded | Reopening::Done(_) => return false,
+        }
+        true
+    }
+
+    pub(super) fn keep_issue_open(&mut self, step: &mut Step) {
+        let is_wanted = self.work.landed.as_ref().is_some_and(|it| it.reopening == Reopening::Wanted);
+        if is_wanted && self.work.ending.is_none() && self.running.may_start(Task::Reopen, step) {
+            let (call, summary) =
+                (ReopenIssue { item: self.item.clone() }, "Keep the issue open for the smoke checks");
+            self.running.start(Task::Reopen, call, summary, step.on_conductor(), step);
+        }
+    }
+
+    /// Not while a call that would start the review again is under way.
+    pub(super) fn end_former_review(&mut self, step: &mut Step) {
+        if let Some(pr) = self.work.former_pr.filter(|_| !self.work.has_ended_its_review)
+            && !self.running.has(Task::WakeReviewer)
+            && !self.running.has(Task::AskReviewer)
+            && self.running.may_start(Task::EndFormerReview, step)
+        {
+            self.end_review(Task::EndFormerReview, pr, step);
+        }
+    }
+
+    pub(super) fn absorb_reopening(&mut self, step: &Step) {
+        self.work.landed.iter_mut().for_each(|landed| landed.reopening = Reopening::Done(step.now));
+        self.work.look.outdate();
+    }
+}

@@ -1,0 +1,197 @@
+//! An item's place among the others: its blockers, its parents and its children.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Ending, Issue, Notice, Task, Work, plan::Next, stage::Stage};
+use crate::{
+    calls::{Ancestry, Children, Inquiry, Note, Obstacle, Priority, Standing, Terms, Withdrawal},
+    parts::{
+        Step,
+        wait::{Awaited, Restraint},
+    },
+    reference::Reference,
+};
+
+const MAX_WAIVED: usize = 8;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Order {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    obstacle: Option<Obstacle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children: Option<Children>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ancestry: Option<Ancestry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prerequisite: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waived: Vec<Reference>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_claims: bool,
+}
+
+impl Order {
+    pub fn is_convoy(&self) -> bool {
+        self.children.as_ref().is_some_and(|it| it.is_convoy)
+    }
+
+    /// A convoy within a convoy has none, so that there is one budget for the whole.
+    pub fn has_own_budget(&self) -> bool {
+        !(self.is_convoy() && self.ancestry.as_ref().is_some_and(|it| it.convoy.is_some()))
+    }
+
+    pub fn held_by(&self) -> Option<u64> {
+        self.ancestry.as_ref()?.held_by
+    }
+
+    pub fn helps_to_mend(&self) -> bool {
+        self.ancestry.as_ref().is_some_and(|it| it.is_mending)
+    }
+
+    pub fn usd_left_above(&self) -> f64 {
+        self.ancestry.as_ref().and_then(|it| it.poorest).map_or(f64::INFINITY, |(_, usd)| usd)
+    }
+
+    /// The parent, or one further up, whose budget is spent.
+    pub fn starved_by(&self) -> Option<u64> {
+        self.ancestry.as_ref()?.poorest.filter(|(_, usd)| *usd <= 0.0).map(|(number, _)| number)
+    }
+
+    /// A person said to go on, past what the item was blocked by.
+    pub fn waive(&mut self, block: &Block) {
+        match block {
+            Block::Blocker(reference, _) => {
+                self.obstacle = None;
+                self.waived.truncate(MAX_WAIVED - 1);
+                self.waived.insert(0, reference.clone());
+            }
+            Block::ChildIsStuck(..) if self.prerequisite.is_some() => {
+                (self.prerequisite, self.children) = (None, None)
+            }
+            Block::Foreign(_) => self.ignores_claims = true,
+            _ => {}
+        }
+    }
+
+    /// The issues whose ending, or whose pause, is news to this one.
+    pub fn watched(&self) -> Vec<Reference> {
+        let blockers = match &self.obstacle {
+            Some(Obstacle::Open(open)) => open.first.clone(),
+            Some(Obstacle::Flawed(reference, _)) => vec![reference.clone()],
+            None => Vec::new(),
+        };
+        let children = self.children.iter().flat_map(|it| it.open.first.clone());
+        let ancestors = self.ancestry.iter().flat_map(|it| &it.numbers).map(|number| Reference::own(*number));
+        blockers.into_iter().chain(children).chain(ancestors).collect()
+    }
+}
+
+impl Work {
+    pub(super) fn take_the_convoys_budget(&mut self) {
+        if let (Some(Ok(terms)), true) = (&mut self.terms, self.order.is_convoy()) {
+            terms.budget_usd = terms.convoy_budget_usd.unwrap_or(terms.budget_usd);
+        }
+    }
+}
+
+/// What keeps the next turn, or the merge, waiting for other issues.
+pub(super) fn wait_for_others(issue: &Issue, terms: &Terms) -> Option<Next> {
+    let (work, order) = (&issue.work, &issue.work.order);
+    let on = match (&order.obstacle, &order.children) {
+        _ if work.session.started => return None,
+        (Some(Obstacle::Open(open)), _) => Awaited::Blockers(open.clone()),
+        (Some(Obstacle::Flawed(reference, flaw)), _) => {
+            Awaited::Block(Block::Blocker(reference.clone(), flaw.clone()))
+        }
+        (None, Some(_)) if order.has_own_budget() && work.usd_left(terms) <= 0.0 => {
+            Awaited::Block(Block::BudgetSpent { usd: terms.budget_usd })
+        }
+        (None, Some(children)) if !children.to_start.is_empty() => return Some(Next::StartChildren),
+        (None, Some(Children { stuck: Some((child, why)), .. })) => {
+            Awaited::Block(Block::ChildIsStuck(child.clone(), *why))
+        }
+        (None, Some(children)) if children.is_convoy => Awaited::SubIssues(children.open.clone()),
+        (None, Some(children)) => Awaited::Prerequisite(children.open.clone()),
+        (None, None) => Awaited::Parent(
+            order.starved_by().filter(|_| work.stage == Stage::Working)?,
+            Restraint::BudgetSpent,
+        ),
+    };
+    Some(Next::Hold(on))
+}
+
+impl Issue {
+    pub(super) fn priority(&self) -> Priority {
+        self.work.order.priority.or(self.work.assignment.as_ref().map(|it| it.priority)).unwrap_or_default()
+    }
+
+    pub(super) fn inquiry(&self) -> Inquiry {
+        let (work, order) = (&self.work, &self.work.order);
+        let is_fresh = work.session.worker.is_none() && work.pr.is_none() && work.landed.is_none();
+        let adopts = work.assignment.as_ref().is_some_and(|it| it.adopts.is_some());
+        Inquiry {
+            is_fresh: is_fresh && !adopts,
+            minds_claims: is_fresh && !adopts && !order.ignores_claims,
+            waived: order.waived.clone(),
+            prerequisite: order.prerequisite,
+            until: work.hold.park.as_ref().map(|park| park.until.clone()),
+            landing: work.landed.as_ref().filter(|_| work.stage == Stage::Smoke).map(|it| it.landing()),
+            has_landed: work.landed.is_some(),
+        }
+    }
+
+    pub(super) fn absorb_standing(&mut self, standing: Standing, step: &mut Step) {
+        let Standing { priority, obstacle, foreign, children, ancestry, waking, smoke } = standing;
+        if let Some(parent) = ancestry.as_ref().and_then(|it| it.ended) {
+            self.end(Ending::Withdrawn(Withdrawal::ParentEnded(parent)));
+        }
+        let order = &mut self.work.order;
+        (order.priority, order.ancestry) = (priority, ancestry);
+        // The rest answers questions that may have changed since they were asked.
+        if !self.work.look.is_current() || self.work.ending.is_some() {
+            return;
+        }
+        let (inquiry, is_claimed) = (self.inquiry(), foreign.is_some());
+        self.work.order.obstacle = obstacle;
+        if let Some(claim) = foreign.filter(|_| inquiry.minds_claims) {
+            self.work.hold.block.get_or_insert(Block::Foreign(claim));
+        }
+        let children = children.filter(|_| inquiry.is_fresh || inquiry.prerequisite.is_some());
+        self.see_children(children, is_claimed);
+        waking.into_iter().for_each(|waking| self.see_waking(waking, step));
+        smoke.into_iter().for_each(|smoke| self.see_smoke(smoke));
+    }
+
+    fn see_children(&mut self, children: Option<Children>, is_claimed: bool) {
+        let work = &mut self.work;
+        if let Some(children) = &children {
+            work.budget.children_cost_usd = work.budget.children_cost_usd.max(children.cost_usd);
+        }
+        let is_free = !is_claimed
+            && !work.hold.is_on()
+            && work.order.held_by().is_none()
+            && work.order.obstacle.is_none();
+        let drained =
+            children.as_ref().filter(|it| it.is_convoy && it.open.first.is_empty()).map(|it| it.total);
+        work.order.children = children.filter(|it| it.is_convoy || !it.open.first.is_empty());
+        if let Some(done) = work.order.prerequisite.take_if(|_| work.order.children.is_none()) {
+            work.inbox.add(Note::PrerequisiteEnded(done));
+        }
+        work.take_the_convoys_budget();
+        if let Some(count) = drained.filter(|_| is_free) {
+            self.end(Ending::Drained(count));
+        }
+    }
+
+    /// A convoy has no agent to read it.
+    pub(super) fn turns_messages_away(&mut self, step: &mut Step) -> bool {
+        let is_convoy = self.work.order.is_convoy() && !self.running.has(Task::Turn);
+        if is_convoy {
+            self.tell(Notice::NoAgent { at: step.now }, step);
+        }
+        is_convoy
+    }
+}
