@@ -90,7 +90,10 @@ async fn a_pause_the_budget_and_a_cancel_reach_down_and_outsiders_issues_are_not
     maintainer.close_issue(theirs, "not_planned").await;
     story.comment_with(plan, &format!("wrote or added the sub-issue #{added}")).await;
     assert_eq!([story.labels(theirs).await, story.labels(added).await], [[""; 0]; 2]);
-    maintainer.close_issue(added, "not_planned").await;
+    maintainer.patch(&format!("issues/{added}"), json!({ "body": "Blocked by #4" })).await;
+    maintainer.add_label(added, READY).await;
+    story.reaches(added, "blocked").await;
+    story.waits_for(plan, "its sub-issues").await;
     maintainer.comment(plan, "/rig how is it going?").await;
     story.comment_with(plan, "No agent works on this issue itself").await;
 
@@ -108,7 +111,7 @@ async fn a_pause_the_budget_and_a_cancel_reach_down_and_outsiders_issues_are_not
     story.agent_is_told("And then?").await;
 
     maintainer.comment(plan, "/rig cancel").await;
-    for issue in [leaf, middle, plan] {
+    for issue in [leaf, middle, added, plan] {
         assert_eq!(story.completes(&id(issue)).await.phase, "cancelled");
     }
     story.finish().await;

@@ -77,6 +77,15 @@ async fn a_blocker_that_cannot_finish_blocks_with_its_reason() {
     maintainer.add_blocker(b, c).await;
     maintainer.add_label(a, READY).await;
     story.comment_with(a, "there is a cycle: #4, #5 and #6 wait for each other").await;
+
+    let (first_phase, second_phase) =
+        (maintainer.open_issue("Phase 1", "").await, maintainer.open_issue("Phase 2", "Blocked by #7").await);
+    let (early, late) =
+        (maintainer.open_issue("Early", "Blocked by #10").await, maintainer.open_issue("Late", "").await);
+    maintainer.add_sub_issue(first_phase, early).await;
+    maintainer.add_sub_issue(second_phase, late).await;
+    maintainer.add_label(first_phase, READY).await;
+    story.comment_with(early, "there is a cycle: #9, #10 and #7").await;
     story.finish().await;
 }
 

@@ -106,10 +106,16 @@ async fn a_deployment_that_failed_before_is_not_blamed_and_a_reverted_change_is_
     ci.deploy(&land(&story, guilty).await, "production", "success").await;
 
     assert_eq!(story.completes(&id(guilty)).await.phase, "cancelled");
-    story.comment_with(guilty, "took it back").await;
+    story.comment_with(guilty, "and then reverted").await;
     assert_eq!(
         (maintainer.file("main", "bad.txt").await, maintainer.issue(guilty).await["state"].clone()),
         (None, json!("open"))
     );
+
+    let undone = story.label_issue("script: touch unwanted.txt").await;
+    let revert = json!({ "message": format!("Revert it\n\nThis reverts commit {}.", land(&story, undone).await), "sha": maintainer.get("contents/unwanted.txt").await["sha"] });
+    assert_eq!(maintainer.send("DELETE", "contents/unwanted.txt", Some(revert)).await.status, 200);
+    ci.deploy(&maintainer.tip().await, "production", "success").await;
+    story.comment_with(undone, "and then reverted").await;
     story.finish().await;
 }

@@ -113,7 +113,7 @@ impl Conductor {
             depth: 0,
         };
         match self.file_issue(call).await? {
-            Ok(number) => start(number).await,
+            Ok(filed) => start(filed.number).await,
             Err(why) => Ok(Err(format!("GitHub refused an issue for it: {}", words::code(&why)))),
         }
     }

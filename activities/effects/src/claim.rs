@@ -156,6 +156,8 @@ impl Conductor {
             if let Some(parent) = &commission.parent {
                 family::link(&self.store, &attempt, parent).await?;
             }
+        } else {
+            self.join_parent(&api, &attempt, &issue).await?;
         }
         if is_intact {
             self.store

@@ -7,13 +7,13 @@ use rig_github::{
     model::{Issue, IssueEvent},
 };
 use rig_lifecycle::{
-    calls::{Commission, FileIssue, StartIssues},
+    calls::{Commission, FileIssue, Filed, Parent, Purpose, StartIssues},
     issue,
     marker::{Kind, Marker},
     names::{Attempt, Item, Key, digest},
     words::{self, Proposal},
 };
-use rig_proto::Signal;
+use rig_proto::{Signal, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -55,8 +55,12 @@ pub(crate) fn filed_by_rig(api: &RepoApi, issue: &Issue) -> Option<Marker> {
         .filter(|marker| marker.kind == Kind::Issue)
 }
 
+pub(crate) fn is_a_prerequisite(api: &RepoApi, issue: &Issue) -> bool {
+    filed_by_rig(api, issue).and_then(|marker| marker.get("purpose")) == Some(Purpose::Prerequisite.word())
+}
+
 impl Conductor {
-    pub(crate) async fn file_issue(&self, call: FileIssue) -> Result<Result<u64, String>> {
+    pub(crate) async fn file_issue(&self, call: FileIssue) -> Result<Result<Filed, String>> {
         let FileIssue { repo, text, lead, purpose, since, parent, labels, depth } = call;
         // An incident's text may be the same as that of one long ago.
         let (api, cause) = (self.dev.repo(&repo), digest(&format!("{}{since}", text.0)));
@@ -65,7 +69,7 @@ impl Conductor {
         };
         let receipt = Key(format!("filed/{}/{cause}", repo.id));
         let known = match self.store.find(&receipt).await? {
-            Some(number) => return Ok(Ok(number)),
+            Some(filed) => return Ok(Ok(filed)),
             None => api.recently_changed(since - CLOCK_SKEW).await?.into_iter().find(is_it),
         };
         let issue = match known {
@@ -88,14 +92,16 @@ impl Conductor {
                 }
             }
         };
-        // Past GitHub's limits on sub-issues, the issue still stands by itself.
-        if let Some(parent) = parent.filter(|_| issue.parent_issue_url.is_none())
-            && let Err(why) = refusal_as_value(api.add_sub_issue(parent, &issue).await)?
-        {
-            tracing::warn!("#{} cannot be made a sub-issue of #{parent}: {why}", issue.number);
-        }
-        self.store.put(&receipt, &issue.number).await?;
-        Ok(Ok(issue.number))
+        let is_a_sub_issue = match parent {
+            Some(parent) => {
+                issue.parent() == Some(parent)
+                    || refusal_as_value(api.add_sub_issue(parent, &issue).await)?.is_ok()
+            }
+            None => false,
+        };
+        let filed = Filed { number: issue.number, is_a_sub_issue };
+        self.store.put(&receipt, &filed).await?;
+        Ok(Ok(filed))
     }
 
     pub(crate) async fn start_issues(
@@ -115,6 +121,9 @@ impl Conductor {
         match (self.live_attempt(api, &issue, &events).await?, &commission.parent) {
             (Some(attempt), Some(parent)) => family::link(&self.store, &attempt, parent).await?,
             (Some(_), None) => {}
+            // An earlier try labelled it, and that does not show yet.
+            (None, Some(parent))
+                if self.store.find_bytes(&started_key(&parent.attempt, item.number)).await?.is_some() => {}
             (None, parent) => {
                 let after = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
                 let (title, body) = (issue.title.clone(), issue.writing.body.clone());
@@ -124,16 +133,31 @@ impl Conductor {
                         &Commissioned { commission: commission.clone(), title, body },
                     )
                     .await?;
-                if let Some(parent) = parent {
-                    self.store.put(&started_key(&parent.attempt, item.number), &after).await?;
-                }
+
                 if issue.has_label(label) {
                     api.remove_label(item.number, label).await?;
                 }
                 api.add_label(item.number, label).await?;
+                if let Some(parent) = parent {
+                    self.store.put(&started_key(&parent.attempt, item.number), &after).await?;
+                }
             }
         }
         self.temporal.launch(&issue::launch(item), Signal::Refresh, &trace::wake_up("issue")).await
+    }
+
+    /// For a sub-issue that a writer has labelled, while its parent waits for it.
+    pub(crate) async fn join_parent(&self, api: &RepoApi, attempt: &Attempt, issue: &Issue) -> Result<()> {
+        let Some(parent) = issue.parent().map(|number| Item::new(api.repo(), number)) else { return Ok(()) };
+        let (id, is_convoy) = (parent.to_string(), !is_a_prerequisite(api, issue));
+        let waits = |status: Status| !is_convoy || (status.worker.is_empty() && status.pr == 0);
+        if self.status_if_under_way(&id).await?.is_some_and(waits)
+            && let Some(its_attempt) = self.open_attempt(&parent).await?
+        {
+            family::link(&self.store, attempt, &Parent { attempt: its_attempt, is_convoy }).await?;
+            self.temporal.signal(&id, Signal::Refresh, &trace::wake_up("issue")).await?;
+        }
+        Ok(())
     }
 
     /// The issue's newest labelling, if it stands, counts and has not ended.

@@ -37,6 +37,7 @@ impl Conductor {
         };
         Ok(IncidentSeen {
             issue_is_open: issue.as_ref().is_some_and(|issue| issue.is_open()),
+            is_dismissed: issue.as_ref().is_none_or(|issue| issue.flaw().is_some()),
             url: issue.map(|issue| issue.html_url).unwrap_or_default(),
             incidents: policy.incidents,
             base: state.repository.default_branch,
@@ -73,14 +74,19 @@ impl Conductor {
     ) -> Result<()> {
         let ci = api.ci(&branch.commit.sha).await?;
         let now = digest(&format!("{}{:?}", branch.commit.sha, ci.checks()));
-        if now != *known {
-            self.judge_default_branch(api, branch, &ci).await?;
+        if now != *known && self.judge_default_branch(api, branch, &ci).await? {
             *known = now;
         }
         Ok(())
     }
 
-    async fn judge_default_branch(&self, api: &RepoApi, branch: &Branch, ci: &rig_github::Ci) -> Result<()> {
+    /// Answers whether that stands until the checks change.
+    async fn judge_default_branch(
+        &self,
+        api: &RepoApi,
+        branch: &Branch,
+        ci: &rig_github::Ci,
+    ) -> Result<bool> {
         let (repo, checks, tip) = (api.repo(), ci.checks(), &branch.commit.sha);
         let policy = self.repo_state(api).await?.policy.unwrap_or_default();
         let counted = gate::counted_checks(&checks, &policy, &Rules::default());
@@ -91,7 +97,7 @@ impl Conductor {
             if any(CheckState::Succeeded) && !any(CheckState::Running) {
                 self.report_resolved(repo, RED_BRANCH).await?;
             }
-            return Ok(());
+            return Ok(true);
         }
 
         // An item that has merged stands behind the smoke checks itself.
@@ -107,7 +113,7 @@ impl Conductor {
         // A branch that was red before rig came has not gone red.
         let was_sound = self.store.find_bytes(&key("was-sound")).await?.is_some();
         if failed.is_empty() || !was_sound || policy.ci == Ci::None || policy.incidents == Incidents::Off {
-            return Ok(());
+            return Ok(!failed.is_empty());
         }
         let is_running = self
             .temporal
@@ -115,7 +121,7 @@ impl Conductor {
             .await?
             .is_some_and(|it| it.is_running());
         if !is_running && self.store.find_bytes(&key(&format!("told-{tip}"))).await?.is_some() {
-            return Ok(());
+            return Ok(true);
         }
         let mut outputs = Vec::new();
         for check in &failed {
@@ -130,6 +136,6 @@ impl Conductor {
             .await?
             .then_some(())
             .context("the repo has too many open incidents")?;
-        self.store.put(&key(&format!("told-{tip}")), &true).await
+        self.store.put(&key(&format!("told-{tip}")), &true).await.map(|()| true)
     }
 }

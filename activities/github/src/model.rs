@@ -104,6 +104,18 @@ pub struct Commit {
     pub sha: Sha,
 }
 
+#[derive(Deserialize)]
+pub(crate) struct ListedCommit {
+    pub sha: Sha,
+    pub parents: Vec<Commit>,
+    pub commit: Message,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Message {
+    pub message: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Label {
     pub name: String,
@@ -126,7 +138,7 @@ pub struct Issue {
     #[serde(default, deserialize_with = "or_empty")]
     assignees: Vec<Option<User>>,
     repository_url: String,
-    pub parent_issue_url: Option<String>,
+    parent_issue_url: Option<String>,
     /// Not every server gives these.
     pub issue_dependencies_summary: Option<Dependencies>,
     pub sub_issues_summary: Option<SubIssues>,
@@ -178,6 +190,16 @@ impl Issue {
         self.repository_url.rsplit_once("/repos/")?.1.parse().ok()
     }
 
+    /// Its number, if it is in the same repo.
+    pub fn parent(&self) -> Option<u64> {
+        self.parent_issue_url
+            .as_ref()?
+            .strip_prefix(&self.repository_url)?
+            .strip_prefix("/issues/")?
+            .parse()
+            .ok()
+    }
+
     pub fn is_beside(&self, other: &Self) -> bool {
         self.repository_url == other.repository_url
     }
@@ -199,10 +221,17 @@ pub struct IssueEvent {
     pub actor: User,
     pub label: Option<Label>,
     pub created_at: Timestamp,
+    /// For `parent_issue_added`.
+    pub parent_issue: Option<Numbered>,
     /// For `merged`, the commit that the merge made.
     pub commit_id: Option<Sha>,
     /// Only in a repo's list of events.
     pub issue: Option<Issue>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Numbered {
+    pub number: u64,
 }
 
 impl IssueEvent {

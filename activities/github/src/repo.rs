@@ -14,7 +14,7 @@ use url::Url;
 use crate::{
     Found, GitHub, Identity, Result,
     auth::{Grant, WithId},
-    model::{Branch, Commit, Comparison, Repository, User},
+    model::{Branch, Commit, Comparison, ListedCommit, Repository, User},
     transport::{Reply, Transport},
 };
 
@@ -125,15 +125,20 @@ impl RepoApi {
 
     /// A branch's newest commits by their first parents, the tip first, as far as one page reaches.
     pub async fn first_parents(&self, tip: &Sha) -> Result<Vec<Sha>> {
-        #[derive(Deserialize)]
-        struct Listed {
-            sha: Sha,
-            parents: Vec<Commit>,
-        }
-        let page: Vec<Listed> = self.get(&["commits"], &[("sha", tip.as_str()), ("per_page", "100")]).await?;
+        let page = self.newest_commits(tip).await?;
         let parent_of =
             |commit: &Sha| Some(page.iter().find(|it| it.sha == *commit)?.parents.first()?.sha.clone());
         Ok(std::iter::successors(Some(tip.clone()), parent_of).collect())
+    }
+
+    /// By the line that both git and GitHub write.
+    pub async fn is_reverted(&self, commit: &Sha, tip: &Sha) -> Result<bool> {
+        let line = format!("This reverts commit {commit}");
+        Ok(self.newest_commits(tip).await?.iter().any(|it| it.commit.message.contains(&line)))
+    }
+
+    async fn newest_commits(&self, tip: &Sha) -> Result<Vec<ListedCommit>> {
+        self.get(&["commits"], &[("sha", tip.as_str()), ("per_page", "100")]).await
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {

@@ -42,7 +42,7 @@ impl Scenario {
             max_repairs: dice.pick(&[1, 3]),
             max_reviews: dice.pick(&[1, 5]),
             budget_usd: dice.pick(&[3.0, 20.0, 20.0]),
-            smoke: dice.percent(25).then(|| "smoke".into()).into_iter().collect(),
+            smoke: dice.percent(40).then(|| "smoke".into()).into_iter().collect(),
             ..DEFAULT_POLICY.clone()
         };
         let required = [CHECKS[0], GATE_STATUS].into_iter().filter(|_| dice.percent(40));

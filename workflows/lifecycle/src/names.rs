@@ -233,7 +233,8 @@ pub enum Watch {
     Permit(Permit),
     /// Another issue or PR: that it has ended, or what it means for its children has changed.
     Other(Reference),
-    /// These three are no events. They let a list tell an item's place in a queue, that it has merged, and the incidents.
+    /// These three are no events. They let a list tell an item's place in a queue, that it stands behind the smoke checks,
+    /// and the incidents.
     Priority(Priority),
     Landed,
     Incidents,

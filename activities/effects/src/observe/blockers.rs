@@ -15,6 +15,8 @@ use crate::Conductor;
 const MAX_BLOCKERS: usize = 50;
 /// How many issues are searched for a cycle.
 const MAX_SEARCHED: usize = 60;
+/// Of sub-issues, on GitHub.
+const MAX_LEVELS: usize = 8;
 
 /// `None` for one that cannot be read.
 type Blockers = BTreeMap<Reference, Option<Issue>>;
@@ -92,7 +94,26 @@ impl Conductor {
         Ok(blockers)
     }
 
-    /// A depth-first search, in which an issue waits for its open blockers and its open sub-issues.
+    /// A parent labels its sub-issues only once nothing else blocks it.
+    async fn blockers_above(
+        &self,
+        api: &RepoApi,
+        home: &Issue,
+        reference: &Reference,
+        issue: &Issue,
+    ) -> Result<Blockers> {
+        let (mut all, mut next) = (Blockers::new(), issue.parent());
+        for _ in 0..MAX_LEVELS {
+            let Some(above) = next.map(|number| Reference { number, ..reference.clone() }) else { break };
+            let Some(parent) = self.find_issue(api, &above).await? else { break };
+            let blockers = self.blockers_of(api, home, &above, &parent, false).await?.into_iter();
+            all.extend(blockers.filter(|(_, blocker)| blocker.as_ref().is_none_or(|it| it.parent() != next)));
+            next = parent.parent();
+        }
+        Ok(all)
+    }
+
+    /// A depth-first search, in which an issue waits for its open blockers, its open sub-issues and its parents' blockers.
     async fn cycle(
         &self,
         api: &RepoApi,
@@ -114,6 +135,9 @@ impl Conductor {
             }
             if searched.len() < MAX_SEARCHED && searched.insert(reference.clone()) {
                 let mut next = self.blockers_of(api, home, &reference, &issue, false).await?;
+                if !issue.has_label(&self.settings.labels.ready) {
+                    next.extend(self.blockers_above(api, home, &reference, &issue).await?);
+                }
                 if issue.sub_issues_summary.as_ref().is_some_and(|it| it.total > it.completed) {
                     let children = self
                         .api_for(api, &reference)

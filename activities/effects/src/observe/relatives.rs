@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rig_github::{RepoApi, model::Issue};
+use rig_github::{
+    RepoApi,
+    model::{Issue, IssueEvent},
+};
 use rig_lifecycle::{
-    calls::{Ancestry, Children, Parent, Permit, Purpose, Stuck},
+    calls::{Ancestry, Children, Parent, Permit, Stuck},
     names::{Attempt, Item},
     reference::Reference,
 };
@@ -15,7 +18,7 @@ use super::{Writers, blockers::reference_to};
 use crate::{
     Conductor,
     claim::{ending_key, newest_labelling},
-    commissions::{filed_by_rig, started_key},
+    commissions::{is_a_prerequisite, started_key},
     family, fleet_status,
 };
 
@@ -38,11 +41,11 @@ impl Conductor {
         prerequisite: Option<u64>,
     ) -> Result<Option<Children>> {
         // What an earlier attempt's agent asked for is waited for again, and makes no convoy.
-        let is_a_prerequisite = |it: &Issue| {
-            filed_by_rig(api, it).and_then(|it| it.get("purpose")) == Some(Purpose::Prerequisite.word())
+
+        let mut children = Children {
+            is_convoy: !issues.iter().all(|it| is_a_prerequisite(api, it)),
+            ..Children::default()
         };
-        let mut children =
-            Children { is_convoy: !issues.iter().all(is_a_prerequisite), ..Children::default() };
         let mut open = Vec::new();
         if let Some(number) = prerequisite {
             issues.extend(api.issue(number).await?);
@@ -77,7 +80,7 @@ impl Conductor {
         children.to_start.truncate(MAX_STARTS);
         Ok(Some(Children {
             open: open.into_iter().collect(),
-            cost_usd: self.cost_under(attempt).await?,
+            cost_usd: self.spending_under(attempt).await?.0,
             ..children
         }))
     }
@@ -105,8 +108,8 @@ impl Conductor {
         }
         let newest = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
         match self.store.find::<u64>(&started_key(parent, child.number)).await? {
-            // The label has not gone on, or does not show yet.
-            Some(before) if before == newest => return Ok(Child::ToStart),
+            // The label does not show yet.
+            Some(before) if before == newest => return Ok(Child::UnderWay),
             None if was_linked.is_none() => {}
             // It records its ending a moment before it closes its issue.
             _ if self
@@ -118,8 +121,17 @@ impl Conductor {
             _ => return Ok(Child::Stuck(Stuck::Stopped)),
         }
         // Someone who may only triage can make any issue a sub-issue.
-        let adder =
-            events.iter().rfind(|event| event.event == "parent_issue_added").map(|event| &event.actor);
+        let names_the_parent = |event: &&IssueEvent| {
+            event.parent_issue.as_ref().is_some_and(|it| it.number == parent.item.number)
+        };
+        let adder = events
+            .iter()
+            .filter(|event| event.event == "parent_issue_added")
+            .rfind(names_the_parent)
+            .map(|event| &event.actor);
+        if adder.is_none() && !is_a_prerequisite(api, child) {
+            return Ok(Child::Stuck(Stuck::AdderUnknown));
+        }
         for person in [&child.writing.user].into_iter().chain(adder) {
             if !writers.or_rig_include(person).await? {
                 return Ok(Child::Stuck(Stuck::Outsiders));
@@ -157,26 +169,30 @@ impl Conductor {
                     .await?
                     .permits_of(&attempt.item)
                     .contains(&Permit::HoldMerges);
-            if status.budget_usd > 0.0 {
-                let left = status.budget_usd - status.cost_usd - self.cost_under(&attempt).await?;
-                found.poorest = found.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
-            }
+            let (spent_usd, unfinished) = self.spending_under(&attempt).await?;
+            found.add_budget(number, &status, spent_usd, unfinished.min(self.settings.caps.open_prs.get()));
         }
         Ok((!found.numbers.is_empty()).then_some(found))
     }
 
-    async fn cost_under(&self, parent: &Attempt) -> Result<f64> {
-        let (mut unread, mut counted, mut cost_usd) =
-            (vec![parent.clone()], BTreeSet::from([parent.id]), 0.0);
+    /// What all under an attempt have cost, and how many of them have neither ended nor children at work.
+    async fn spending_under(&self, parent: &Attempt) -> Result<(f64, usize)> {
+        let (mut unread, mut counted) = (vec![parent.clone()], BTreeSet::from([parent.id]));
+        let (mut cost_usd, mut spenders) = (0.0, BTreeSet::new());
         while let Some(attempt) = unread.pop() {
             for child in
                 family::children(&self.store, &attempt).await?.into_iter().filter(|it| counted.insert(it.id))
             {
-                cost_usd += self.status_of(&child).await?.map_or(0.0, |status| status.cost_usd);
+                let status = self.status_of(&child).await?.unwrap_or_default();
+                if !matches!(status.phase.as_str(), "done" | "cancelled") {
+                    spenders.remove(&attempt.id);
+                    spenders.insert(child.id);
+                }
+                cost_usd += status.cost_usd;
                 unread.push(child);
             }
         }
-        Ok(cost_usd)
+        Ok((cost_usd, spenders.len()))
     }
 
     async fn status_of(&self, attempt: &Attempt) -> Result<Option<Status>> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use rig_github::{Ci, Deployment, RepoApi};
+use jiff::{SignedDuration, Timestamp};
+use rig_github::{Ci, Deployment, RepoApi, model::IssueEvent};
 use rig_lifecycle::{
-    calls::{FailedCheck, Feedback, Landing, Smoke, SmokeState},
+    calls::{Closing, FailedCheck, Feedback, Landing, Smoke, SmokeState},
     gate::{Check, CheckState, newest_runs},
     names::{Attempt, Sha, digest},
     smoke::{Proof, proof, was_failing},
@@ -18,6 +19,7 @@ use crate::{Conductor, claim::unused_branch};
 const COMMITS_AT_EACH_END: usize = 4;
 /// How far back the last result before the merge is looked for.
 const EARLIER_COMMITS: usize = 20;
+const CLOSED_BY_THE_MERGE_WITHIN: SignedDuration = SignedDuration::from_secs(30);
 
 /// Reads each commit's checks, and each environment's deployments, once.
 struct Results<'a> {
@@ -35,10 +37,14 @@ impl Conductor {
         names: &[String],
     ) -> Result<Smoke> {
         let events = api.issue_events(landing.pr).await?;
-        let merge =
-            events.into_iter().find(|event| event.event == "merged").and_then(|event| event.commit_id);
-        let merge = merge.context("GitHub does not show the merge commit yet")?;
+        let merged = events
+            .into_iter()
+            .find(|event| event.event == "merged")
+            .and_then(|event| Some((event.commit_id?, event.created_at)));
+        let (merge, merged_at) = merged.context("GitHub does not show the merge commit yet")?;
+        let closing = closing(&api.issue_events(attempt.item.number).await?, merged_at);
         let since = commits_since(api, &landing.base, &merge).await?;
+        let was_reverted = since.len() > 1 && api.is_reverted(&merge, &since[since.len() - 1]).await?;
         let is_read =
             |place: usize| place < COMMITS_AT_EACH_END || place + COMMITS_AT_EACH_END >= since.len();
 
@@ -84,7 +90,34 @@ impl Conductor {
             true => Some(unused_branch(api, attempt.item.number).await?),
             false => None,
         };
-        Ok(Smoke { state, commits: since.first().into_iter().chain(since.last()).cloned().collect(), branch })
+        Ok(Smoke {
+            state,
+            commits: since.first().into_iter().chain(since.last()).cloned().collect(),
+            branch,
+            closing,
+            was_reverted,
+        })
+    }
+}
+
+/// A closing after a reopening is a person's, however soon it comes.
+fn closing(events: &[IssueEvent], merged_at: Timestamp) -> Closing {
+    let since_the_merge = events
+        .iter()
+        .filter(|it| it.created_at >= merged_at && matches!(it.event.as_str(), "closed" | "reopened"));
+    match &since_the_merge.collect::<Vec<_>>()[..] {
+        [only] if only.event == "closed" && only.created_at <= merged_at + CLOSED_BY_THE_MERGE_WITHIN => {
+            Closing::ByTheMerge
+        }
+        [.., last] if last.event == "closed" => Closing::ByAPerson,
+        [] if events
+            .iter()
+            .rfind(|it| matches!(it.event.as_str(), "closed" | "reopened"))
+            .is_some_and(|it| it.event == "closed") =>
+        {
+            Closing::ByAPerson
+        }
+        _ => Closing::Unclear,
     }
 }
 

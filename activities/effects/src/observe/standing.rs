@@ -106,7 +106,10 @@ async fn foreign_claim(api: &RepoApi, issue: &Issue) -> Result<Option<ForeignCla
         reference::closed_by(body).iter().any(|it| it.moved(own, own) == Reference::own(issue.number))
     };
     let pull = pulls.iter().find(|pull| is_for_it(&pull.writing.body) && !is_rigs(api, pull));
-    let by_pr =
-        pull.map(|pull| ForeignClaim::Pr { number: pull.number, by: pull.writing.user.login.clone() });
+    let by_pr = pull.map(|pull| ForeignClaim::Pr {
+        number: pull.number,
+        by: pull.writing.user.login.clone(),
+        is_from_a_fork: pull.is_from_a_fork(),
+    });
     Ok(by_pr.or((!assignees.is_empty()).then_some(ForeignClaim::Assigned(assignees))))
 }

@@ -48,8 +48,7 @@ pub(super) struct Outcome {
     /// With `park`: a duration such as `2h`, a time in UTC, `#12 closed`, `#13 merged` or `CHECK green`.
     until: Option<String>,
     /// With `ready`, after a failed smoke check: true if your commits take the merged change back, and do not mend it.
-    #[serde(default)]
-    reverts: bool,
+    reverts: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

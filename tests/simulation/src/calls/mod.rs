@@ -9,7 +9,7 @@ mod turns;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rig_lifecycle::{
-    calls::{AskForPermits, Call, Deferral, DevTurn, Parent, PostFleetNews, ReviewTurn},
+    calls::{AskForPermits, Call, Deferral, DevTurn, Filed, Parent, PostFleetNews, ReviewTurn},
     contract::{Failure, Input, Run},
     names::Attempt,
 };
@@ -121,10 +121,12 @@ impl World {
             "UpdateStatus" => play(input, |call| Ok(self.update_status(call))),
             "PostComment" => play(input, |call| Ok(self.post_comment(call))),
             "PostToChat" => play(input, |call| Ok(publish::post_to_chat(call))),
-            "FileIssue" => play(input, |call| Ok(Ok(self.file_issue(call)))),
+            "FileIssue" => {
+                play(input, |call| Ok(Ok(Filed { number: self.file_issue(call), is_a_sub_issue: true })))
+            }
             "StartIssues" => play(input, |call| self.start_issues(call)),
             "ShowWaiting" => play(input, |call| self.show_waiting(call)),
-            "ReopenIssue" => play(input, |call| self.reopen_issue(call)),
+
             "Wake" => play(input, |call| self.wake(call)),
             "WakeAll" => play(input, |call| self.wake_all(call)),
             "AskForPermits" => play(input, |call| self.read_permits(ticket, call)),

@@ -147,10 +147,7 @@ impl World {
             found.convoy = found.convoy.or(is_convoy.then_some(number));
             found.held_by = found.held_by.or(status.is_held.then_some(number));
             found.is_mending |= self.fleet_status().permits_of(&attempt.item).contains(&Permit::HoldMerges);
-            if status.budget_usd > 0.0 {
-                let left = status.budget_usd - status.cost_usd - self.cost_under(attempt);
-                found.poorest = found.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
-            }
+            found.add_budget(number, &status, self.cost_under(attempt), self.linked(attempt).count());
         }
         (!found.numbers.is_empty()).then_some(found)
     }
@@ -174,7 +171,13 @@ impl World {
         let branch = landing
             .needs_branch
             .then(|| format!("rig/issue-{}-{}-{}", attempt.item.number, attempt.id, self.forge.prs.len()));
-        Smoke { state, commits: vec![base_sha(pr.merged_as), base_sha(forge.base)], branch }
+        Smoke {
+            state,
+            commits: vec![base_sha(pr.merged_as), base_sha(forge.base)],
+            branch,
+            closing: Closing::ByAPerson,
+            was_reverted: false,
+        }
     }
 
     pub(super) fn file_issue(&mut self, call: FileIssue) -> u64 {
@@ -214,13 +217,6 @@ impl World {
 
     pub(super) fn show_waiting(&mut self, ShowWaiting { item, is_on }: ShowWaiting) -> Answer<ShowWaiting> {
         self.edit().issue(item.number).shows_waiting = is_on;
-        Ok(())
-    }
-
-    pub(super) fn reopen_issue(&mut self, ReopenIssue { item }: ReopenIssue) -> Answer<ReopenIssue> {
-        let issue = self.edit().issue(item.number);
-        (issue.is_closed, issue.is_not_planned) = (false, false);
-        self.ledger.reopened.insert(item.number);
         Ok(())
     }
 }

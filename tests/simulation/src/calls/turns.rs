@@ -138,7 +138,7 @@ impl World {
         DevOutcome {
             filings: prerequisite.into_iter().chain(follow_up).collect(),
             until: self.dice.pick(&["2m", "8m", "#1 closed", "soon"]).into(),
-            reverts: self.bad_luck(20),
+            reverts: self.bad_luck(20).then_some(true),
             read: call.notes.clone(),
             status,
             message: key("message"),

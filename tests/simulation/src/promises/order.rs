@@ -17,7 +17,7 @@ impl World {
         let is_in_the_way = |blocker: &&u64| {
             let (it, is_mutual) =
                 (&forge.issues[blocker], forge.issues[blocker].blocked_by.contains(&number));
-            let is_finished = (it.is_closed && !it.is_not_planned) || self.ledger.reopened.contains(blocker);
+            let is_finished = it.is_closed && !it.is_not_planned;
             !is_finished && !(may_be_waived && (it.is_not_planned || is_mutual))
         };
         let blocker = forge.issues[&number].blocked_by.iter().find(is_in_the_way).copied();
@@ -39,8 +39,7 @@ impl World {
         let number = attempt.item.number;
         if self.is_a_convoy(number) {
             self.reached.insert("convoy");
-            let is_open =
-                |child: &u64| !self.forge.issues[child].is_closed && !self.ledger.reopened.contains(child);
+            let is_open = |child: &u64| !self.forge.issues[child].is_closed;
             let open = self.forge.children(number).into_iter().find(is_open);
             return self.require(open.is_none(), || format!("#{number} is done before {open:?}"));
         }

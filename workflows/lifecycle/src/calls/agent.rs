@@ -234,9 +234,9 @@ pub struct DevOutcome {
     /// With `park`, as the agent wrote it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub until: String,
-    /// The commit takes back the item's merged change.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reverts: bool,
+    /// Whether the branch takes back the item's merged change. `None` leaves that as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

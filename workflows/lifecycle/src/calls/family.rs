@@ -22,7 +22,7 @@ pub enum FilingKind {
     FollowUp,
 }
 
-/// Files an issue once for its `text`, and answers with its number, or with why GitHub would not.
+/// Files an issue once for its `text`, or answers with why GitHub would not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileIssue {
     pub repo: Repo,
@@ -36,6 +36,13 @@ pub struct FileIssue {
     pub labels: Vec<String>,
     /// How many issues in a row agents have filed, with this one.
     pub depth: u32,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Filed {
+    pub number: u64,
+    /// GitHub limits how many a parent has, and how deep they go.
+    pub is_a_sub_issue: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +93,7 @@ pub struct ShowWaiting {
     pub is_on: bool,
 }
 
-/// For an issue that a merge has closed before its smoke checks passed.
+/// For an issue that a merge has closed before its smoke checks passed, or whose incident is not over.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReopenIssue {
     pub item: Item,

@@ -27,6 +27,8 @@ pub struct ObserveIncident {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IncidentSeen {
     pub issue_is_open: bool,
+    /// Closed as not planned, or gone.
+    pub is_dismissed: bool,
     pub url: String,
     pub incidents: Incidents,
     pub base: String,

@@ -70,7 +70,7 @@ ClearSession -> ();
     WakeAll -> ();
     AskForPermits -> Vec<Permit>;
     SurveyQueue -> Survey;
-    FileIssue -> Result<u64, String>;
+    FileIssue -> Result<Filed, String>;
     StartIssues -> ();
     ShowWaiting -> ();
     ReopenIssue -> ();

@@ -1,5 +1,6 @@
 //! How an item stands among the others: what a look is asked about that, and what it finds.
 
+use rig_proto::Status;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -125,7 +126,7 @@ pub enum Flaw {
 #[serde(rename_all = "snake_case")]
 pub enum ForeignClaim {
     Assigned(Names),
-    Pr { number: u64, by: String },
+    Pr { number: u64, by: String, is_from_a_fork: bool },
 }
 
 /// A convoy's sub-issues, or an item's prerequisite.
@@ -153,6 +154,7 @@ impl Children {
 pub enum Stuck {
     /// Someone without write access wrote it, or made it a sub-issue.
     Outsiders,
+    AdderUnknown,
     InAnotherRepo,
     Stopped,
 }
@@ -169,6 +171,19 @@ pub struct Ancestry {
     pub is_mending: bool,
     /// The one with the least left of its budget, and how much that is.
     pub poorest: Option<(u64, f64)>,
+    /// What one turn may spend, so that those which run side by side stay within every budget together.
+    pub share_usd: Option<f64>,
+}
+
+impl Ancestry {
+    /// `spent_usd` is by all under that ancestor, and `spenders` is how many of them may take a turn at once.
+    pub fn add_budget(&mut self, number: u64, status: &Status, spent_usd: f64, spenders: usize) {
+        if status.budget_usd > 0.0 {
+            let left = status.budget_usd - status.cost_usd - spent_usd;
+            self.poorest = self.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
+            self.share_usd = Some(self.share_usd.unwrap_or(left).min(left / spenders.max(1) as f64));
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -187,6 +202,20 @@ pub struct Smoke {
     pub commits: Vec<Sha>,
     /// For a further PR, if one was asked for.
     pub branch: Option<String>,
+    /// Why the issue shows as closed, if it does.
+    pub closing: Closing,
+    /// A later commit says that it reverts the merge.
+    pub was_reverted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Closing {
+    /// By a closing word in the PR or in a commit.
+    ByTheMerge,
+    ByAPerson,
+    /// Its events do not say that it is.
+    Unclear,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

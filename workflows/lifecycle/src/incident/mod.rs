@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value};
 
 use crate::{
-    calls::{IncidentSeen, Sighting, TurnReport},
+    calls::{Filed, IncidentSeen, Sighting, TurnReport},
     contract::{Failure, Input, Launch, Machine, Start, View},
     names::{Attempt, FLEET_ID, Item, Key, Repo, Watch},
     parts::{
@@ -57,6 +57,10 @@ struct Work {
     /// Of the episodes before this one.
     earlier_cost_usd: f64,
     is_cancelled: bool,
+    /// Since when the issue has been seen closed as completed.
+    closed: Option<Timestamp>,
+    /// The policy starts a fix once. After that it is for a person to say.
+    has_started_a_fix: bool,
     has_ended: bool,
 }
 
@@ -68,6 +72,7 @@ struct Episode {
     /// `Err` says why the triage could not finish.
     finding: Option<Result<Key, String>>,
     done: Vec<Task>,
+    reopens: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,6 +87,7 @@ enum Task {
     Record,
     Clear,
     SayRecovered,
+    Reopen,
 }
 
 impl Lifecycle for Incident {
@@ -136,10 +142,16 @@ impl Incident {
             work.resolved.get_or_insert(step.now);
             return;
         };
-        let was_quiet =
-            work.resolved.take().is_some_and(|since| step.now >= since + step.settings.timing.quiet);
+        let had_resolved = work.resolved.take().is_some();
+        // A fix is given time to be deployed.
+        let reopens =
+            work.closed.is_some_and(|since| had_resolved || step.now >= since + step.settings.timing.quiet);
         work.last_fired = step.now;
-        if work.episode.as_ref().is_none_or(|it| was_quiet && it.done.contains(&Task::SayRecovered)) {
+        let is_news = |it: &Episode| {
+            it.done.contains(&Task::SayRecovered) || (reopens && it.done.contains(&Task::Comment))
+        };
+        if work.episode.as_ref().is_none_or(is_news) {
+            work.closed = None;
             work.earlier_cost_usd += work.episode.as_ref().map_or(0.0, |it| it.session.cost_usd);
             work.episode = Some(Episode {
                 began: step.now,
@@ -147,6 +159,7 @@ impl Incident {
                 session: Session::default(),
                 finding: None,
                 done: Vec::new(),
+                reopens,
             });
             work.episodes += 1;
             work.look.outdate();
@@ -166,10 +179,16 @@ impl Incident {
             (Task::Observe, Ok(seen)) => {
                 self.running.forgive(task);
                 self.work.look.finish(step.now);
-                self.work.seen = Some(from_value(seen)?);
+                let seen: IncidentSeen = from_value(seen)?;
+                let is_completed = self.work.issue.is_some()
+                    && self.work.look.is_current()
+                    && !seen.issue_is_open
+                    && !seen.is_dismissed;
+                self.work.closed = self.work.closed.or(Some(step.now)).filter(|_| is_completed);
+                self.work.seen = Some(seen);
             }
-            (Task::File, Ok(filed)) => match from_value::<Result<u64, String>>(filed)? {
-                Ok(number) => {
+            (Task::File, Ok(filed)) => match from_value::<Result<Filed, String>>(filed)? {
+                Ok(Filed { number, .. }) => {
                     self.running.forgive(task);
                     self.work.issue = Some(number);
                     self.work.look.outdate();
@@ -185,6 +204,10 @@ impl Incident {
             (Task::Clear, _) | (_, Ok(_)) => {
                 self.running.forgive(task);
                 self.work.episode.iter_mut().for_each(|episode| episode.done.push(task));
+                self.work.has_started_a_fix |= task == Task::Start;
+                if task == Task::Reopen {
+                    self.work.look.outdate();
+                }
             }
             (_, Err(failure)) => {
                 if task == Task::Observe {

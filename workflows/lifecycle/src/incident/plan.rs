@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::{Episode, Incident, Task};
 use crate::{
     calls::{
-        ClearSession, Commission, FileIssue, IncidentSeen, ObserveIncident, Post, PostComment, PostFleetNews,
-        Priority, Purpose, RecordEnding, StartIssues, TriageTurn,
+        ClearSession, Commission, FileIssue, ObserveIncident, Post, PostComment, PostFleetNews, Priority,
+        Purpose, RecordEnding, ReopenIssue, StartIssues, TriageTurn,
     },
     choice::Choice,
     names::{Attempt, MONITOR_NAME, REVIEW_QUEUE, digest},
@@ -46,11 +46,12 @@ impl Incident {
                 && work.look.is_current()
                 && (is_quiet || step.reached(work.last_fired + FORGOTTEN_AFTER)));
         let is_triaged = episode.finding.is_some();
-        let fixes = work.seen.as_ref().is_some_and(|seen| seen.incidents == Incidents::Fix);
+
         let is_done = |task| episode.done.contains(&task);
         let has_files =
             (is_triaged || is_over) && episode.session.worker.is_some() && !self.running.has(Task::Turn);
         let due: Vec<_> = [
+            (Task::Reopen, episode.reopens && !is_over),
             (Task::Comment, is_triaged && !is_over),
             (
                 Task::Chat,
@@ -60,7 +61,7 @@ impl Incident {
                     && self.running.setbacks_of(Task::Chat) < CHAT_SETBACKS,
             ),
             // The fix is told the finding, which it reads from the issue.
-            (Task::Start, is_done(Task::Comment) && fixes && is_open && work.resolved.is_none() && !is_over),
+            (Task::Start, is_done(Task::Comment) && self.starts_a_fix() && !is_over),
             (Task::Record, has_files),
             (Task::Clear, has_files && is_done(Task::Record)),
             (Task::SayRecovered, is_done(Task::Comment) && is_quiet && !is_over),
@@ -77,6 +78,15 @@ impl Incident {
             (Some(_), false) => Next::Triage,
             (Some(_), true) => Next::Watch,
         }
+    }
+
+    fn starts_a_fix(&self) -> bool {
+        let is_allowed = self
+            .work
+            .seen
+            .as_ref()
+            .is_some_and(|seen| seen.incidents == Incidents::Fix && seen.issue_is_open);
+        is_allowed && self.work.resolved.is_none() && !self.work.has_started_a_fix
     }
 
     pub(super) fn look(&mut self, step: &mut Step) {
@@ -143,7 +153,7 @@ impl Incident {
             return Awaited::Errand(Errand::Read);
         };
         if self.running.may_start(Task::Turn, step) {
-            let usd_left = seen.budget_usd - episode.session.cost_usd;
+            let usd_left = seen.budget_usd - self.work.earlier_cost_usd - episode.session.cost_usd;
             let turn = episode.session.begin(
                 &attempt,
                 REVIEW_QUEUE,
@@ -172,7 +182,7 @@ impl Incident {
         if !self.running.may_start(task, step) {
             return;
         }
-        let (route, post) = (step.on_conductor(), self.finding(&attempt, seen, episode, step));
+        let (route, post) = (step.on_conductor(), self.finding(&attempt, episode, step));
         let comment = |post| PostComment {
             on: attempt.item.number,
             attempt: attempt.clone(),
@@ -226,13 +236,16 @@ impl Incident {
                     step,
                 )
             }
+            Task::Reopen => {
+                self.running.start(task, ReopenIssue { item: attempt.item }, "Reopen the issue", route, step)
+            }
             Task::Observe | Task::File | Task::Turn => {}
         }
     }
 
-    fn finding(&self, attempt: &Attempt, seen: &IncidentSeen, episode: &Episode, step: &Step) -> Post {
+    fn finding(&self, attempt: &Attempt, episode: &Episode, step: &Step) -> Post {
         let finding = episode.finding.as_ref().map(Result::as_ref);
-        let starts = seen.incidents == Incidents::Fix && self.work.resolved.is_none();
+
         Post {
             cause: digest(&attempt.key("finding").0),
             text: words::triaged(
@@ -240,7 +253,7 @@ impl Incident {
                 finding.and_then(Result::err).map(String::as_str),
             ),
             quote: finding.and_then(Result::ok).cloned(),
-            action: Some(words::after_triage(starts, &step.settings.labels.ready)),
+            action: Some(words::after_triage(self.starts_a_fix(), &step.settings.labels.ready)),
             speaker: Some(MONITOR_NAME.into()),
             needs: None,
         }

@@ -23,7 +23,7 @@ impl Bench {
         let mut bench = Bench::start(launch);
         bench.reads(true, incidents);
         bench.signal(Signal::Refresh, firing());
-        bench.answer::<FileIssue>(Ok(7));
+        bench.answer::<FileIssue>(Ok(Filed { number: 7, is_a_sub_issue: false }));
         bench.triage(incidents);
         bench
     }
@@ -32,6 +32,7 @@ impl Bench {
         let (url, base) = (String::new(), "main".into());
         self.answer::<ObserveIncident>(IncidentSeen {
             issue_is_open,
+            is_dismissed: !issue_is_open && incidents == Incidents::Report,
             url,
             incidents,
             base,
@@ -94,7 +95,24 @@ fn flapping_is_no_news_and_a_firing_after_a_quiet_spell_is_triaged_on_the_same_i
 }
 
 #[test]
-fn an_incident_whose_issue_is_closed_lasts_as_long_as_it_keeps_firing() {
+fn a_firing_after_its_fix_reopens_the_issue_and_leaves_a_second_fix_to_a_person() {
+    let mut bench = Bench::triaged(Incidents::Fix);
+    bench.answer::<StartIssues>(());
+    bench.signal(Signal::Refresh, serde_json::Value::Null);
+    bench.reads(false, Incidents::Fix);
+    bench.signal(Signal::Refresh, firing());
+    assert_eq!(bench.calls_but_looks(), [""; 0], "the fix may not be deployed yet");
+
+    bench.signal(Signal::Refresh, json(&Sighting::Resolved));
+    bench.signal(Signal::Refresh, firing());
+    bench.reads(false, Incidents::Fix);
+    bench.answer::<ReopenIssue>(());
+    bench.triage(Incidents::Fix);
+    assert_eq!(bench.calls_but_looks(), [""; 0]);
+}
+
+#[test]
+fn an_incident_whose_issue_is_dismissed_lasts_as_long_as_it_keeps_firing() {
     let mut bench = Bench::triaged(Incidents::Report);
     for _ in 0..3 {
         bench.pass(SignedDuration::from_hours(12));

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Block, Issue, Notice, Task};
 use crate::{
     calls::{
-        Commission, FileIssue, Filing, FilingKind, Parent, Priority, Purpose, StartIssues, Target, Wake,
+        Commission, FileIssue, Filed, Filing, FilingKind, Parent, Priority, Purpose, StartIssues, Target,
+        Wake,
     },
     names::{Platform, Watch, digest},
     parts::{
@@ -31,12 +32,17 @@ pub(super) struct Family {
     asked_at: Timestamp,
     filed: usize,
     /// Whether any issue has this one as its parent.
-    has_children: bool,
+    pub has_children: bool,
     /// A digest of what the relatives were last woken for.
     pub spread: String,
 }
 
 impl Family {
+    /// A person said to go on without the one that GitHub refuses.
+    pub fn drop_refused(&mut self) {
+        self.unfiled.drain(..self.unfiled.len().min(1));
+    }
+
     pub fn has_unfiled(&self) -> bool {
         !self.unfiled.is_empty()
     }
@@ -99,10 +105,10 @@ impl Issue {
         self.wait_on(Awaited::Errand(Errand::File), step);
     }
 
-    pub(super) fn absorb_filing(&mut self, filed: Result<u64, String>, step: &mut Step) {
+    pub(super) fn absorb_filing(&mut self, filed: Result<Filed, String>, step: &mut Step) {
         let Some(kind) = self.work.family.unfiled.first().map(|filing| filing.kind) else { return };
-        let number = match filed {
-            Ok(number) => number,
+        let Filed { number, is_a_sub_issue } = match filed {
+            Ok(filed) => filed,
             Err(why) => return self.work.hold.block = Some(Block::IssueRefused(clip(&why, MAX_REASON))),
         };
         self.work.family.unfiled.remove(0);
@@ -110,7 +116,10 @@ impl Issue {
             self.work.order.prerequisite = Some(number);
         }
         self.work.look.outdate();
-        self.tell(Notice::Filed { number, kind, parent: self.parent_for(kind) }, step);
+        self.tell(
+            Notice::Filed { number, kind, parent: self.parent_for(kind).filter(|_| is_a_sub_issue) },
+            step,
+        );
     }
 
     pub(super) fn start_children(&mut self, step: &mut Step) {
@@ -131,7 +140,7 @@ impl Issue {
             );
             let call =
                 StartIssues { repo: self.item.repo.clone(), numbers: children.to_start.clone(), commission };
-            self.work.family.has_children = true;
+
             self.running.start(Task::StartChildren, call, summary, step.on_conductor(), step);
         }
         self.running.cancel(Task::Turn, step);

@@ -1,6 +1,6 @@
 //! After the merge: waiting for the smoke checks, and mending what the change broke.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,15 +11,12 @@ use super::{
     stage::Stage,
 };
 use crate::{
-    calls::{Landing, Note, ReopenIssue, Smoke, SmokeState, Terms, Withdrawal},
+    calls::{Closing, Landing, Note, ReopenIssue, Smoke, SmokeState, Terms, Withdrawal},
     gate::{Defect, Names},
     names::{Key, Sha},
     parts::{Step, wait::Awaited},
     settings::Settings,
 };
-
-/// A closing word in a PR or a commit takes effect within this time of the merge.
-const CLOSED_BY_THE_MERGE_WITHIN: SignedDuration = SignedDuration::from_secs(30);
 
 /// The item's newest merged PR.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,12 +24,13 @@ pub(super) struct Landed {
     pub pr: u64,
     pub head: Sha,
     pub base: String,
-    since: Timestamp,
+
     pub state: Option<SmokeState>,
     pub commits: Vec<Sha>,
     /// The failure that the agent was last given.
     tried: Option<Key>,
     pub is_blamed: bool,
+    /// The change is no longer in the base.
     is_a_revert: bool,
     needs_branch: bool,
     reopening: Reopening,
@@ -100,7 +98,7 @@ impl Issue {
             pr: pr.number,
             head: pr.head.clone(),
             base: pr.base.clone(),
-            since: step.now,
+
             state: None,
             commits: Vec::new(),
             tried: None,
@@ -137,7 +135,7 @@ impl Issue {
         work.look.outdate();
     }
 
-    pub(super) fn see_smoke(&mut self, Smoke { state, commits, branch }: Smoke) {
+    pub(super) fn see_smoke(&mut self, Smoke { state, commits, branch, was_reverted, .. }: Smoke) {
         let work = &mut self.work;
         let Some(landed) = work.landed.as_mut().filter(|_| work.stage == Stage::Smoke) else { return };
         if let (Some(branch), Some(assignment)) = (branch, &mut work.assignment) {
@@ -146,6 +144,7 @@ impl Issue {
         if landed.state.as_ref() != Some(&state) {
             work.look.hurry();
         }
+        landed.is_a_revert |= was_reverted;
         landed.is_blamed |= matches!(state, SmokeState::Failed { .. });
         (landed.state, landed.commits) = (Some(state.clone()), commits);
         // The item that broke the check stands behind it, and cannot mend it until this one is done.
@@ -185,17 +184,17 @@ impl Issue {
     }
 
     /// Whether the issue's closing is the merge's doing, which rig then undoes.
-    pub(super) fn excuses(&mut self, withdrawal: Withdrawal, step: &Step) -> bool {
+    pub(super) fn excuses(&mut self, withdrawal: Withdrawal, smoke: Option<&Smoke>, step: &Step) -> bool {
         let Some(landed) = self.work.landed.as_mut().filter(|_| withdrawal == Withdrawal::Closed) else {
             return false;
         };
-        match landed.reopening {
-            Reopening::NotNeeded if step.now <= landed.since + CLOSED_BY_THE_MERGE_WITHIN => {
-                landed.reopening = Reopening::Wanted
-            }
-            Reopening::Wanted => {}
-            Reopening::Done(at) if step.now <= at + step.settings.timing.settle => {}
-            Reopening::NotNeeded | Reopening::Done(_) => return false,
+        match (landed.reopening, smoke.map(|it| it.closing)) {
+            (Reopening::Wanted, _) | (_, Some(Closing::Unclear)) => {}
+            (Reopening::Done(at), _) if step.now <= at + step.settings.timing.settle => {}
+            (Reopening::NotNeeded, Some(Closing::ByTheMerge)) => landed.reopening = Reopening::Wanted,
+            // The look that found the merge was not asked yet.
+            (_, None) if self.work.stage == Stage::Smoke => {}
+            _ => return false,
         }
         true
     }

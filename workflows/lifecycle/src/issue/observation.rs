@@ -41,7 +41,7 @@ impl Issue {
         if self.work.pr.is_some() && saw_a_pr {
             self.settle_on_a_thread(pipeline_thread, step);
         }
-        if let Some(withdrawal) = withdrawn.filter(|it| !self.excuses(*it, step)) {
+        if let Some(withdrawal) = withdrawn.filter(|it| !self.excuses(*it, standing.smoke.as_ref(), step)) {
             self.end(Ending::Withdrawn(withdrawal));
         }
         for heard in heard {

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Block, Ending, Issue, Notice, Task, Work, plan::Next, stage::Stage};
 use crate::{
-    calls::{Ancestry, Children, Inquiry, Note, Obstacle, Priority, Standing, Terms, Withdrawal},
+    calls::{
+        Ancestry, Children, ForeignClaim, Inquiry, Note, Obstacle, Priority, Standing, Terms, Withdrawal,
+    },
     parts::{
         Step,
         wait::{Awaited, Restraint},
@@ -51,8 +53,8 @@ impl Order {
         self.ancestry.as_ref().is_some_and(|it| it.is_mending)
     }
 
-    pub fn usd_left_above(&self) -> f64 {
-        self.ancestry.as_ref().and_then(|it| it.poorest).map_or(f64::INFINITY, |(_, usd)| usd)
+    pub fn share_usd(&self) -> f64 {
+        self.ancestry.as_ref().and_then(|it| it.share_usd).unwrap_or(f64::INFINITY)
     }
 
     /// The parent, or one further up, whose budget is spent.
@@ -156,6 +158,11 @@ impl Issue {
         }
         let (inquiry, is_claimed) = (self.inquiry(), foreign.is_some());
         self.work.order.obstacle = obstacle;
+        // Anyone can open a PR, so one that is gone again needs no person.
+        self.work
+            .hold
+            .block
+            .take_if(|block| !is_claimed && matches!(block, Block::Foreign(ForeignClaim::Pr { .. })));
         if let Some(claim) = foreign.filter(|_| inquiry.minds_claims) {
             self.work.hold.block.get_or_insert(Block::Foreign(claim));
         }
@@ -169,6 +176,7 @@ impl Issue {
         let work = &mut self.work;
         if let Some(children) = &children {
             work.budget.children_cost_usd = work.budget.children_cost_usd.max(children.cost_usd);
+            work.family.has_children = true;
         }
         let is_free = !is_claimed
             && !work.hold.is_on()

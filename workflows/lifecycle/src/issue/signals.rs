@@ -5,7 +5,7 @@ use rig_proto::{Signal, SignalPayload};
 use serde_json::Value;
 
 use super::{
-    Ending, Issue, Notice, Task,
+    Block, Ending, Issue, Notice, Task,
     inbox::MAX_NOTES,
     landing::Landed,
     stage::{Stage, WorkflowChange},
@@ -195,6 +195,9 @@ impl Issue {
                 work.order.waive(block);
             }
             work.landed.iter_mut().for_each(Landed::start_over);
+            if matches!(work.hold.block, Some(Block::IssueRefused(_))) {
+                work.family.drop_refused();
+            }
             work.hold.block = None;
             work.inbox.nudged = false;
             terms.inspect(|terms| work.budget.grant_again(cost_usd, terms));

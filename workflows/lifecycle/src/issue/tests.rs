@@ -92,7 +92,7 @@ impl Bench {
             commit: commit.map(sha),
             filings: Vec::new(),
             until: String::new(),
-            reverts: false,
+            reverts: None,
         };
         let (worker, checkpoint) = ("dev-1".into(), Some(call.turn.epoch));
         let (session_cost_usd, end) = (self.status().cost_usd + cost_usd, TurnEnd::Finished(outcome));

@@ -31,7 +31,7 @@ impl Issue {
             if self.work.inbox.not_before.is_some_and(|time| !step.reached(time)) {
                 return self.wait_on(Awaited::Errand(Errand::Read), step);
             }
-            let usd_left = self.work.usd_left(&terms).min(self.work.order.usd_left_above());
+            let usd_left = self.work.usd_left(&terms).min(self.work.order.share_usd());
             let attempt = self.attempt();
             let turn = self.work.session.begin(
                 &attempt,
@@ -87,7 +87,7 @@ impl Issue {
             }
             Try::Finished(outcome) => self.absorb_outcome(outcome, step),
             Try::NoOutcome => (!self.work.inbox.nudge(Note::NoOutcome)).then_some(Block::NoOutcome),
-            // It was a parent's budget, and the parent tells a person.
+            // It was its share of a parent's budget. It gets another, or else the parent tells a person.
             Try::Capped(Cap::Dollars)
                 if has_spent
                     && self.work.order.ancestry.is_some()
@@ -113,9 +113,7 @@ impl Issue {
             self.tell(Notice::Remark(message), step);
             return Some(block);
         }
-        if status == DevStatus::Ready && commit.is_some() {
-            self.work.reverts = reverts;
-        }
+        self.work.reverts = self.work.landed.is_some() && reverts.unwrap_or(self.work.reverts);
         // Answers that speak of a commit wait until it is pushed.
         if let Some(replies) = replies.clone().filter(|_| status != DevStatus::Ready || commit.is_none()) {
             self.tell(Notice::Answers(replies), step);

@@ -4,7 +4,7 @@ use rig_proto::Status;
 
 use super::{Block, Issue, Skip, stage::Stage};
 use crate::{
-    calls::{Decline, Permit, Priority, Shortage},
+    calls::{Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
     gate::{Awaiting, Busy},
     names::{Platform, Sha, Watch},
@@ -32,7 +32,7 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     watches.extend(issue.watched_issues().into_iter().map(Watch::Other));
     watches.extend(Some(issue.priority()).filter(|it| *it != Priority::Normal).map(Watch::Priority));
     if let Some(landed) = &issue.work.landed {
-        watches.push(Watch::Landed);
+        watches.extend((!matches!(landed.state, Some(SmokeState::FailedBefore(_)))).then_some(Watch::Landed));
         if issue.work.stage == Stage::Smoke {
             watches.extend(on_the_base(&landed.base, &landed.commits));
         }

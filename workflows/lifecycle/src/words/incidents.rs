@@ -47,7 +47,7 @@ pub fn triaged(again_at: Option<jiff::Timestamp>, failure: Option<&str>) -> Stri
 pub fn after_triage(starts: bool, ready: &str) -> String {
     match starts {
         true => "rig starts on it, as the policy's `incidents` says.".into(),
-        false => format!("To have rig fix it, add {}.", code(ready)),
+        false => format!("To have rig fix it, add {}, anew if it is on.", code(ready)),
     }
 }
 

@@ -72,7 +72,7 @@ pub(super) fn foreign(claim: &ForeignClaim) -> String {
         ForeignClaim::Assigned(names) => {
             format!("someone else has this issue: it is assigned to {}", list(names))
         }
-        ForeignClaim::Pr { number, by } => {
+        ForeignClaim::Pr { number, by, .. } => {
             format!("someone else has this issue: {} opened #{number} for it", code(by))
         }
     }
@@ -81,6 +81,7 @@ pub(super) fn foreign(claim: &ForeignClaim) -> String {
 pub(super) fn stuck(child: &Reference, why: Stuck) -> String {
     match why {
         Stuck::Outsiders => format!("someone without write access wrote or added the sub-issue {child}"),
+        Stuck::AdderUnknown => format!("GitHub does not show who added the sub-issue {child}"),
         Stuck::InAnotherRepo => format!("the sub-issue {child} is in another repo"),
         Stuck::Stopped => format!("the work on {child} ended, and it is still open"),
     }

@@ -59,7 +59,7 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
         Ending::Drained(1) => "Its sub-issue is closed.".into(),
         Ending::Drained(count) => format!("All of its {count} sub-issues are closed."),
         Ending::Reverted => {
-            format!("The change broke a smoke check, and {} took it back. {again}", subject.pr())
+            format!("The change was merged, and then reverted. {again}")
         }
         Ending::Withdrawn(Withdrawal::ParentEnded(parent)) => {
             format!("#{parent}, which this is part of, has ended. {again}")

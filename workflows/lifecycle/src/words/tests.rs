@@ -72,12 +72,12 @@ fn blocks() -> Value {
         { "capped": "model_calls" }, { "capped": "dollars" }, { "push_refused": "protected branch" }, { "pr_refused": "no commits" },
         { "tampered": { "by": "outsider" } }, "tampered_before_start", { "broken_policy": "unknown key" },
         { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" },
-        { "foreign": { "assigned": names("maintainer") } }, { "foreign": { "pr": { "number": 9, "by": "maintainer" } } },
+        { "foreign": { "assigned": names("maintainer") } }, { "foreign": { "pr": { "number": 9, "by": "maintainer", "is_from_a_fork": false } } },
         { "never_wakes": ["#13", "not_merged"] }, "too_many_issues", { "issue_refused": "Validation Failed" },
         { "blocker": ["#3", "not_planned"] }, { "blocker": ["acme/lib#3", "unknown"] },
         { "blocker": ["#3", { "cycle": issues(&["#42", "#3"], 0) }] }, { "blocker": ["#42", { "cycle": issues(&["#42"], 0) }] },
         { "child_is_stuck": ["#3", "outsiders"] }, { "child_is_stuck": ["acme/lib#3", "in_another_repo"] },
-        { "child_is_stuck": ["#3", "stopped"] }, { "smoke_failed": [names("smoke"), "tried"] }]);
+        { "child_is_stuck": ["#3", "stopped"] }, { "child_is_stuck": ["#3", "adder_unknown"] }, { "smoke_failed": [names("smoke"), "tried"] }]);
     let unrepaired =
         skips.iter().map(|skip| json!({ "not_repaired": [{ "failed_checks": names("tests") }, skip] }));
     blocks.as_array_mut().unwrap().extend(unrepaired);

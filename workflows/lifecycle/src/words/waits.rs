@@ -198,12 +198,12 @@ Awaited::Parent(number, _) => format!("Comment `/rig resume` on #{number}."),
 Awaited::Smoke(_) | Awaited::SmokeFailedBefore(_) => {
     "rig closes the issue once that passes on a commit that has the change. Comment `/rig override ci` to close it without.".into()
 }
-Awaited::Block(Block::Foreign(ForeignClaim::Pr { number, .. })) => {
+Awaited::Block(Block::Foreign(ForeignClaim::Pr { number, is_from_a_fork: false, .. })) => {
     format!("Comment `/rig adopt` on #{number} to have rig finish that, or `/rig resume` here to have it begin anew.")
 }
 Awaited::Block(Block::Foreign(_)) => "Comment `/rig resume` to have rig work on it all the same.".into(),
 Awaited::Block(Block::Blocker(it, _)) => format!("Correct what it is blocked by, or comment `/rig resume` to go on without {it}."),
-Awaited::Block(Block::NeverWakes(..)) => "Comment `/rig resume` to go on without.".into(),
+Awaited::Block(Block::NeverWakes(..) | Block::IssueRefused(_)) => "Comment `/rig resume` to go on without.".into(),
 Awaited::Block(Block::ChildIsStuck(child, Stuck::Stopped)) => format!("Close {child}, or remove {ready} from it and add it again."),
 Awaited::Block(Block::ChildIsStuck(child, _)) => format!("Read {child}, and add {ready} to it yourself, or close it."),
 Awaited::Block(Block::TooManyIssues) => format!("File it yourself and comment `/rig park until #N`, or {GUIDE}."),
@@ -238,7 +238,7 @@ Awaited::Block(Block::SmokeFailed(..)) => {
             "The work so far is kept. Comment `/rig resume` to grant as much again, or `/rig cancel`.".into()
         }
         Awaited::Block(
-            Block::PushRefused(_) | Block::IssueRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_),
+            Block::PushRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_),
         ) => "Mend the cause, then comment `/rig resume`.".into(),
         Awaited::Block(Block::NoDraft(_)) => {
             "Make `rig/gate` a required check, or set `merge = \"rig\"`. Then comment `/rig resume`.".into()
