@@ -2,7 +2,7 @@
 
 use rig_world::{ALERT_TOKEN, AgentRole, CONDUCTOR_CHANNEL, eventually};
 
-use crate::story::*;
+use crate::{replay, story::*};
 
 const FIRING: &str = include_str!("../alerts/firing.json");
 const ONE_OF_TWO_RESOLVED: &str = include_str!("../alerts/one-of-two-resolved.json");
@@ -75,7 +75,9 @@ async fn a_default_branch_that_goes_red_is_fixed_where_the_policy_says_so() {
     assert!(body.contains("the file FAIL exists"), "{body}");
     story.approve_and_merge(issue).await;
     assert_eq!(maintainer.file("main", "FAIL").await, None);
-    assert_eq!(story.completes("acme/app/incident/default-branch").await.phase, "done");
+    let incident = "acme/app/incident/default-branch";
+    assert_eq!(story.completes(incident).await.phase, "done");
+    replay::check_and_record(&story, "incident", incident).await;
     assert_eq!(
         (maintainer.list("issues?state=all").await.len(), story.turns(AgentRole::Triage).len()),
         (2, 1)

@@ -108,7 +108,9 @@ async fn the_bridge_takes_what_is_signed_and_nothing_else() {
 fn each_of_githubs_sample_payloads_wakes_what_it_is_about() {
     let relevant: Vec<_> =
         examples().into_iter().filter(|(event, _)| EVENTS.contains(&event.as_str())).collect();
-    assert!(EVENTS.iter().all(|event| relevant.iter().any(|(name, _)| name == event)));
+    let unsampled: Vec<_> =
+        EVENTS.into_iter().filter(|event| relevant.iter().all(|(name, _)| name != event)).collect();
+    assert_eq!(unsampled, ["issue_dependencies", "sub_issues"], "they are newer than the samples");
     let mut signals = Vec::new();
     for (event, payload) in relevant {
         let number = |key: &str| payload[key]["number"].as_u64().unwrap();
@@ -118,6 +120,7 @@ fn each_of_githubs_sample_payloads_wakes_what_it_is_about() {
             }
             "issues" | "issue_comment" => Some(Watch::Issue(number("issue"))),
             "merge_group" => Some(Watch::Repo),
+            "deployment_status" => Some(Watch::Sha(text(&payload["deployment"]["sha"]).parse().unwrap())),
             "status" => Some(Watch::Sha(text(&payload["sha"]).parse().unwrap())),
             "push" => {
                 text(&payload["ref"]).strip_prefix("refs/heads/").map(|branch| Watch::Branch(branch.into()))

@@ -9,7 +9,7 @@ use rig_lifecycle::{
     contract::{Decision, Input, Machine, StepRequest},
     settings::Settings,
 };
-use rig_runtime::{FleetWorkflow, IssueWorkflow, ReviewWorkflow};
+use rig_runtime::{FleetWorkflow, IncidentWorkflow, IssueWorkflow, ReviewWorkflow};
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::history::v1::{History, history_event::Attributes};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
@@ -26,8 +26,10 @@ pub async fn history_of(story: &Story, id: &str) -> Vec<u8> {
     History { events: handle.fetch_history(Default::default()).try_collect().await.unwrap() }.encode_to_vec()
 }
 
-/// `RECORD_HISTORIES=label ./dev test every_phase` adds to the stored histories.
-pub fn record_if_asked(name: &str, history: &[u8]) {
+/// Replays the workflow's history. With `RECORD_HISTORIES=label`, it also joins the stored ones.
+pub async fn check_and_record(story: &Story, name: &str, id: &str) {
+    let history = history_of(story, id).await;
+    replay_recorded(&history).await.unwrap();
     if let Ok(label) = std::env::var("RECORD_HISTORIES") {
         std::fs::write(folder().join(format!("{label}-{name}.binpb")), history).unwrap();
     }
@@ -50,6 +52,7 @@ async fn replay(history: History) -> anyhow::Result<()> {
     let options = WorkflowReplayerOptions::new()
         .register_workflow::<IssueWorkflow>()?
         .register_workflow::<ReviewWorkflow>()?
+        .register_workflow::<IncidentWorkflow>()?
         .register_workflow::<FleetWorkflow>()?;
     Ok(WorkflowReplayer::new(options.build())?.replay_workflow(history.into()).await?)
 }

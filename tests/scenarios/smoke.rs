@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::story::*;
 
 /// Approves the item's PR, and answers with the merge commit.
-async fn land(story: &Story, issue: u64) -> String {
+pub async fn land(story: &Story, issue: u64) -> String {
     let (pr, head) = story.awaits_approval(issue).await;
     story.maintainer().comment(pr, &format!("/rig approve {head}")).await;
     story

@@ -2,13 +2,14 @@
 
 use rig_world::{AgentRole, eventually};
 
-use crate::{replay, story::*};
+use crate::{replay, smoke, story::*};
 
 #[tokio::test]
 async fn two_items_pass_through_every_phase() {
     let mut story = Story::with_conductor(apps()).await;
     story.dev_worker("linux").await;
     story.worker(&["review", "--name", "review"]).await;
+    story.set_policy("smoke = ['smoke']").await;
     let issue = story.label_issue("ask: Which word?").await;
     story.reaches(issue, "asking").await;
     story.maintainer().comment(issue, "script: echo BUG > word.txt; touch FAIL").await;
@@ -16,7 +17,11 @@ async fn two_items_pass_through_every_phase() {
     story.signal(issue, "PAUSE", None).await;
     story.reaches(issue, "paused").await;
     story.signal(issue, "RESUME", None).await;
-    story.approve_and_merge(issue).await;
+    story.maintainer().comment(pr, "/rig park for 1h").await;
+    story.reaches(issue, "parked").await;
+    story.maintainer().comment(pr, "/rig resume").await;
+    story.ci().report_check(&smoke::land(&story, issue).await, "smoke", "success", "").await;
+    story.completes(&id(issue)).await;
     let review = format!("{}/review", id(pr));
     story.completes(&review).await;
 
@@ -28,9 +33,7 @@ async fn two_items_pass_through_every_phase() {
     for (name, workflow) in
         [("merged", id(issue)), ("review", review), ("cancelled", id(blocked)), ("fleet", "fleet".into())]
     {
-        let history = replay::history_of(&story, &workflow).await;
-        replay::replay_recorded(&history).await.unwrap();
-        replay::record_if_asked(name, &history);
+        replay::check_and_record(&story, name, &workflow).await;
     }
 
     std::fs::write(story.dir().join("store/format/2"), "true").unwrap();

@@ -126,7 +126,6 @@ impl World {
             }
             "StartIssues" => play(input, |call| self.start_issues(call)),
             "ShowWaiting" => play(input, |call| self.show_waiting(call)),
-
             "Wake" => play(input, |call| self.wake(call)),
             "WakeAll" => play(input, |call| self.wake_all(call)),
             "AskForPermits" => play(input, |call| self.read_permits(ticket, call)),

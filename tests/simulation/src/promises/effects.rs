@@ -43,6 +43,7 @@ impl World {
             let id = it.state["work"]["assignment"]["attempt"].as_u64();
             it.machine == Machine::Issue
                 && !matches!(it.view.phase.as_str(), "done" | "cancelled")
+                && it.state["work"]["order"]["ancestry"]["is_mending"] != true
                 && id.is_some_and(|id| {
                     self.ledger.attempts.contains_key(&id) && !self.ledger.rested.contains(&id)
                 })

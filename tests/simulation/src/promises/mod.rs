@@ -19,7 +19,6 @@ use crate::{forge::AttemptId, world::World};
 #[derive(Default)]
 pub struct Ledger {
     pub resumes_by_hand: usize,
-
     /// Attempts that have waited for other issues, or merged, and so count against no cap on open PRs.
     rested: BTreeSet<AttemptId>,
     attempts: BTreeMap<AttemptId, Witnessed>,

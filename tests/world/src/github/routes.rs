@@ -145,7 +145,6 @@ pub fn find(operation: &str) -> Option<(Access, Handler)> {
         "repos/create-deployment" => (Write(DEPLOYMENTS, Role::Write), deployments::create),
         "repos/list-deployment-statuses" => (Read(DEPLOYMENTS), deployments::statuses),
         "repos/create-deployment-status" => (Write(DEPLOYMENTS, Role::Write), deployments::create_status),
-
         "repos/get-content" => (Read(CONTENTS), contents::get),
         "repos/get-readme" => (Read(CONTENTS), contents::readme),
         "repos/create-or-update-file-contents" => (PUSH, contents::put),

@@ -15,12 +15,11 @@ use crate::WakeUp;
 
 /// The events that rig's App or webhook subscribes to.
 pub const EVENTS: [&str; 15] = [
-    "deployment_status",
-    "issue_dependencies",
-    "sub_issues",
     "check_run",
     "check_suite",
+    "deployment_status",
     "issue_comment",
+    "issue_dependencies",
     "issues",
     "merge_group",
     "pull_request",
@@ -29,6 +28,7 @@ pub const EVENTS: [&str; 15] = [
     "pull_request_review_thread",
     "push",
     "status",
+    "sub_issues",
     "workflow_run",
 ];
 
@@ -46,8 +46,9 @@ pub struct Event {
     comment: Option<Text>,
     pull_request: Option<Pull>,
     review: Option<Text>,
-    #[serde(alias = "check_suite", alias = "workflow_run")]
     check_run: Option<Check>,
+    check_suite: Option<Check>,
+    workflow_run: Option<Check>,
     sha: Option<String>,
     context: String,
     state: String,
@@ -131,6 +132,10 @@ impl Event {
         let on_commit = |sha: &str, state| {
             sha.parse::<Sha>().ok().map(|sha| WakeUp::Tell(Watch::Sha(sha), ci_signal(&state)))
         };
+        let on_check = |check: &Check| {
+            let status = check.status.as_deref().unwrap_or_default();
+            on_commit(&check.head_sha, CheckState::of_check_run(status, check.conclusion.as_deref()))
+        };
         let on_pr =
             |signal| self.pull_request.as_ref().map(|pull| WakeUp::Tell(Watch::Pr(pull.number), signal));
         let wake_up = match name {
@@ -146,10 +151,9 @@ impl Event {
             "pull_request" => return self.pull_request.iter().flat_map(|pull| self.on_pull(pull)).collect(),
             "pull_request_review" => on_pr(self.review_signal()),
             "pull_request_review_comment" | "pull_request_review_thread" => on_pr(Signal::Refresh),
-            "check_run" | "check_suite" | "workflow_run" => self.check_run.as_ref().and_then(|check| {
-                let status = check.status.as_deref().unwrap_or_default();
-                on_commit(&check.head_sha, CheckState::of_check_run(status, check.conclusion.as_deref()))
-            }),
+            "check_run" => self.check_run.as_ref().and_then(on_check),
+            "check_suite" => self.check_suite.as_ref().and_then(on_check),
+            "workflow_run" => self.workflow_run.as_ref().and_then(on_check),
             "status" if is_rigs_status(&self.context) => None,
             "status" => {
                 self.sha.as_ref().and_then(|sha| on_commit(sha, CheckState::of_commit_status(&self.state)))

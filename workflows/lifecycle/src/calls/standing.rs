@@ -175,13 +175,17 @@ pub struct Ancestry {
     pub share_usd: Option<f64>,
 }
 
+/// Without a floor, ever smaller shares would never use a budget up.
+const SMALLEST_SHARE_USD: f64 = 1.0;
+
 impl Ancestry {
     /// `spent_usd` is by all under that ancestor, and `spenders` is how many of them may take a turn at once.
     pub fn add_budget(&mut self, number: u64, status: &Status, spent_usd: f64, spenders: usize) {
         if status.budget_usd > 0.0 {
             let left = status.budget_usd - status.cost_usd - spent_usd;
             self.poorest = self.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
-            self.share_usd = Some(self.share_usd.unwrap_or(left).min(left / spenders.max(1) as f64));
+            let share = (left / spenders.max(1) as f64).max(SMALLEST_SHARE_USD).min(left);
+            self.share_usd = Some(self.share_usd.unwrap_or(share).min(share));
         }
     }
 }

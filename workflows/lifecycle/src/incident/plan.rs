@@ -245,15 +245,16 @@ impl Incident {
 
     fn finding(&self, attempt: &Attempt, episode: &Episode, step: &Step) -> Post {
         let finding = episode.finding.as_ref().map(Result::as_ref);
+        let is_again = self.work.episodes > 1;
 
         Post {
             cause: digest(&attempt.key("finding").0),
             text: words::triaged(
-                (self.work.episodes > 1).then_some(episode.began),
+                is_again.then_some(episode.began),
                 finding.and_then(Result::err).map(String::as_str),
             ),
             quote: finding.and_then(Result::ok).cloned(),
-            action: Some(words::after_triage(self.starts_a_fix(), &step.settings.labels.ready)),
+            action: Some(words::after_triage(self.starts_a_fix(), is_again, &step.settings.labels.ready)),
             speaker: Some(MONITOR_NAME.into()),
             needs: None,
         }

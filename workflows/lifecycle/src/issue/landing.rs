@@ -24,7 +24,6 @@ pub(super) struct Landed {
     pub pr: u64,
     pub head: Sha,
     pub base: String,
-
     pub state: Option<SmokeState>,
     pub commits: Vec<Sha>,
     /// The failure that the agent was last given.
@@ -98,7 +97,6 @@ impl Issue {
             pr: pr.number,
             head: pr.head.clone(),
             base: pr.base.clone(),
-
             state: None,
             commits: Vec::new(),
             tried: None,
@@ -192,6 +190,8 @@ impl Issue {
             (Reopening::Wanted, _) | (_, Some(Closing::Unclear)) => {}
             (Reopening::Done(at), _) if step.now <= at + step.settings.timing.settle => {}
             (Reopening::NotNeeded, Some(Closing::ByTheMerge)) => landed.reopening = Reopening::Wanted,
+            // A slow look may have been taken before the reopening.
+            (Reopening::Done(_), Some(Closing::ByTheMerge)) => {}
             // The look that found the merge was not asked yet.
             (_, None) if self.work.stage == Stage::Smoke => {}
             _ => return false,

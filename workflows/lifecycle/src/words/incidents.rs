@@ -44,10 +44,14 @@ pub fn triaged(again_at: Option<jiff::Timestamp>, failure: Option<&str>) -> Stri
     }
 }
 
-pub fn after_triage(starts: bool, ready: &str) -> String {
-    match starts {
-        true => "rig starts on it, as the policy's `incidents` says.".into(),
-        false => format!("To have rig fix it, add {}, anew if it is on.", code(ready)),
+pub fn after_triage(starts: bool, is_again: bool, ready: &str) -> String {
+    let ready = code(ready);
+    match (starts, is_again) {
+        (true, _) => "rig starts on it, as the policy's `incidents` says.".into(),
+        (false, false) => format!("To have rig fix it, add {ready}."),
+        (false, true) => {
+            format!("To have rig fix it, add {ready}. If the label is on already, take it off first.")
+        }
     }
 }
 

@@ -277,11 +277,15 @@ fn issues_that_rig_files_and_what_monitor_e_says() {
         [
             triaged(None, None),
             diagnosis(&found, &[(sha('a'), "TITLE".into())]),
-            after_triage(false, "agent-ready"),
+            after_triage(false, true, "agent-ready"),
         ]
         .join("\n"),
-        [triaged(Some(jiff::Timestamp::UNIX_EPOCH), None), diagnosis(&found, &[]), after_triage(true, "")]
-            .join("\n"),
+        [
+            triaged(Some(jiff::Timestamp::UNIX_EPOCH), None),
+            diagnosis(&found, &[]),
+            after_triage(true, false, ""),
+        ]
+        .join("\n"),
         incident_news(
             "acme/app#7",
             "https://github.com/acme/app/issues/7",
