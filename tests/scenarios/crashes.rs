@@ -70,6 +70,28 @@ async fn a_write_whose_reply_is_lost_is_not_repeated() {
 }
 
 #[tokio::test]
+async fn nor_is_it_when_reads_lag_behind_it() {
+    let story = Story::with_rig(apps()).await;
+    let turn = story.model().hold(|_| true);
+    let issue = story.label_issue("ask: Which word?").await;
+    turn.arrived().await;
+    let stale = story.github().serve_stale(Requests::new("GET", "issues/*/comments"));
+    story.github().lose_reply(Requests::new("POST", "issues/1/comments"));
+    turn.release();
+    story.comment_with(issue, "Which word?").await;
+    // The lag itself, which outlasts the pause before Temporal's next try.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    drop(stale);
+
+    story.maintainer().comment(issue, "This one.").await;
+    let (pr, _) = story.awaits_approval(issue).await;
+    story.comment_with(pr, "ready for approval").await;
+    let comments = story.comments(issue).await;
+    assert_eq!(comments.iter().filter(|it| it.contains("Which word?")).count(), 1, "{comments:#?}");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_discord_outage_delays_no_merge() {
     let story = Story::with_rig(apps()).await;
     story.discord().set_outage(true);
