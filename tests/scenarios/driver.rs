@@ -23,13 +23,9 @@ async fn a_step_that_fails_shows_its_error_and_leaves_the_workflow_running() {
 }
 
 #[tokio::test]
-async fn an_item_goes_on_in_a_new_run_and_can_be_cancelled_through_temporal() {
-    let mut story = Story::new(apps()).await;
-    let mut server = story.temporal_server();
-    server.args(["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=40"]);
-    story.processes.push(story.spawn(server));
+async fn an_item_goes_on_in_a_new_run_while_its_history_is_short_and_can_be_cancelled_through_temporal() {
+    let story = Story::with_rig(apps()).await;
     let temporal = story.client().await;
-    story.up().await;
     let issue = story.label_issue("").await;
     let (pr, head) = story.awaits_approval(issue).await;
 
@@ -38,7 +34,9 @@ async fn an_item_goes_on_in_a_new_run_and_can_be_cancelled_through_temporal() {
     let before = run().await;
     eventually("a new run", async || {
         temporal.signal(&id(issue), Signal::Refresh, &json!({ "source": "scenario" })).await.unwrap();
-        (run().await != before).then_some(())
+        let events = handle.describe(Default::default()).await.unwrap().history_length();
+assert!(events < 1500, "a replay of {events} events may outlast its task");
+(run().await != before).then_some(())
     })
     .await;
     story.maintainer().comment(pr, "/rig script: echo more > more.txt").await;

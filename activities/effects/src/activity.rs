@@ -11,7 +11,7 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use rig_lifecycle::{
-    calls::{AdoptPr, AnswerThreads, Call, FileIssue, PostComment, PublishReview},
+    calls::Call,
     mask::Mask,
 };
 use serde_json::Value;
@@ -27,11 +27,7 @@ use crate::{Conductor, trace};
 /// A cancel arrives only in the reply to a heartbeat.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 
-/// GitHub would take these twice, so only a look for their marker keeps them single.
-const CREATES: [&str; 5] =
-    [PostComment::NAME, AnswerThreads::NAME, PublishReview::NAME, FileIssue::NAME, AdoptPr::NAME];
-/// How long a write whose reply was lost may take to show in GitHub's reads.
-const SHOWS_WITHIN: Duration = Duration::from_secs(10);
+
 
 /// One for each call that runs. After a freeze Temporal tries a call again while its first try goes on here, and
 /// both would find nothing posted yet.
@@ -105,9 +101,7 @@ where
             let host = host.expect("registered with its host");
             let mut work = pin!(async {
                 let _alone = host.calls.of(&item, C::NAME).lock_owned().await;
-                if ctx.info().attempt > 1 && CREATES.contains(&C::NAME) {
-                    tokio::time::sleep(SHOWS_WITHIN).await;
-                }
+                
                 host.perform(serde_json::from_value(input)?).await
             });
             loop {
@@ -136,7 +130,7 @@ pub(crate) fn explain(
     Span::current().record("otel.status_code", "error");
     tracing::warn!(item, "{name} failed: {message}");
     match error.downcast_ref() {
-        Some(rig_github::Error::RateLimited { wait }) => (message, Some(*wait)),
+        Some(rig_github::Error::RateLimited { wait } | rig_github::Error::InDoubt { wait, .. }) => (message, Some(*wait)),
         _ => (message, None),
     }
 }

@@ -69,7 +69,7 @@ impl RepoApi {
     }
 
     pub async fn open_issue(&self, title: &str, body: &str, labels: &[String]) -> Result<Issue> {
-        self.write(Method::POST, &["issues"], json!({ "title": title, "body": body, "labels": labels })).await
+        self.create(&["issues"], json!({ "title": title, "body": body, "labels": labels })).await
     }
 
     pub async fn add_label(&self, number: u64, label: &str) -> Result<()> {
@@ -96,7 +96,7 @@ impl RepoApi {
     }
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<Comment> {
-        self.write(Method::POST, &["issues", &number.to_string(), "comments"], json!({ "body": body })).await
+        self.create(&["issues", &number.to_string(), "comments"], json!({ "body": body })).await
     }
 
     pub async fn delete_comment(&self, id: u64) -> Result<()> {

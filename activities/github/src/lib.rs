@@ -6,6 +6,7 @@ mod auth;
 mod cache;
 mod checks;
 mod deployments;
+mod echoes;
 mod error;
 mod graphql;
 mod issues;
@@ -46,6 +47,7 @@ struct Account {
     transport: transport::Transport,
     auth: auth::Auth,
     identity: Identity,
+echoes: echoes::Echoes,
 }
 
 impl GitHub {
@@ -53,7 +55,7 @@ impl GitHub {
         let transport = transport::Transport::new(endpoints)?;
         let auth = auth::Auth::new(credential)?;
         let identity = auth.identify(&transport).await?;
-        Ok(Self(Arc::new(Account { transport, auth, identity })))
+        Ok(Self(Arc::new(Account { transport, auth, identity, echoes: Default::default() })))
     }
 
     pub fn identity(&self) -> &Identity {

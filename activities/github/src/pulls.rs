@@ -78,7 +78,7 @@ impl RepoApi {
 
     pub async fn submit_review(&self, number: u64, review: NewReview<'_>) -> Result<()> {
         let body = json!({ "commit_id": review.commit, "event": review.event, "body": review.body, "comments": review.comments });
-        self.write::<IgnoredAny>(Method::POST, &["pulls", &number.to_string(), "reviews"], body)
+        self.create::<IgnoredAny>(&["pulls", &number.to_string(), "reviews"], body)
             .await
             .map(drop)
     }
@@ -91,6 +91,6 @@ impl RepoApi {
     /// Goes to the thread that begins with that comment.
     pub async fn reply(&self, number: u64, first_comment: u64, body: &str) -> Result<()> {
         let path = ["pulls", &number.to_string(), "comments", &first_comment.to_string(), "replies"];
-        self.write::<IgnoredAny>(Method::POST, &path, json!({ "body": body })).await.map(drop)
+        self.create::<IgnoredAny>(&path, json!({ "body": body })).await.map(drop)
     }
 }

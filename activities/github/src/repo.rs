@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{Method, StatusCode};
-use rig_lifecycle::names::{Repo, RepoName, Sha};
+use rig_lifecycle::names::{Repo, RepoName, Sha, digest};
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -170,7 +170,13 @@ impl RepoApi {
         self.send(method, &self.url(path, &[]), Some(&body)).await?.json()
     }
 
-    /// What is gone already counts as deleted.
+    /// For what GitHub would make twice.
+pub(crate) async fn create<T: DeserializeOwned>(&self, path: &[&str], body: Value) -> Result<T> {
+    let digest = digest(&format!("{} {body}", self.url(path, &[])));
+    self.github.0.echoes.once(digest, self.write(Method::POST, path, body)).await
+}
+
+/// What is gone already counts as deleted.
     pub(crate) async fn delete(&self, path: &[&str]) -> Result<()> {
         self.send(Method::DELETE, &self.url(path, &[]), None).await?.ok().found().map(drop)
     }

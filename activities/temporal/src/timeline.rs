@@ -14,7 +14,7 @@ use tonic::{Code, Request};
 use crate::Temporal;
 
 /// Of the runs that an item was continued in.
-const MAX_RUNS: usize = 10;
+const MAX_RUNS: usize = 40;
 
 impl Temporal {
     /// Oldest first.

@@ -1,3 +1,8 @@
 # By default Temporal holds one step after another to 100 ms each.
 history.transferProcessorMaxPollRPS:
   - value: 1000
+# Priority and age order a queue only within each of its partitions.
+matching.numTaskqueueReadPartitions:
+  - value: 1
+matching.numTaskqueueWritePartitions:
+  - value: 1

@@ -66,7 +66,13 @@ impl World {
             "--port",
             port,
         ]);
-        command.args(["--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"]);
+        for setting in [
+    "history.transferProcessorMaxPollRPS=1000",
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+] {
+    command.args(["--dynamic-config-value", setting]);
+}
         command
     }
 

@@ -25,7 +25,10 @@ use crate::{
     mailbox::HasMailbox,
 };
 
-/// Temporal suggests a new run at about 4,000 events, and warns at 10,000.
+/// A replay that outlasts its task's timeout begins again without end, so a history is renewed long before Temporal
+/// suggests it.
+const LONG_HISTORY: u32 = 1_000;
+/// Past this, what is in flight is stopped to make a renewal possible. Temporal warns at 10,000 events.
 const FULL_HISTORY: u32 = 8_000;
 /// It also warns at 10 MiB, and does not tell a workflow its size. So the driver counts the decisions and signals.
 const FULL_HISTORY_BYTES: usize = 5 * 1024 * 1024;
@@ -93,10 +96,8 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
             while is_full && self.inputs_were_read() && !self.in_flight.is_empty() {
                 self.gather().await;
             }
-            if (is_full || self.ctx.continue_as_new_suggested())
-                && self.in_flight.is_empty()
-                && self.can_carry()
-            {
+            let is_long = self.ctx.history_length() >= LONG_HISTORY || self.ctx.continue_as_new_suggested();
+if (is_full || is_long) && self.in_flight.is_empty() && self.can_carry() {
                 return Exit::Renew(Start { state: self.state, inputs: self.inputs });
             }
         }

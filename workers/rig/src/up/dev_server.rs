@@ -22,6 +22,14 @@ const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(50);
 
+const SETTINGS: [&str; 3] = [
+    // Without this the server holds back-to-back steps to ten a second.
+    "history.transferProcessorMaxPollRPS=1000",
+    // Priority and age order a queue only within each of its partitions.
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+];
+
 /// Runs the server, and ends it when standard input closes, which it does however rig ends.
 const GUARD: &str = r#"
     exec 3<&0
@@ -76,8 +84,7 @@ impl DevServer {
         command.args(["--ip", &address.ip().to_string(), "--port", &address.port().to_string()]);
         command.args(["--ui-ip", "127.0.0.1", "--ui-port", &temporal.ui_port.to_string()]);
         command.args(["--namespace", &target.namespace, "--db-filename"]).arg(folder.join("temporal.db"));
-        // Without this the server holds back-to-back steps to ten a second.
-        command.args(["--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"]);
+        command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
         command.env_clear().env("HOME", &folder).env("PATH", "/usr/bin:/bin").process_group(0);
         command.stdin(Stdio::piped()).stderr(output.try_clone()?).stdout(output);
