@@ -3,12 +3,14 @@
 #
 #   .tools/bin/            links to the programs, first on PATH
 #   .tools/NAME-VERSION/   one pinned program each, so a new pin installs afresh
-#   .tools/node_modules/   GitHub's API description and sample webhooks
+#   .tools/node_modules/   the services' published descriptions, and axe
 
 TEMPORAL_VERSION=1.7.0
 CLAUDE_VERSION=2.1.358
 OPENAPI_VERSION=24.0.0
 WEBHOOK_EXAMPLES_VERSION=7.6.1
+LINEAR_SDK_VERSION=104.2.0
+AXE_VERSION=4.11.0
 SEAWEEDFS_VERSION=4.18
 KUBERNETES_VERSION=1.34.3
 NGINX_VERSION=1.30.0
@@ -142,6 +144,10 @@ need_github_descriptions() {
   data_package @octokit/openapi "$OPENAPI_VERSION" package/package.json package/generated/api.github.com.json
   data_package @octokit/webhooks-examples "$WEBHOOK_EXAMPLES_VERSION"
 }
+
+need_linear_schema() { data_package @linear/sdk "$LINEAR_SDK_VERSION"; }
+
+need_sqlite() { any_version sqlite3 sqlite3 from_apt from_brew; }
 
 # any_version PROGRAM PACKAGE INSTALLER...: tries each installer until PROGRAM is on PATH.
 any_version() {

@@ -35,8 +35,8 @@ async fn an_item_goes_on_in_a_new_run_while_its_history_is_short_and_can_be_canc
     eventually("a new run", async || {
         temporal.signal(&id(issue), Signal::Refresh, &json!({ "source": "scenario" })).await.unwrap();
         let events = handle.describe(Default::default()).await.unwrap().history_length();
-assert!(events < 1500, "a replay of {events} events may outlast its task");
-(run().await != before).then_some(())
+        assert!(events < 1500, "a replay of {events} events may outlast its task");
+        (run().await != before).then_some(())
     })
     .await;
     story.maintainer().comment(pr, "/rig script: echo more > more.txt").await;

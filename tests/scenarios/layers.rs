@@ -11,6 +11,7 @@ const LAYERS: [&[&str]; 6] = [
         "rig-agent",
         "rig-chat",
         "rig-github",
+        "rig-linear",
         "rig-store",
         "rig-temporal",
         "rig-config",

@@ -1,12 +1,30 @@
 //! Scenarios: the real `rig`, Temporal, git, sandbox and Claude Code, against the stand-ins.
 
+/// Tells each of these stories once in Discord, and once in Slack.
+macro_rules! in_both_chats {
+    ($($story:ident),* $(,)?) => {
+        in_both_chats!(discord Discord: $($story)*);
+        in_both_chats!(slack Slack: $($story)*);
+    };
+    ($module:ident $service:ident: $($story:ident)*) => {
+        mod $module {
+            $(#[tokio::test]
+            async fn $story() {
+                super::$story(rig_world::Options { chat: rig_world::ChatService::$service, ..crate::story::apps() }).await;
+            })*
+        }
+    };
+}
+
 mod agent;
 mod bad_input;
 mod chat;
 mod choice;
 mod confinement;
 mod convoy;
+mod cost;
 mod crashes;
+mod digest;
 mod doctor;
 mod driver;
 mod endings;
@@ -15,7 +33,9 @@ mod gate;
 mod incidents;
 mod intake;
 mod layers;
+mod learn;
 mod limits;
+mod linear;
 mod main_job;
 mod meddling;
 mod operator;
@@ -24,6 +44,7 @@ mod pipeline;
 mod projects;
 mod repair;
 mod replay;
+mod requests;
 mod review;
 mod rules;
 mod sessions;

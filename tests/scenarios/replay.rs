@@ -9,7 +9,9 @@ use rig_lifecycle::{
     contract::{Decision, Input, Machine, StepRequest},
     settings::Settings,
 };
-use rig_runtime::{FleetWorkflow, IncidentWorkflow, IssueWorkflow, ReviewWorkflow};
+use rig_runtime::{
+    DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow, ReviewWorkflow,
+};
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::history::v1::{History, history_event::Attributes};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
@@ -53,6 +55,8 @@ async fn replay(history: History) -> anyhow::Result<()> {
         .register_workflow::<IssueWorkflow>()?
         .register_workflow::<ReviewWorkflow>()?
         .register_workflow::<IncidentWorkflow>()?
+        .register_workflow::<DigestWorkflow>()?
+        .register_workflow::<LearnWorkflow>()?
         .register_workflow::<FleetWorkflow>()?;
     Ok(WorkflowReplayer::new(options.build())?.replay_workflow(history.into()).await?)
 }
@@ -80,7 +84,11 @@ fn every_stored_state_call_and_result_is_read_by_this_build() {
             };
             match event.attributes.unwrap() {
                 Attributes::WorkflowExecutionStartedEventAttributes(start) => {
-                    machine = serde_json::from_value(start.workflow_type.unwrap().name.into()).unwrap();
+                    // The plain workflows have no state. Their replay reads each result.
+                    let Ok(found) = serde_json::from_value(start.workflow_type.unwrap().name.into()) else {
+                        break;
+                    };
+                    machine = found;
                 }
                 Attributes::MarkerRecordedEventAttributes(marker) => {
                     let decision: Decision =

@@ -85,7 +85,7 @@ async fn at_a_terminal_the_first_start_asks_about_issues_that_are_labelled_alrea
 }
 
 /// Both ends of a pseudo-terminal.
-fn terminal() -> (std::fs::File, std::fs::File) {
+pub fn terminal() -> (std::fs::File, std::fs::File) {
     use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
     let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     grantpt(&keyboard).and(unlockpt(&keyboard)).unwrap();

@@ -265,11 +265,30 @@ impl Story {
         let has_them =
             |thread: &ChatThread| thread.messages.iter().any(|message| message.content.contains(words));
         eventually(&format!("a chat message with {words:?}"), async || {
-            self.discord().threads().into_iter().rfind(has_them)
+            self.chat().threads().into_iter().rfind(has_them)
         })
         .await
         .starter
         .id
+    }
+
+    /// How many messages in a channel or a thread have these words.
+    pub fn count_in(&self, place: u64, words: &str) -> usize {
+        self.chat().messages_in(place).iter().filter(|message| message.content.contains(words)).count()
+    }
+
+    /// What a command that must succeed prints with `--json`.
+    pub async fn json(&self, args: &[&str]) -> Value {
+        let output = self.rig(args).arg("--json").output().await.unwrap();
+        assert!(output.status.success(), "{}", printed(&output));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// A person's PR that adds one file.
+    pub async fn open_pr(&self, author: &Actor, branch: &str, title: &str, text: &str) -> u64 {
+        self.maintainer().create_branch(branch).await;
+        self.maintainer().put_file(branch, "NOTES.md", text).await;
+        author.open_pull(branch, title, "").await
     }
 
     /// Runs a command of rig's. Answers with its exit code and what it printed.
@@ -357,9 +376,7 @@ impl Story {
     }
 
     pub async fn agents(&self) -> Vec<Value> {
-        let output = self.rig(&["agents", "--json"]).output().await.unwrap();
-        assert!(output.status.success(), "{}", printed(&output));
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["agents"].as_array().unwrap().clone()
+        self.json(&["agents"]).await["agents"].as_array().unwrap().clone()
     }
 
     pub fn merge_requests(&self) -> usize {
@@ -375,7 +392,9 @@ impl Story {
 pub fn steady(text: &str) -> String {
     let steady_word = |word: &str| match word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()) {
         run if run.len() == 7 && run.chars().all(|c| c.is_ascii_hexdigit()) => word.replace(run, "SHA"),
-        run if run.len() == 19 && run.chars().all(|c| c.is_ascii_digit()) => word.replace(run, "ID"),
+        run if matches!(run.len(), 16 | 19) && run.chars().all(|c| c.is_ascii_digit()) => {
+            word.replace(run, "ID")
+        }
         _ => word.to_owned(),
     };
     let shown = text.lines().filter(|line| !line.starts_with("<!--")).collect::<Vec<_>>().join("\n");

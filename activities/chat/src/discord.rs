@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rig_lifecycle::{calls::Thread, words::CUT_SHORT};
+use rig_lifecycle::{calls::Thread, settings::Service};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -24,14 +24,12 @@ use twilight_model::{
 use twilight_util::permission_calculator::PermissionCalculator;
 use url::Url;
 
-use crate::{
-    Author, Channel, Chat, Draft, Incoming, Outgoing,
-    split::{split, units},
-};
+use crate::{Author, Channel, Channels, Chat, Draft, Forum, Incoming, Outgoing, addressed, split::compose};
 
 /// Discord takes 2,000 characters, and does not say how it counts them.
 const MAX_UTF16_UNITS: usize = 2000;
-const MAX_PARTS: usize = 4;
+/// An id has the milliseconds since this, above its lowest 22 bits.
+const ID_EPOCH_MS: i64 = 1_420_070_400_000;
 const PAGE: u16 = 100;
 const MAX_PAGES: usize = 10;
 /// twilight waits out rate limits without end.
@@ -63,19 +61,12 @@ pub struct Discord {
 }
 
 enum Way {
-    Bot(DiscordChannels),
+    Bot(Channels),
     Webhook { id: Id<WebhookMarker>, token: SecretString },
 }
 
-pub struct DiscordChannels {
-    pub tasks: String,
-    pub conductor: Option<String>,
-    /// Where the team's pipeline makes its threads, if not in the tasks channel.
-    pub review: Option<String>,
-}
-
 impl Discord {
-    pub fn as_bot(api: &Url, token: &SecretString, channels: DiscordChannels) -> Self {
+    pub fn as_bot(api: &Url, token: &SecretString, channels: Channels) -> Self {
         let http = client(api).token(token.expose_secret().to_owned()).build();
         Self { http, way: Way::Bot(channels), own: OnceCell::new() }
     }
@@ -90,7 +81,7 @@ impl Discord {
         read().context("that is not a Discord webhook's URL; copy it from the channel's Integrations")
     }
 
-    fn channels(&self) -> Result<&DiscordChannels> {
+    fn channels(&self) -> Result<&Channels> {
         match &self.way {
             Way::Bot(channels) => Ok(channels),
             Way::Webhook { .. } => Err(anyhow!("a webhook has no threads")),
@@ -127,7 +118,7 @@ impl Discord {
         let (Ok(ours), Some(parent)) = (self.channels(), thread.parent_id.map(|id| id.to_string())) else {
             return false;
         };
-        thread.kind.is_thread() && (ours.tasks == parent || ours.review == Some(parent))
+        thread.kind.is_thread() && ours.has_threads_in(&parent)
     }
 
     async fn thread(&self, id: Id<ChannelMarker>, channel: String) -> Result<Thread> {
@@ -144,7 +135,7 @@ impl Chat for Discord {
 
     fn place_of(&self, channel: Channel) -> String {
         let Way::Bot(ours) = &self.way else { return String::new() };
-        ours.conductor.clone().filter(|_| matches!(channel, Channel::Conductor)).unwrap_or(ours.tasks.clone())
+        ours.id_of(channel)
     }
 
     async fn check(&self) -> Result<()> {
@@ -157,12 +148,7 @@ impl Chat for Discord {
         };
         let app = ask(self.http.current_user_application()).await;
         let app = app.context("cannot sign in to Discord; check DISCORD_TOKEN")?.model().await?;
-        for (key, id) in [
-            ("tasks", Some(&ours.tasks)),
-            ("conductor", ours.conductor.as_ref()),
-            ("review", ours.review.as_ref()),
-        ] {
-            let Some(id) = id else { continue };
+        for (key, id) in ours.named() {
             let channel = ask(self.http.channel(id.parse()?)).await.with_context(|| {
                 format!("the bot cannot see `discord.{key}_channel`; check the id, and give the bot View Channel there")
             })?;
@@ -181,21 +167,8 @@ impl Chat for Discord {
         Ok(())
     }
 
-    fn compose(&self, Draft { speaker, text, quote, action, needs }: &Draft) -> Vec<String> {
-        let lead = speaker.map_or_else(|| text.to_string(), |name| format!("**{name}:** {text}"));
-        let gap =
-            if text.is_empty() && !quote.trim_start().starts_with(['`', '#', '-', '>']) { "" } else { "\n" };
-        let mut parts = split(&format!("{lead}{gap}{}", quote.trim()), MAX_UTF16_UNITS);
-        let cut = parts.split_off(MAX_PARTS.min(parts.len())).first().map(|_| format!("{CUT_SHORT}\n"));
-        let ping = needs.map(|user| format!("<@{user}> "));
-        let end = format!("{}{}{action}", cut.unwrap_or_default(), ping.unwrap_or_default());
-        match parts.last_mut() {
-            Some(last) if units(last) + units(&end) < MAX_UTF16_UNITS => {
-                *last = format!("{last}\n{end}").trim().to_owned()
-            }
-            _ => parts.extend(split(&end, MAX_UTF16_UNITS)),
-        }
-        parts
+    fn compose(&self, draft: &Draft) -> Vec<String> {
+        compose(draft, MAX_UTF16_UNITS, str::to_owned)
     }
 
     async fn post(
@@ -225,10 +198,55 @@ impl Chat for Discord {
         Ok(Some(reply.model().await?.id.to_string()))
     }
 
+    /// A thread has the id of the message that it hangs from.
+    async fn open_thread(&self, place: &str, message: &str, name: &str) -> Result<Thread> {
+        let tasks = &self.channels()?.tasks;
+        if place != tasks {
+            return self.find_thread("", place).await?.context("the thread is gone, or locked");
+        }
+        let request = self.http.create_thread_from_message(tasks.parse()?, message.parse()?, name);
+        ask_unless(&[THREAD_EXISTS], request.auto_archive_duration(AutoArchiveDuration::Week)).await?;
+        self.thread(message.parse()?, tasks.clone()).await
+    }
+
+    async fn find_thread(&self, _: &str, message: &str) -> Result<Option<Thread>> {
+        let Ok(id) = message.parse() else { return Ok(None) };
+        let Some(reply) = ask_unless(&OUT_OF_SIGHT, self.http.channel(id)).await? else {
+            return Ok(None);
+        };
+        let found = reply.model().await?;
+        let is_open = found.thread_metadata.as_ref().is_some_and(|it| !it.locked);
+        match found.parent_id.filter(|_| is_open && self.is_in_our_channels(&found)) {
+            Some(parent) => self.thread(id, parent.to_string()).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A message brings an archived thread back among the live ones.
+    async fn newest_messages(&self) -> Result<BTreeMap<String, String>> {
+        let live = ask(self.http.active_threads(self.own().await?.1)).await?.model().await?.threads;
+        let tasks = ask(self.http.channel(self.channels()?.tasks.parse()?)).await?.model().await?;
+        let ours = live.iter().filter(|thread| self.is_in_our_channels(thread)).chain([&tasks]);
+        Ok(ours.filter_map(|it| Some((it.id.to_string(), it.last_message_id?.to_string()))).collect())
+    }
+
+    fn id_at(&self, time: Timestamp) -> String {
+        ((time.as_millisecond() - ID_EPOCH_MS).max(1) << 22).to_string()
+    }
+}
+
+#[async_trait]
+impl Forum for Discord {
+    fn service(&self) -> Service {
+        Service::Discord
+    }
+
     async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>> {
+        // The item may have begun in another service.
+        let Ok(place) = place.parse() else { return Ok(None) };
         let ((own, _), mut all) = (self.own().await?, Vec::<Incoming>::new());
         for _ in 0..MAX_PAGES {
-            let request = self.http.channel_messages(place.parse()?);
+            let request = self.http.channel_messages(place);
             let reply = match all.last().map(|newest| newest.id.as_str()).or(after) {
                 Some(after) => ask_unless(&OUT_OF_SIGHT, request.after(after.parse()?).limit(PAGE)).await?,
                 None => ask_unless(&OUT_OF_SIGHT, request.limit(PAGE)).await?,
@@ -249,34 +267,6 @@ impl Chat for Discord {
         let eyes = RequestReactionType::Unicode { name: "👀" };
         ask(self.http.create_reaction(place.parse()?, message.parse()?, &eyes)).await.map(drop)
     }
-
-    /// A thread has the id of the message that it hangs from.
-    async fn open_thread(&self, message: &str, name: &str) -> Result<Thread> {
-        let tasks = &self.channels()?.tasks;
-        let request = self.http.create_thread_from_message(tasks.parse()?, message.parse()?, name);
-        ask_unless(&[THREAD_EXISTS], request.auto_archive_duration(AutoArchiveDuration::Week)).await?;
-        self.thread(message.parse()?, tasks.clone()).await
-    }
-
-    async fn find_thread(&self, id: &str) -> Result<Option<Thread>> {
-        let Ok(id) = id.parse() else { return Ok(None) };
-        let Some(reply) = ask_unless(&OUT_OF_SIGHT, self.http.channel(id)).await? else {
-            return Ok(None);
-        };
-        let found = reply.model().await?;
-        let is_open = found.thread_metadata.as_ref().is_some_and(|it| !it.locked);
-        match found.parent_id.filter(|_| is_open && self.is_in_our_channels(&found)) {
-            Some(parent) => self.thread(id, parent.to_string()).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// A message brings an archived thread back among the live ones.
-    async fn newest_messages(&self) -> Result<BTreeMap<String, String>> {
-        let live = ask(self.http.active_threads(self.own().await?.1)).await?.model().await?.threads;
-        let ours = live.iter().filter(|thread| self.is_in_our_channels(thread));
-        Ok(ours.filter_map(|it| Some((it.id.to_string(), it.last_message_id?.to_string()))).collect())
-    }
 }
 
 fn client(api: &Url) -> twilight_http::client::ClientBuilder {
@@ -291,10 +281,17 @@ fn incoming(message: Message, own: Id<UserMarker>) -> Incoming {
         user if is_typed && !user.bot => Author::Person { id: user.id.to_string(), name: user.name },
         _ => Author::Other,
     };
-    // A mention of the bot only addresses it.
-    let content = message.content.trim_start_matches(&format!("<@{own}>")).trim().to_owned();
+    let (content, mentions_rig) = addressed(&message.content, &format!("<@{own}>"));
     let at = Timestamp::from_microsecond(message.timestamp.as_micros()).unwrap_or_default();
-    Incoming { id: message.id.to_string(), at, author, content }
+    Incoming {
+        id: message.id.to_string(),
+        number: message.id.get(),
+        at,
+        author,
+        content,
+        mentions_rig,
+        nonce: None,
+    }
 }
 
 async fn ask<T>(request: impl IntoFuture<Output = Result<T, twilight_http::Error>>) -> Result<T> {
@@ -324,7 +321,10 @@ async fn ask_unless<T>(
 
 #[cfg(test)]
 mod tests {
+    use rig_lifecycle::words::CUT_SHORT;
+
     use super::*;
+    use crate::split::units;
 
     #[tokio::test]
     async fn a_very_long_quote_is_cut_and_the_last_message_says_what_to_do() {
@@ -340,7 +340,7 @@ mod tests {
             needs: Some("7"),
             ..draft
         });
-        assert!(parts.len() <= MAX_PARTS + 1 && parts.iter().all(|part| units(part) <= MAX_UTF16_UNITS));
+        assert!(parts.len() <= 5 && parts.iter().all(|part| units(part) <= MAX_UTF16_UNITS));
         assert!(parts.last().unwrap().ends_with(&format!("{CUT_SHORT}\n<@7> Answer.")));
     }
 }

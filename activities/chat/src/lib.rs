@@ -1,19 +1,32 @@
 //! The chat: one thread for each item, and a channel for the fleet.
 
 mod discord;
+mod slack;
 mod split;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use async_trait::async_trait;
-pub use discord::{Discord, DiscordChannels};
+pub use discord::Discord;
 use jiff::Timestamp;
-use rig_lifecycle::calls::Thread;
+use rig_lifecycle::{calls::Thread, settings::Service};
+pub use slack::{Slack, SlackTokens};
 
-/// All that rig asks of a chat service. A `place` is the id of a channel or of a thread.
+/// Somewhere that people write to an item's agent. A `place` is the id of a channel, a thread or a Linear issue.
 #[async_trait]
-pub trait Chat: Send + Sync {
+pub trait Forum: Send + Sync {
+    fn service(&self) -> Service;
+
+    /// Oldest first: those after `after`, or else the newest. `None` if the place is deleted, or hidden from rig.
+    async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>>;
+
+    async fn acknowledge(&self, place: &str, message: &str) -> Result<()>;
+}
+
+/// All that rig asks of a chat service.
+#[async_trait]
+pub trait Chat: Forum {
     /// Without this there are no threads, and nothing to read.
     fn listens(&self) -> bool;
     fn place_of(&self, channel: Channel) -> String;
@@ -24,16 +37,50 @@ pub trait Chat: Send + Sync {
     fn compose(&self, draft: &Draft) -> Vec<String>;
     /// Answers with the message's id, or with `None` if the place is deleted, or closed to rig.
     async fn post(&self, place: &str, message: &Outgoing) -> Result<Option<String>>;
-    /// Oldest first: those after `after`, or else the newest. `None` if the place is deleted, or hidden from rig.
-    async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>>;
-    async fn acknowledge(&self, place: &str, message: &str) -> Result<()>;
 
-    /// Under a message of the tasks channel. It may be asked twice.
-    async fn open_thread(&self, message: &str, name: &str) -> Result<Thread>;
-    /// `None` unless it is in one of rig's channels, and can be written in.
-    async fn find_thread(&self, id: &str) -> Result<Option<Thread>>;
-    /// The newest message of each live thread in rig's channels.
+    /// The thread that a message is in, or else one under it. It may be asked twice.
+    async fn open_thread(&self, place: &str, message: &str, name: &str) -> Result<Thread>;
+
+    /// By the message that it hangs from. `None` unless it is in one of rig's channels, and can be written in.
+    async fn find_thread(&self, channel: &str, message: &str) -> Result<Option<Thread>>;
+
+    /// The newest message of each channel that takes requests, and of each live thread.
     async fn newest_messages(&self) -> Result<BTreeMap<String, String>>;
+
+    /// An id that those of all later messages come after.
+    fn id_at(&self, time: Timestamp) -> String;
+
+    /// Keeps up the connection by which the service tells of messages, if it has one. Never returns.
+    async fn listen(&self) {
+        std::future::pending().await
+    }
+}
+
+pub struct Channels {
+    pub tasks: String,
+    pub conductor: Option<String>,
+    /// Where the team's pipeline makes its threads, if not in the tasks channel.
+    pub review: Option<String>,
+}
+
+impl Channels {
+    fn id_of(&self, channel: Channel) -> String {
+        self.conductor.clone().filter(|_| matches!(channel, Channel::Conductor)).unwrap_or(self.tasks.clone())
+    }
+
+    /// Each with the start of its key in the settings.
+    fn named(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let all = [
+            ("tasks", Some(&self.tasks)),
+            ("conductor", self.conductor.as_ref()),
+            ("review", self.review.as_ref()),
+        ];
+        all.into_iter().filter_map(|(key, id)| Some((key, id?)))
+    }
+
+    fn has_threads_in(&self, channel: &str) -> bool {
+        self.tasks == channel || self.review.as_deref() == Some(channel)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,9 +111,15 @@ pub struct Outgoing<'a> {
 
 pub struct Incoming {
     pub id: String,
+    /// It grows with time, and tells the message from any other in its place.
+    pub number: u64,
     pub at: Timestamp,
     pub author: Author,
+    /// A mention of rig at its start reads as `/rig`.
     pub content: String,
+    pub mentions_rig: bool,
+    /// That of an [`Outgoing`], if the service keeps it.
+    pub nonce: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -78,4 +131,15 @@ pub enum Author {
     },
     /// Another bot, a webhook, or the service itself.
     Other,
+}
+
+/// An [`Incoming`]'s content, and whether it has this mention.
+fn addressed(text: &str, mention: &str) -> (String, bool) {
+    let content =
+        match text.trim().strip_prefix(mention).map(|rest| rest.trim_start_matches([':', ',']).trim()) {
+            Some(rest) if rest.is_empty() || rest.to_lowercase().starts_with("/rig") => rest.to_owned(),
+            Some(rest) => format!("/rig {rest}"),
+            None => text.trim().to_owned(),
+        };
+    (content.replace(mention, "rig"), text.contains(mention))
 }

@@ -1,7 +1,30 @@
 //! Splitting Markdown into messages, so that each is whole by itself.
 
+use rig_lifecycle::words::CUT_SHORT;
+
+use crate::Draft;
+
+const MAX_PARTS: usize = 4;
+
+/// The messages that say a draft. `dialect` turns Markdown into the service's own markup.
+pub(crate) fn compose(draft: &Draft, max: usize, dialect: impl Fn(&str) -> String) -> Vec<String> {
+    let Draft { speaker, text, quote, action, needs } = draft;
+    let lead = speaker.map_or_else(|| text.to_string(), |name| format!("**{name}:** {text}"));
+    let gap =
+        if text.is_empty() && !quote.trim_start().starts_with(['`', '#', '-', '>']) { "" } else { "\n" };
+    let mut parts = split(&dialect(&format!("{lead}{gap}{}", quote.trim())), max);
+    let cut = parts.split_off(MAX_PARTS.min(parts.len())).first().map(|_| format!("{CUT_SHORT}\n"));
+    let ping = needs.map(|user| format!("<@{user}> "));
+    let end = format!("{}{}{}", cut.unwrap_or_default(), ping.unwrap_or_default(), dialect(action));
+    match parts.last_mut() {
+        Some(last) if units(last) + units(&end) < max => *last = format!("{last}\n{end}").trim().to_owned(),
+        _ => parts.extend(split(&end, max)),
+    }
+    parts
+}
+
 /// Each part has at most `max` UTF-16 units. A code block that is split is closed, and opened again.
-pub(crate) fn split(text: &str, max: usize) -> Vec<String> {
+fn split(text: &str, max: usize) -> Vec<String> {
     let (mut parts, mut part, mut fence) = (Vec::new(), String::new(), None::<Fence>);
     for line in text.trim().lines().flat_map(|line| pieces(line, max / 2)) {
         let after = match &fence {

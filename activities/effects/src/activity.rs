@@ -11,7 +11,7 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use rig_lifecycle::{
-    calls::Call,
+    calls::{Call, CapturePulls, ListPulls},
     mask::Mask,
 };
 use serde_json::Value;
@@ -27,7 +27,8 @@ use crate::{Conductor, trace};
 /// A cancel arrives only in the reply to a heartbeat.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 
-
+/// A digest makes these for all its repos at once. They post nothing.
+const SIDE_BY_SIDE: [&str; 2] = [ListPulls::NAME, CapturePulls::NAME];
 
 /// One for each call that runs. After a freeze Temporal tries a call again while its first try goes on here, and
 /// both would find nothing posted yet.
@@ -100,8 +101,9 @@ where
         async move {
             let host = host.expect("registered with its host");
             let mut work = pin!(async {
-                let _alone = host.calls.of(&item, C::NAME).lock_owned().await;
-                
+                let lock = if SIDE_BY_SIDE.contains(&C::NAME) { Arc::default() } else { host.calls.of(&item, C::NAME) };
+let _alone = lock.lock_owned().await;
+
                 host.perform(serde_json::from_value(input)?).await
             });
             loop {
@@ -130,7 +132,9 @@ pub(crate) fn explain(
     Span::current().record("otel.status_code", "error");
     tracing::warn!(item, "{name} failed: {message}");
     match error.downcast_ref() {
-        Some(rig_github::Error::RateLimited { wait } | rig_github::Error::InDoubt { wait, .. }) => (message, Some(*wait)),
+        Some(rig_github::Error::RateLimited { wait } | rig_github::Error::InDoubt { wait, .. }) => {
+            (message, Some(*wait))
+        }
         _ => (message, None),
     }
 }

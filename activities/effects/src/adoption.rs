@@ -100,19 +100,11 @@ impl Conductor {
         let text = Key(format!("adoptions/{}/{}/issue", repo.id, asked.id));
         let body = words::defuse(&format!("**{}**\n\n{}", pull.title, pull.writing.text()));
         self.store.put(&text, &Proposal { title: words::adoption_title(pull.number), body }).await?;
-        let (lead, purpose, since) =
-            (words::adoption_lead(pull.number, by), Purpose::Adoption, asked.created_at);
-        let call = FileIssue {
-            repo: repo.clone(),
-            text,
-            lead,
-            purpose,
-            since,
-            parent: None,
-            labels: Vec::new(),
-            depth: 0,
-        };
-        match self.file_issue(call).await? {
+        let lead = words::adoption_lead(pull.number, by);
+        match self
+            .file_issue(FileIssue::on_its_own(repo, text, lead, Purpose::Adoption, asked.created_at))
+            .await?
+        {
             Ok(filed) => start(filed.number).await,
             Err(why) => Ok(Err(format!("GitHub refused an issue for it: {}", words::code(&why)))),
         }

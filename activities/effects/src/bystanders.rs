@@ -78,7 +78,7 @@ impl Conductor {
     /// The issue's newest labelling, if no ending is recorded for it.
     pub async fn open_attempt(&self, item: &Item) -> Result<Option<Attempt>> {
         let events = self.dev.repo(&item.repo).issue_events(item.number).await.found()?.unwrap_or_default();
-        let Some(labelling) = newest_labelling(&events, &self.settings.labels) else { return Ok(None) };
+        let Some(labelling) = newest_labelling(&events, &self.settings().labels) else { return Ok(None) };
         let attempt = Attempt { item: item.clone(), id: labelling.id };
         Ok(self.store.find_bytes(&ending_key(&attempt)).await?.is_none().then_some(attempt))
     }
@@ -89,7 +89,7 @@ impl Conductor {
 
     /// Says it once for each attempt. A stopped one is recorded as ended, so that nothing restarts it unasked.
     pub async fn report(&self, attempt: &Attempt, ailment: Ailment) -> Result<()> {
-        let (item, text) = (&attempt.item, words::ailment(ailment, &self.settings.labels));
+        let (item, text) = (&attempt.item, words::ailment(ailment, &self.settings().labels));
         let cause = format!("{ailment:?}.{}", attempt.id);
         let body = Marker::new(Kind::Comment).with("attempt", attempt.id).with("cause", &cause).above(&text);
         comment_once(&self.dev.repo(&item.repo), item.number, &body, |it| {

@@ -21,6 +21,7 @@ impl Conductor {
             self.say_in(chat, Channel::Tasks, &[&[opening][..], &posts].concat()).await?;
             return Ok(ChatProgress { thread: None, posted, asked_for });
         }
+        let known = thread.as_ref().map(|it| it.id.clone());
         let mut thread = match thread {
             Some(thread) => thread,
             None => self.open_thread(chat, &name, &opening).await?,
@@ -39,6 +40,9 @@ impl Conductor {
                 "the bot cannot write in its threads; run `rig doctor`"
             );
         }
+        if known.as_ref() != Some(&thread.id) {
+            self.own_thread(&thread, &item, None).await?;
+        }
         Ok(ChatProgress { thread: Some(thread), posted, asked_for })
     }
 
@@ -54,7 +58,7 @@ impl Conductor {
 
     async fn open_thread(&self, chat: &dyn Chat, name: &str, opening: &Post) -> Result<Thread> {
         let message = self.say_in(chat, Channel::Tasks, std::slice::from_ref(opening)).await?;
-        chat.open_thread(&message, name).await
+        chat.open_thread(&chat.place_of(Channel::Tasks), &message, name).await
     }
 
     /// Answers with the id of the last message.
@@ -64,7 +68,12 @@ impl Conductor {
     }
 
     /// Answers whether the thread is still there to be written in.
-    async fn say_in_thread(&self, chat: &dyn Chat, thread: &mut Thread, posts: &[Post]) -> Result<bool> {
+    pub(crate) async fn say_in_thread(
+        &self,
+        chat: &dyn Chat,
+        thread: &mut Thread,
+        posts: &[Post],
+    ) -> Result<bool> {
         let last = self.say(chat, &thread.id, Some(&thread.last_post), posts).await?;
         Ok(last.map(|last| thread.last_post = last).is_some())
     }
@@ -82,7 +91,8 @@ impl Conductor {
         let Some(mut there) = there else { return Ok(None) };
         let mut last = after.unwrap_or_default().to_owned();
         for post in posts {
-            let pings = post.needs.as_ref().and_then(|login| self.settings.person(login)?.discord.as_deref());
+            let settings = self.settings();
+            let pings = post.needs.as_ref().and_then(|login| settings.person(login)?.id_at(chat.service()));
             let (speaker, quote) = (post.speaker.as_deref(), self.quote(post).await?.unwrap_or_default());
             let action = post.action.as_deref().unwrap_or_default();
             let draft = Draft { speaker, text: &post.text, quote: &quote, action, needs: pings };
@@ -90,7 +100,10 @@ impl Conductor {
             for (index, content) in parts.iter().enumerate() {
                 let nonce = digest(&format!("{place} {} {index}", post.cause));
                 let receipt = (!chat.listens()).then(|| Key(format!("chat-receipts/{nonce}")));
-                let is_it = |message: &Incoming| message.author == Author::Rig && message.content == *content;
+                let is_it = |message: &Incoming| {
+                    message.author == Author::Rig
+                        && message.nonce.as_ref().map_or(message.content == *content, |it| *it == nonce)
+                };
                 let known = match &receipt {
                     Some(receipt) => self.store.find(receipt).await?,
                     None => there.iter().position(is_it).map(|found| there.remove(found).id),

@@ -78,6 +78,11 @@ impl Labelled {
             brief: Some(brief_key(&self.attempt)),
             priority: commission.map(|it| it.priority).unwrap_or_default(),
             adopts: commission.and_then(|it| it.adopts),
+            thread: commission.and_then(|it| it.thread.clone()),
+            cursors: Cursors {
+                chat: commission.map(|it| it.read_up_to.clone()).unwrap_or_default(),
+                ..Cursors::default()
+            },
             depth: filed_by_rig(api, &self.issue).and_then(|marker| marker.get("depth")).unwrap_or_default(),
             ..Assignment::default()
         }
@@ -92,7 +97,7 @@ impl Conductor {
         item: Item,
         writers: &Writers<'_>,
     ) -> Result<Result<Labelled, Decline>> {
-        let labels = &self.settings.labels;
+        let labels = &self.settings().labels;
         let Some(issue) = api.issue(item.number).await?.filter(|issue| !issue.is_pr()) else {
             return Ok(Err(Decline::NotLabelled));
         };
@@ -169,9 +174,10 @@ impl Conductor {
             branch: unused_branch(&api, issue.number).await?,
             status_comment,
             brief: is_intact.then(|| brief_key(&attempt)),
-            cursors: Cursors { text, issue_comment, ..Cursors::default() },
+            cursors: Cursors { text, issue_comment, ..assignment.cursors },
             ..assignment
         };
+        self.follow_on_linear(&attempt.item).await?;
         self.store.put(&key, &assignment).await?;
         Ok(Claim::Won(assignment.into()))
     }
@@ -208,7 +214,7 @@ impl Conductor {
     }
 
     pub(crate) fn status_marker(&self, attempt: &Attempt) -> Marker {
-        Marker::new(Kind::Status).with("attempt", attempt.id).with("rig", &self.rig_id)
+        Marker::new(Kind::Status).with("attempt", attempt.id).with("rig", &self.settings().store)
     }
 
     /// The attempt belongs to whichever rig posted its status comment first.
@@ -239,7 +245,7 @@ impl Conductor {
                 item: attempt.item.to_string(),
                 ..Status::default()
             }))),
-            (None, Some(rig)) if rig == self.rig_id => Ok(id),
+            (None, Some(rig)) if rig == self.settings().store => Ok(id),
             (None, _) => Err(Decline::OtherRig),
         }
     }

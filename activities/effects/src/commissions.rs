@@ -55,6 +55,11 @@ pub(crate) fn filed_by_rig(api: &RepoApi, issue: &Issue) -> Option<Marker> {
         .filter(|marker| marker.kind == Kind::Issue)
 }
 
+/// An issue's title and body, within GitHub's limits.
+pub(crate) fn fitted(Proposal { title, body }: &Proposal, marker: &Marker, lead: &str) -> (String, String) {
+    (words::clip(title, 240), marker.above(&format!("{lead}\n\n{}", words::cut(body, words::MAX_QUOTE))))
+}
+
 pub(crate) fn is_a_prerequisite(api: &RepoApi, issue: &Issue) -> bool {
     filed_by_rig(api, issue).and_then(|marker| marker.get("purpose")) == Some(Purpose::Prerequisite.word())
 }
@@ -75,13 +80,12 @@ impl Conductor {
         let issue = match known {
             Some(issue) => issue,
             None => {
-                let Proposal { title, body } = self.store.get(&text).await?;
                 let marker = Marker::new(Kind::Issue)
                     .with("cause", &cause)
                     .with("purpose", purpose.word())
                     .with("depth", depth);
-                let body = marker.above(&format!("{lead}\n\n{}", words::cut(&body, words::MAX_QUOTE)));
-                match api.open_issue(&words::clip(&title, 240), &body, &labels).await {
+                let (title, body) = fitted(&self.store.get(&text).await?, &marker, &lead);
+                match api.open_issue(&title, &body, &labels).await {
                     Err(error) if error.refusal(&[410]).is_some() => {
                         return Ok(Err("the repo has its issues switched off".into()));
                     }
@@ -117,7 +121,7 @@ impl Conductor {
 
     async fn start_issue(&self, api: &RepoApi, item: &Item, commission: &Commission) -> Result<()> {
         let Some(issue) = api.issue(item.number).await?.filter(Issue::is_open) else { return Ok(()) };
-        let (events, label) = (api.issue_events(item.number).await?, &self.settings.labels.ready);
+        let (events, label) = (api.issue_events(item.number).await?, &self.settings().labels.ready);
         match (self.live_attempt(api, &issue, &events).await?, &commission.parent) {
             (Some(attempt), Some(parent)) => family::link(&self.store, &attempt, parent).await?,
             (Some(_), None) => {}
@@ -125,7 +129,7 @@ impl Conductor {
             (None, Some(parent))
                 if self.store.find_bytes(&started_key(&parent.attempt, item.number)).await?.is_some() => {}
             (None, parent) => {
-                let after = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
+                let after = newest_labelling(&events, &self.settings().labels).map_or(0, |event| event.id);
                 let (title, body) = (issue.title.clone(), issue.writing.body.clone());
                 self.store
                     .put(
@@ -167,7 +171,7 @@ impl Conductor {
         issue: &Issue,
         events: &[IssueEvent],
     ) -> Result<Option<Attempt>> {
-        let labels = &self.settings.labels;
+        let labels = &self.settings().labels;
         let is_taken_off = |it: &IssueEvent| {
             events.iter().any(|later| later.id > it.id && later.is("unlabeled", &labels.ready))
         };
@@ -192,7 +196,7 @@ impl Conductor {
         }
         let earlier = events
             .iter()
-            .filter(|event| event.id < attempt.id && event.is("labeled", &self.settings.labels.ready));
+            .filter(|event| event.id < attempt.id && event.is("labeled", &self.settings().labels.ready));
         self.store
             .find(&commission_key(&attempt.item, earlier.map(|event| event.id).max().unwrap_or(0)))
             .await

@@ -6,32 +6,41 @@ mod bystanders;
 mod chat;
 mod claim;
 mod commissions;
+pub mod digest;
 mod family;
 mod fleet;
+pub mod guidance;
 mod images;
 mod incidents;
+pub mod ledger;
+mod linear;
 mod merge;
 mod notify;
 mod observe;
 mod outlook;
 mod publish;
+mod requests;
 mod reviews;
+mod studies;
 pub mod trace;
 mod turn;
 mod worker;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 pub use activity::CallLocks;
 pub use claim::leave_out;
 pub use fleet::{fleet_status, tell_fleet};
 pub use incidents::MAX_OPEN_INCIDENTS;
+pub use linear::Tracker;
+pub use observe::Unread;
 use rig_chat::Chat;
 use rig_github::GitHub;
-use rig_lifecycle::{calls::*, names::Repo, settings::Settings};
+use rig_lifecycle::{
+    calls::*,
+    names::RepoName,
+    settings::{LiveSettings, Settings},
+};
 use rig_store::Store;
 use rig_temporal::Temporal;
 pub use turn::log::{LogEntry, read_log};
@@ -43,16 +52,21 @@ pub struct Conductor {
     pub dev: GitHub,
     pub reviewer: GitHub,
     pub chat: Option<Arc<dyn Chat>>,
-    /// Those that a look could not read. Their items are woken when the chat answers again.
-    pub unread_threads: Arc<Mutex<BTreeSet<String>>>,
+    pub linear: Option<Arc<Tracker>>,
+    pub unread: Arc<Unread>,
     pub store: Store,
     pub temporal: Temporal,
-    pub rig_id: String,
-    pub repos: Vec<Repo>,
     pub calls: Arc<CallLocks>,
-    pub settings: Arc<Settings>,
-    /// The operator's policy defaults, by repo id.
-    pub policy_defaults: HashMap<u64, toml::Table>,
+    pub live: LiveSettings,
+    /// The operator's policy defaults: for the repos that have their own, and for any other.
+    pub policy_defaults: HashMap<RepoName, toml::Table>,
+    pub common_policy: toml::Table,
+}
+
+impl Conductor {
+    pub fn settings(&self) -> Arc<Settings> {
+        self.live.get()
+    }
 }
 
 activity::register! {
@@ -83,4 +97,9 @@ activity::register! {
     ShowWaiting => show_waiting,
     ReopenIssue => reopen_issue,
     ObserveIncident => observe_incident,
+    ListPulls => list_pulls,
+    CapturePulls => capture_pulls,
+    WriteDigest => write_digest,
+    GatherEvidence => gather_evidence,
+    SaveGuidance => save_guidance,
 }

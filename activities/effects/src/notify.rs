@@ -17,9 +17,12 @@ use crate::{Conductor, claim::ending_key, fleet_status, trace};
 
 impl Conductor {
     pub(crate) async fn update_status(&self, call: UpdateStatus) -> Result<u64> {
-        let UpdateStatus { attempt, comment, text, ended } = call;
+        let UpdateStatus { attempt, comment, text, ended, had_human_fix } = call;
         if let Some(status) = &ended {
             self.store.put(&ending_key(&attempt), status).await?;
+            if status.phase == "done" && status.pr > 0 {
+                self.enter_merge(&attempt, status, had_human_fix).await?;
+            }
         }
         let api = self.dev.repo(&attempt.item.repo);
         let body =
@@ -65,7 +68,7 @@ impl Conductor {
     }
 
     pub(crate) async fn show_waiting(&self, ShowWaiting { item, is_on }: ShowWaiting) -> Result<()> {
-        let (api, label) = (self.dev.repo(&item.repo), &self.settings.labels.waiting);
+        let (api, label) = (self.dev.repo(&item.repo), &self.settings().labels.waiting);
         match is_on {
             true => api.add_label(item.number, label).await.found().map(drop)?,
             false => api.remove_label(item.number, label).await?,
@@ -76,7 +79,7 @@ impl Conductor {
     pub(crate) async fn wake_all(&self, _: WakeAll) -> Result<()> {
         let holders =
             fleet_status(&self.temporal).await?.queues.into_values().flat_map(|queue| queue.holders);
-        let keys = self.repos.iter().map(|repo| Watch::Repo.key(repo)).collect();
+        let keys = self.settings().repos.iter().map(|repo| Watch::Repo.key(repo)).collect();
         self.wake_watchers(keys, holders.collect(), &SignalPayload::from_intake(FLEET_ID)).await
     }
 

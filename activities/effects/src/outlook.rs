@@ -17,7 +17,7 @@ impl Conductor {
         if self.temporal.health(&id).await?.is_some_and(|it| it.is_running())
             && let Some(state) = self.temporal.state(&id).await?.filter(issue::has_an_attempt)
         {
-            return Ok(issue::outlook(state, &self.settings)?);
+            return Ok(issue::outlook(state, &self.settings())?);
         }
         let api = self.dev.repo(&item.repo);
         if api.issue(item.number).await?.is_none_or(|issue| issue.is_pr()) {
@@ -33,7 +33,7 @@ impl Conductor {
                 if self.temporal.health(&id).await? == Some(rig_temporal::Health::Stopped)
                     && self.was_claimed(&labelled.attempt).await? =>
             {
-                let reason = words::ailment(words::Ailment::Stopped, &self.settings.labels);
+                let reason = words::ailment(words::Ailment::Stopped, &self.settings().labels);
                 return Ok(Outlook { verdict: Verdict::Blocked, item: Some(id), reason });
             }
             Ok(labelled) => {
@@ -52,6 +52,6 @@ impl Conductor {
                 )
             }
         };
-        Ok(issue::foresee(item, claim, look, &self.settings, Timestamp::now()))
+        Ok(issue::foresee(item, claim, look, &self.settings(), Timestamp::now()))
     }
 }

@@ -64,7 +64,8 @@ mod tests {
     #[tokio::test]
     async fn only_a_write_that_was_refused_may_be_repeated_at_once() {
         let echoes = Echoes::default();
-        let send = async |digest: &str, answer: Result<()>| echoes.once(digest.into(), async { answer }).await;
+        let send =
+            async |digest: &str, answer: Result<()>| echoes.once(digest.into(), async { answer }).await;
         send("taken", Ok(())).await.unwrap();
         send("lost", Err(anyhow::anyhow!("no answer").into())).await.unwrap_err();
         send("refused", Err(Error::RateLimited { wait: Duration::ZERO })).await.unwrap_err();

@@ -12,9 +12,9 @@ pub enum Error {
     #[error("GitHub's rate limit is used up for another {} s", wait.as_secs())]
     RateLimited { wait: Duration },
     /// The caller is to wait, and then look whether its write has happened.
-#[error("a write may not show on GitHub yet: {cause:#}")]
-InDoubt { cause: anyhow::Error, wait: Duration },
-/// A write may or may not have happened.
+    #[error("a write may not show on GitHub yet: {cause:#}")]
+    InDoubt { cause: anyhow::Error, wait: Duration },
+    /// A write may or may not have happened.
     #[error(transparent)]
     Unknown(#[from] anyhow::Error),
 }

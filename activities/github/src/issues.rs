@@ -68,6 +68,12 @@ impl RepoApi {
             .map(drop)
     }
 
+    /// Opens it too, if it was closed.
+    pub async fn rewrite_issue(&self, number: u64, title: &str, body: &str) -> Result<()> {
+        let change = json!({ "title": title, "body": body, "state": "open" });
+        self.write::<IgnoredAny>(Method::PATCH, &["issues", &number.to_string()], change).await.map(drop)
+    }
+
     pub async fn open_issue(&self, title: &str, body: &str, labels: &[String]) -> Result<Issue> {
         self.create(&["issues"], json!({ "title": title, "body": body, "labels": labels })).await
     }

@@ -12,6 +12,7 @@ mod graphql;
 mod issues;
 mod merging;
 pub mod model;
+mod past;
 mod pulls;
 mod relations;
 mod repo;
@@ -29,7 +30,7 @@ pub use graphql::Thread;
 pub use merging::{MergeGroup, MergeReply};
 pub use pulls::{LineComment, NewReview};
 pub use repo::{GitAccess, RepoApi};
-use rig_lifecycle::names::{Repo, RepoName};
+use rig_lifecycle::names::{Item, Repo, RepoName};
 use url::Url;
 
 #[derive(Clone, Debug)]
@@ -47,7 +48,7 @@ struct Account {
     transport: transport::Transport,
     auth: auth::Auth,
     identity: Identity,
-echoes: echoes::Echoes,
+    echoes: echoes::Echoes,
 }
 
 impl GitHub {
@@ -70,6 +71,11 @@ impl GitHub {
     /// The URL that the address of every repo here begins with.
     pub fn git_host(&self) -> String {
         format!("{}/", self.0.transport.endpoints.git.as_str().trim_end_matches('/'))
+    }
+
+    /// GitHub leads on from there if it is a PR.
+    pub fn page_of(&self, item: &Item) -> String {
+        format!("{}{}/issues/{}", self.git_host(), item.repo.name, item.number)
     }
 
     /// For a repo that rig does not serve, such as a submodule's.

@@ -267,6 +267,8 @@ pub struct Pull {
     pub html_url: String,
     pub created_at: Timestamp,
     pub merged_at: Option<Timestamp>,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
     #[serde(default)]
     pub draft: bool,
     pub labels: Vec<Label>,
@@ -371,6 +373,8 @@ pub struct ReviewComment {
     pub writing: Writing,
     pub path: String,
     pub line: Option<u64>,
+    #[serde(default)]
+    pub diff_hunk: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -78,9 +78,7 @@ impl RepoApi {
 
     pub async fn submit_review(&self, number: u64, review: NewReview<'_>) -> Result<()> {
         let body = json!({ "commit_id": review.commit, "event": review.event, "body": review.body, "comments": review.comments });
-        self.create::<IgnoredAny>(&["pulls", &number.to_string(), "reviews"], body)
-            .await
-            .map(drop)
+        self.create::<IgnoredAny>(&["pulls", &number.to_string(), "reviews"], body).await.map(drop)
     }
 
     pub async fn dismiss_review(&self, number: u64, review: u64, message: &str) -> Result<()> {

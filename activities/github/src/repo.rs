@@ -27,6 +27,7 @@ pub struct RepoApi {
     repo: Repo,
     /// Whose token to use where the App is not installed. Any token reads a public repo.
     lender: Option<RepoName>,
+    is_cached: bool,
 }
 
 /// What git needs to fetch and push.
@@ -37,7 +38,16 @@ pub struct GitAccess {
 
 impl RepoApi {
     pub(crate) fn new(github: GitHub, repo: Repo) -> Self {
-        Self { github, repo, lender: None }
+        Self { github, repo, lender: None, is_cached: true }
+    }
+
+    /// For reads that would push the waiting items' ETags out of the cache.
+    pub fn uncached(self) -> Self {
+        Self { is_cached: false, ..self }
+    }
+
+    pub(crate) fn github(&self) -> &GitHub {
+        &self.github
     }
 
     /// For reading a repo that this one's issues name.
@@ -171,12 +181,12 @@ impl RepoApi {
     }
 
     /// For what GitHub would make twice.
-pub(crate) async fn create<T: DeserializeOwned>(&self, path: &[&str], body: Value) -> Result<T> {
-    let digest = digest(&format!("{} {body}", self.url(path, &[])));
-    self.github.0.echoes.once(digest, self.write(Method::POST, path, body)).await
-}
+    pub(crate) async fn create<T: DeserializeOwned>(&self, path: &[&str], body: Value) -> Result<T> {
+        let digest = digest(&format!("{} {body}", self.url(path, &[])));
+        self.github.0.echoes.once(digest, self.write(Method::POST, path, body)).await
+    }
 
-/// What is gone already counts as deleted.
+    /// What is gone already counts as deleted.
     pub(crate) async fn delete(&self, path: &[&str]) -> Result<()> {
         self.send(Method::DELETE, &self.url(path, &[]), None).await?.ok().found().map(drop)
     }
@@ -224,8 +234,10 @@ pub(crate) async fn create<T: DeserializeOwned>(&self, path: &[&str], body: Valu
     }
 
     pub(crate) async fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
-        let send =
-            async |url| self.transport().send(method.clone(), url, body, &self.grant().await?.token).await;
+        let send = async |url| match self.is_cached {
+            true => self.transport().send(method.clone(), url, body, &self.grant().await?.token).await,
+            false => self.transport().send_with(&method, url, body, &self.grant().await?.token, None).await,
+        };
         let mut reply = send(url).await?;
         if reply.status == StatusCode::UNAUTHORIZED && self.github.0.auth.discard(&self.repo.name).await {
             reply = send(url).await?;

@@ -94,7 +94,7 @@ impl Transport {
         self.send_with(&Method::GET, url, None, token, Some((header::ACCEPT, format))).await
     }
 
-    async fn send_with(
+    pub async fn send_with(
         &self,
         method: &Method,
         url: &Url,

@@ -1,5 +1,7 @@
 //! The store: text, checkpoints and turn records, by key. A key is written once.
 
+mod versions;
+
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -86,9 +88,23 @@ impl Store {
     }
 
     pub async fn put(&self, key: &Key, value: &impl Serialize) -> Result<()> {
+        self.put_bytes(key, self.masked(value)?).await
+    }
+
+    /// The value that the first writer gave.
+    pub async fn first<T: Serialize + DeserializeOwned>(&self, key: &Key, value: &T) -> Result<T> {
+        self.put(key, value).await?;
+        self.get(key).await
+    }
+
+    pub async fn has(&self, key: &Key) -> Result<bool> {
+        Ok(self.find_bytes(key).await?.is_some())
+    }
+
+    fn masked(&self, value: &impl Serialize) -> Result<String> {
         let mut value = serde_json::to_value(value)?;
         self.mask.json(&mut value);
-        self.put_bytes(key, value.to_string()).await
+        Ok(value.to_string())
     }
 
     pub async fn find_bytes(&self, key: &Key) -> Result<Option<Bytes>> {

@@ -1,5 +1,6 @@
 //! The Temporal client: starting, signalling and finding rig's workflows.
 
+mod jobs;
 mod namespace;
 mod target;
 mod tasks;
@@ -11,6 +12,7 @@ use std::{
 };
 
 pub use self::{
+    jobs::{Job, Rhythm},
     target::Target,
     tasks::{Pulse, Task, Token},
 };
@@ -158,6 +160,11 @@ impl Temporal {
                 _ => Health::Stopped,
             }
         }))
+    }
+
+    /// `None` while it runs, and if Temporal does not know it.
+    pub async fn ended_at(&self, id: &str) -> Result<Option<jiff::Timestamp>> {
+        Ok(self.describe(id).await?.and_then(|it| it.close_time()?.try_into().ok()))
     }
 
     async fn describe(&self, id: &str) -> Result<Option<WorkflowExecutionDescription>> {

@@ -56,6 +56,7 @@ impl Scenario {
         let long = SignedDuration::from_secs(LONGEST_DEADLINE.cast_signed());
         let settings = Settings {
             chat: rig_lifecycle::settings::ChatSettings {
+                service: Default::default(),
                 is_on: dice.percent(15),
                 listens: true,
                 has_conductor_channel: true,

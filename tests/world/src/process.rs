@@ -67,12 +67,12 @@ impl World {
             port,
         ]);
         for setting in [
-    "history.transferProcessorMaxPollRPS=1000",
-    "matching.numTaskqueueReadPartitions=1",
-    "matching.numTaskqueueWritePartitions=1",
-] {
-    command.args(["--dynamic-config-value", setting]);
-}
+            "history.transferProcessorMaxPollRPS=1000",
+            "matching.numTaskqueueReadPartitions=1",
+            "matching.numTaskqueueWritePartitions=1",
+        ] {
+            command.args(["--dynamic-config-value", setting]);
+        }
         command
     }
 

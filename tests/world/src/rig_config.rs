@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::ports::Ports;
-use crate::{Discord, GitHub, Model, Tools, discord, github, model};
+use crate::{Chat, GitHub, Model, Tools, discord, github, model, slack};
 
 pub const ALERT_TOKEN: &str = "dummy-token-for-alerts";
 
@@ -17,7 +17,7 @@ pub struct RigConfig<'a> {
     pub tools: &'a Tools,
     pub ports: &'a Ports,
     pub github: &'a GitHub,
-    pub discord: &'a Discord,
+    pub chat: Chat<'a>,
     pub model: &'a Model,
 }
 
@@ -41,8 +41,8 @@ impl RigConfig<'_> {
             },
             "http": { "listen": ports.http.address() },
             "api": { "listen": ports.api.address() },
-            "discord": { "api_url": self.discord.url(), "tasks_channel": discord::TASKS_CHANNEL.to_string() },
-            "people": { "maintainer": { "discord": discord::MAINTAINER.id.to_string() } },
+            self.chat.key(): { "api_url": self.chat.url(), "tasks_channel": self.chat.channel_id(discord::TASKS_CHANNEL) },
+            "people": { "maintainer": { self.chat.key(): self.chat.user_id(discord::MAINTAINER) } },
         "store": { "path": dir.join("store") },
             "agent": { "claude": tools.claude, "base_url": self.model.url() },
             "timing": { "poll": "500ms", "settle": "500ms", "worker_lost": "15s", "heartbeat": "5s", "checkpoint": "5s" },
@@ -70,6 +70,9 @@ impl RigConfig<'_> {
             ("PATH", self.tools.path()),
             ("HOME", home.display().to_string()),
         ];
+        if let Chat::Slack(_) = self.chat {
+            env.extend(slack::RIG_TOKENS.map(|(name, token)| (name, token.to_owned())));
+        }
         env.extend(credentials.rig_token.clone().map(|token| ("GITHUB_TOKEN", token)));
         Ok(env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }

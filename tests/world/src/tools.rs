@@ -32,6 +32,13 @@ impl Tools {
         })
     }
 
+    /// A path within an npm package that only some tests need.
+    pub fn package_file(&self, path: &str) -> PathBuf {
+        let file = self.bin.with_file_name("node_modules").join(path);
+        assert!(file.exists(), "{} is missing: run `./dev test`, which installs it", file.display());
+        file
+    }
+
     /// The folder of the .NET SDK, which only the slow tests install.
     pub fn dotnet(&self) -> PathBuf {
         let folder = self.bin.with_file_name("dotnet").join("lib/dotnet");

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::ports::Ports;
 use crate::rig_config::RigConfig;
-use crate::{Actor, Discord, GitHub, Model, Role, Tools, discord, github};
+use crate::{Actor, Chat, ChatService, Discord, GitHub, Model, Role, Slack, Tools, discord, github};
 
 /// How rig signs in to GitHub.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -39,6 +39,7 @@ pub struct Options {
     pub auth: Auth,
     pub ci: Ci,
     pub webhooks: bool,
+    pub chat: ChatService,
     /// The `rig` binary. By default, the one that cargo built with the running program.
     pub rig: PathBuf,
 }
@@ -48,7 +49,7 @@ impl Default for Options {
         let program = std::env::current_exe().unwrap_or_default();
         let folder = program.ancestors().skip(1).find(|folder| !folder.ends_with("deps"));
         let rig = folder.unwrap_or(Path::new("")).join("rig");
-        Self { auth: Auth::default(), ci: Ci::default(), webhooks: true, rig }
+        Self { auth: Auth::default(), ci: Ci::default(), webhooks: true, chat: ChatService::default(), rig }
     }
 }
 
@@ -92,6 +93,8 @@ pub struct World {
     description: Description,
     github: GitHub,
     discord: Discord,
+    slack: Slack,
+    chat: ChatService,
     model: Model,
     ports: Ports,
     folder: TempDir,
@@ -121,7 +124,7 @@ impl World {
             options: options.clone(),
         })
         .await?;
-        let discord = Discord::start().await?;
+        let (discord, slack) = (Discord::start().await?, Slack::start().await?);
         let model = Model::start(&model_log).await?;
 
         let rig_config = RigConfig {
@@ -129,7 +132,7 @@ impl World {
             tools: &tools,
             ports: &ports,
             github: &github,
-            discord: &discord,
+            chat: Chat::new(options.chat, &discord, &slack),
             model: &model,
         };
         let description = Description {
@@ -152,7 +155,7 @@ impl World {
             github_log,
             model_log,
         };
-        Ok(Self { description, github, discord, model, ports, folder })
+        Ok(Self { description, github, discord, slack, chat: options.chat, model, ports, folder })
     }
 
     pub fn description(&self) -> &Description {
@@ -186,6 +189,15 @@ impl World {
         &self.discord
     }
 
+    pub fn slack(&self) -> &Slack {
+        &self.slack
+    }
+
+    /// The one that rig is set up for.
+    pub fn chat(&self) -> Chat<'_> {
+        Chat::new(self.chat, &self.discord, &self.slack)
+    }
+
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -209,8 +221,8 @@ impl World {
         self.github.actor(&self.github.add_user(login, role))
     }
 
-    /// Each request or reply so far that departs from GitHub's OpenAPI description.
+    /// Each request or reply so far that departs from GitHub's OpenAPI description, or that Slack calls malformed.
     pub fn violations(&self) -> Vec<String> {
-        self.github.violations()
+        [self.github.violations(), self.slack.violations()].concat()
     }
 }

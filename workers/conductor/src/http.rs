@@ -16,19 +16,21 @@ use crate::{
     intake::{
         alerts::{self, Alerts},
         bridge::{self, Bridge},
+        linear::{self, LinearHook},
     },
 };
 
 pub struct Endpoints {
     pub bridge: Bridge,
     pub alerts: Alerts,
+    pub linear: LinearHook,
     pub effects: Conductor,
     pub roster: Arc<Roster>,
     pub metrics: Arc<Metrics>,
 }
 
 pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Result<()> {
-    let Endpoints { bridge, alerts, effects, roster, metrics } = endpoints;
+    let Endpoints { bridge, alerts, linear, effects, roster, metrics } = endpoints;
     let webhooks = post(bridge::receive);
     let checks = health_checks(effects.temporal.clone());
     let scrape = async move || {
@@ -40,6 +42,7 @@ pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Resu
     let app = checks
         .route("/webhooks/github", webhooks.with_state(Arc::new(bridge)))
         .route("/webhooks/alerts", post(alerts::receive).with_state(Arc::new(alerts)))
+        .route("/webhooks/linear", post(linear::receive).with_state(Arc::new(linear)))
         .route("/metrics", get(scrape));
     axum::serve(listener, app).await
 }

@@ -36,7 +36,7 @@ impl Watchdog {
         };
         effects.report(&attempt, ailment).await?;
         self.reported.insert(attempt.id);
-        tracing::warn!("{item}: {}", words::ailment(ailment, &effects.settings.labels));
+        tracing::warn!("{item}: {}", words::ailment(ailment, &effects.settings().labels));
         Ok(false)
     }
 }

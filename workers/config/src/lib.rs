@@ -5,6 +5,7 @@ mod load;
 mod sandbox;
 mod secrets;
 mod sections;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -15,13 +16,14 @@ pub use load::Environment;
 use rig_lifecycle::{
     names::RepoName,
     rates::Rates,
-    settings::{Caps, ChatSettings, Deadlines, Labels, Person, Reviewers, Settings, Timing},
+    settings::{Caps, ChatSettings, Deadlines, Labels, Person, Reviewers, Service, Settings, Timing},
     settings_file,
 };
 pub use sandbox::{Grants, Sandbox};
 pub use secrets::ModelSecret;
 pub use sections::*;
 use serde::Deserialize;
+pub use services::{Discord, Linear, Slack};
 use toml::Table;
 
 #[derive(Debug, Default, Deserialize)]
@@ -34,6 +36,9 @@ pub struct Config {
     pub http: Http,
     pub api: Api,
     pub discord: Discord,
+    pub slack: Slack,
+    pub linear: Linear,
+    pub digest: Digest,
     pub store: Store,
     pub agent: Agent,
     pub sandbox: Sandbox,
@@ -58,9 +63,20 @@ pub struct Config {
 }
 
 impl Config {
-    /// `store` is the id of the store. `chat_listens` is `None` without a chat.
-    pub fn settings(&self, store: String, chat_listens: Option<bool>) -> Settings {
+    /// `store` is the id of the store. `chat` is the service, if there is one, and whether rig listens there.
+    pub fn settings(
+        &self,
+        repos: Vec<rig_lifecycle::names::Repo>,
+        store: String,
+        chat: Option<(Service, bool)>,
+    ) -> Settings {
+        let (service, listens) = chat.unwrap_or_default();
+        let (conductor_channel, pipeline_bots) = match service {
+            Service::Slack => (&self.slack.conductor_channel, &self.slack.pipeline_bots),
+            _ => (&self.discord.conductor_channel, &self.discord.pipeline_bots),
+        };
         Settings {
+            repos,
             labels: self.labels.clone(),
             timing: self.timing.clone(),
             deadlines: self.deadlines.clone(),
@@ -69,10 +85,11 @@ impl Config {
             people: self.people.clone(),
             store,
             chat: ChatSettings {
-                is_on: chat_listens.is_some(),
-                listens: chat_listens == Some(true),
-                has_conductor_channel: chat_listens == Some(true) && self.discord.conductor_channel.is_some(),
-                pipeline_bots: self.discord.pipeline_bots.clone(),
+                service,
+                is_on: chat.is_some(),
+                listens,
+                has_conductor_channel: listens && conductor_channel.is_some(),
+                pipeline_bots: pipeline_bots.clone(),
             },
         }
     }

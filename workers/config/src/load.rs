@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
-use rig_lifecycle::{policy::Policy, settings_file};
+use rig_lifecycle::{policy::Policy, settings::Service, settings_file};
 use toml::{Table, Value};
 
 use crate::Config;
@@ -119,12 +119,18 @@ impl Config {
                 "`github.apps.{role}.id` is still 0; put in the App ID from the App's page"
             );
         }
-        let mut chat_users: Vec<_> =
-            self.people.values().filter_map(|person| person.discord.as_ref()).collect();
-        chat_users.sort();
-        if let Some(twice) = chat_users.windows(2).find(|pair| pair[0] == pair[1]) {
-            bail!("two `people` have `discord = \"{}\"`; give it to one", twice[0]);
+        for service in Service::ALL {
+            let mut users: Vec<_> = self.people.values().filter_map(|person| person.id_at(service)).collect();
+            users.sort();
+            if let Some(twice) = users.windows(2).find(|pair| pair[0] == pair[1]) {
+                bail!("two `people` have `{} = \"{}\"`; give it to one", service.key(), twice[0]);
+            }
         }
+        ensure!(
+            self.discord.tasks_channel.is_none() || self.slack.tasks_channel.is_none(),
+            "both `discord` and `slack` have a `tasks_channel`; rig talks in one chat, so keep one"
+        );
+        ensure!(self.digest.hour < 24, "`digest.hour` must be from 0 to 23");
         ensure!(
             self.timing.worker_lost.as_secs() >= 5,
             "`timing.worker_lost` must be 5s or more, or live workers are lost"
@@ -160,6 +166,13 @@ impl Config {
             &mut github.webhook_secret_file,
             &mut self.discord.token_file,
             &mut self.discord.webhook_url_file,
+            &mut self.slack.bot_token_file,
+            &mut self.slack.app_token_file,
+            &mut self.slack.user_token_file,
+            &mut self.slack.webhook_url_file,
+            &mut self.linear.api_key_file,
+            &mut self.linear.webhook_secret_file,
+            &mut self.http.alert_token_file,
             &mut agent.api_key_file,
             &mut agent.oauth_token_file,
         ];

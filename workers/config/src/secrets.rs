@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
 
-const SECRET_VARIABLES: [&str; 13] = [
+const SECRET_VARIABLES: [&str; 19] = [
     "ANTHROPIC_API_KEY",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
@@ -21,8 +21,14 @@ const SECRET_VARIABLES: [&str; 13] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GITHUB_WEBHOOK_SECRET",
+    "LINEAR_API_KEY",
+    "LINEAR_WEBHOOK_SECRET",
     "RIG_ALERT_TOKEN",
     "RIG_API_TOKEN",
+    "SLACK_APP_TOKEN",
+    "SLACK_BOT_TOKEN",
+    "SLACK_USER_TOKEN",
+    "SLACK_WEBHOOK_URL",
     "TEMPORAL_API_KEY",
     "TEMPORAL_TLS_CLIENT_KEY_DATA",
 ];
@@ -61,6 +67,34 @@ impl Config {
 
     pub fn discord_webhook_url(&self) -> Result<Option<SecretString>> {
         self.secret(&self.discord.webhook_url_file, &["DISCORD_WEBHOOK_URL"])
+    }
+
+    pub fn slack_bot_token(&self) -> Result<SecretString> {
+        self.secret(&self.slack.bot_token_file, &["SLACK_BOT_TOKEN"])?
+        .context("`slack.tasks_channel` is set, but there is no bot token; set SLACK_BOT_TOKEN or `slack.bot_token_file`")
+    }
+
+    pub fn slack_app_token(&self) -> Result<SecretString> {
+        self.secret(&self.slack.app_token_file, &["SLACK_APP_TOKEN"])?
+            .context("Socket Mode needs an app-level token; set SLACK_APP_TOKEN or `slack.app_token_file`")
+    }
+
+    pub fn slack_user_token(&self) -> Result<Option<SecretString>> {
+        self.secret(&self.slack.user_token_file, &["SLACK_USER_TOKEN"])
+    }
+
+    pub fn slack_webhook_url(&self) -> Result<Option<SecretString>> {
+        self.secret(&self.slack.webhook_url_file, &["SLACK_WEBHOOK_URL"])
+    }
+
+    pub fn linear_key(&self) -> Result<SecretString> {
+        self.secret(&self.linear.api_key_file, &["LINEAR_API_KEY"])?.context(
+            "`linear` maps to a repo, but there is no key; set LINEAR_API_KEY or `linear.api_key_file`",
+        )
+    }
+
+    pub fn linear_webhook_secret(&self) -> Result<Option<SecretString>> {
+        self.secret(&self.linear.webhook_secret_file, &["LINEAR_WEBHOOK_SECRET"])
     }
 
     pub fn mcp_secret(&self, variable: &str) -> Result<SecretString> {
@@ -120,6 +154,12 @@ impl Config {
             &self.http.alert_token_file,
             &self.discord.token_file,
             &self.discord.webhook_url_file,
+            &self.slack.bot_token_file,
+            &self.slack.app_token_file,
+            &self.slack.user_token_file,
+            &self.slack.webhook_url_file,
+            &self.linear.api_key_file,
+            &self.linear.webhook_secret_file,
             &agent.api_key_file,
             &agent.oauth_token_file,
             &self.api.token_file,

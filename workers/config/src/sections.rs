@@ -7,14 +7,14 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use rig_lifecycle::settings::chat_id;
+
 use serde::Deserialize;
 use toml::Table;
 use url::{Host, Url};
 
 use crate::Grants;
 
-fn url(text: &str) -> Url {
+pub(crate) fn url(text: &str) -> Url {
     text.parse().expect("a valid URL")
 }
 
@@ -189,30 +189,29 @@ pub enum LogFormat {
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Discord {
-    pub api_url: Url,
-    pub token_file: Option<PathBuf>,
-    pub webhook_url_file: Option<PathBuf>,
-    #[serde(deserialize_with = "chat_id")]
-    pub tasks_channel: Option<String>,
-    #[serde(deserialize_with = "chat_id")]
-    pub conductor_channel: Option<String>,
-    #[serde(deserialize_with = "chat_id")]
-    pub review_channel: Option<String>,
-    pub pipeline_bots: Vec<String>,
+pub struct Digest {
+    /// Without this, a digest is made only on request.
+    pub every: Option<Every>,
+    /// In UTC.
+    pub hour: u8,
 }
 
-impl Default for Discord {
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Every {
+    Day,
+    Week,
+}
+
+impl Every {
+    pub fn days(self) -> u16 {
+        if self == Self::Day { 1 } else { 7 }
+    }
+}
+
+impl Default for Digest {
     fn default() -> Self {
-        Self {
-            api_url: url("https://discord.com/api/v10"),
-            token_file: None,
-            webhook_url_file: None,
-            tasks_channel: None,
-            conductor_channel: None,
-            review_channel: None,
-            pipeline_bots: vec!["github-actions".into()],
-        }
+        Self { every: None, hour: 6 }
     }
 }
 

@@ -3,9 +3,12 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use rig_chat::{Chat, Discord, DiscordChannels};
+use rig_chat::{Channels, Chat, Discord, Slack, SlackTokens};
 use rig_config::Config;
-use rig_proto::conductor_client::ConductorClient;
+use rig_effects::Tracker;
+use rig_lifecycle::names::FLEET_ID;
+use rig_linear::Linear;
+use rig_proto::{STATUS_QUERY, conductor_client::ConductorClient};
 use rig_store::{Bucket, Store};
 use rig_temporal::{Target, Temporal};
 use secrecy::{ExposeSecret, SecretString};
@@ -43,6 +46,17 @@ pub async fn temporal(config: &Config, identity: &str) -> Result<Temporal> {
     Ok(temporal)
 }
 
+/// For a command that would otherwise wait without end. Only a conductor can answer a query.
+pub async fn require_conductor(temporal: &Temporal) -> Result<()> {
+    for _ in 0..3 {
+        if temporal.ask::<serde_json::Value>(FLEET_ID, STATUS_QUERY).await.is_some() {
+            return Ok(());
+        }
+    }
+    Err(Exit::Unreachable
+        .because(anyhow::anyhow!("no conductor answers; start `rig up` or `rig conductor` first")))
+}
+
 pub fn store(config: &Config) -> Result<Store> {
     let (settings, mask) = (&config.store, Arc::new(config.mask()));
     let Some(url) = &settings.url else { return Store::in_folder(&config.store_path(), mask) };
@@ -52,20 +66,47 @@ pub fn store(config: &Config) -> Result<Store> {
 }
 
 pub fn chat(config: &Config) -> Result<Option<Arc<dyn Chat>>> {
-    let settings = &config.discord;
-    let discord = match (settings.tasks_channel.clone(), config.discord_webhook_url()?) {
-        (Some(tasks), _) => {
-            let channels = DiscordChannels {
-                tasks,
-                conductor: settings.conductor_channel.clone(),
-                review: settings.review_channel.clone(),
-            };
-            Discord::as_bot(&settings.api_url, &config.discord_token()?, channels)
-        }
-        (None, Some(url)) => Discord::by_webhook(&url)?,
-        (None, None) => return Ok(None),
-    };
-    Ok(Some(Arc::new(discord)))
+    let (discord, slack) = (&config.discord, &config.slack);
+    Ok(Some(if let Some(tasks) = discord.tasks_channel.clone() {
+        let channels = Channels {
+            tasks,
+            conductor: discord.conductor_channel.clone(),
+            review: discord.review_channel.clone(),
+        };
+        Arc::new(Discord::as_bot(&discord.api_url, &config.discord_token()?, channels))
+    } else if let Some(tasks) = slack.tasks_channel.clone() {
+        let channels = Channels {
+            tasks,
+            conductor: slack.conductor_channel.clone(),
+            review: slack.review_channel.clone(),
+        };
+        let tokens = SlackTokens {
+            bot: config.slack_bot_token()?,
+            app: config.slack_app_token()?,
+            user: config.slack_user_token()?,
+        };
+        Arc::new(Slack::as_app(&slack.api_url, tokens, channels)?)
+    } else if let Some(url) = config.discord_webhook_url()? {
+        Arc::new(Discord::by_webhook(&url)?)
+    } else if let Some(url) = config.slack_webhook_url()? {
+        Arc::new(Slack::by_webhook(&slack.api_url, url)?)
+    } else {
+        return Ok(None);
+    }))
+}
+
+pub fn linear(config: &Config) -> Result<Option<Arc<Tracker>>> {
+    let rig_config::Linear { api_url, teams, projects, states, .. } = &config.linear;
+    if !config.linear.is_on() {
+        return Ok(None);
+    }
+    let client = Linear::new(api_url, config.linear_key()?)?;
+    Ok(Some(Arc::new(Tracker {
+        client,
+        teams: teams.clone(),
+        projects: projects.clone(),
+        states: states.clone(),
+    })))
 }
 
 pub fn store_name(config: &Config) -> String {

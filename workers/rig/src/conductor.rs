@@ -6,17 +6,26 @@ use anyhow::{Context, Result, ensure};
 use rig_chat::Chat;
 use rig_conductor::{
     Api, Endpoints, Metrics, Roster, Router,
-    intake::{alerts::Alerts, bridge::Bridge, chat::ChatPoller, poller::Poller},
+    intake::{
+        alerts::Alerts,
+        bridge::Bridge,
+        chat::ChatPoller,
+        linear::{LinearHook, LinearPoller},
+        poller::Poller,
+    },
 };
-use rig_config::Config;
+use rig_config::{Config, Every};
+use rig_effects::Tracker;
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
     fleet,
     names::{CONDUCTOR_QUEUE, Repo},
-    settings::{Labels, Settings, same_label},
+    settings::{Labels, LiveSettings, Settings, same_label},
 };
 use rig_proto::Signal;
-use rig_runtime::{Decider, FleetWorkflow, IncidentWorkflow, IssueWorkflow, ReviewWorkflow};
+use rig_runtime::{
+    Decider, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow, ReviewWorkflow,
+};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use temporalio_sdk::WorkerOptions;
@@ -37,6 +46,7 @@ pub struct Conductor {
     pub repos: Vec<Repo>,
     pub store: Store,
     chat: Option<Arc<dyn Chat>>,
+    linear: Option<Arc<Tracker>>,
     listener: TcpListener,
     api_listener: TcpListener,
 }
@@ -71,12 +81,21 @@ impl Conductor {
         for repo in &repos {
             create_labels(&dev.repo(repo), &config.labels).await?;
         }
-        Ok(Self { dev, reviewer, repos, store, chat, listener, api_listener })
+        Ok(Self {
+            dev,
+            reviewer,
+            repos,
+            store,
+            chat,
+            linear: clients::linear(config)?,
+            listener,
+            api_listener,
+        })
     }
 
     /// With `only`, no other issue is started.
     pub async fn join(self, process: &mut Process<'_>, config: &Config, only: Option<u64>) -> Result<()> {
-        let Self { dev, reviewer, repos, store, chat, listener, api_listener } = self;
+        let Self { dev, reviewer, repos, store, chat, linear, listener, api_listener } = self;
         let rig_id = store.rig_id().await.with_context(|| {
             format!(
                 "cannot use the store {}; check `[store]`, its credentials, and that its bucket exists",
@@ -84,24 +103,26 @@ impl Conductor {
             )
         })?;
         store.check_format().await?;
-        let (temporal, settings) = (
-            process.temporal.clone(),
-            Arc::new(config.settings(rig_id, chat.as_ref().map(|chat| chat.listens()))),
-        );
+        let (temporal, in_use) =
+            (process.temporal.clone(), chat.as_ref().map(|chat| (chat.service(), chat.listens())));
         temporal.register_search_attributes().await?;
+        let settings = config.settings(repos.clone(), rig_id, in_use);
         let effects = rig_effects::Conductor {
             reviewer,
             chat,
-            ..effects(config, &dev, &repos, store, &temporal, settings.clone())
+            linear,
+            ..effects(config, &dev, store, &temporal, settings)
         };
         let workflows = WorkerOptions::new(CONDUCTOR_QUEUE)
             .register_workflow::<IssueWorkflow>()?
             .register_workflow::<ReviewWorkflow>()?
             .register_workflow::<FleetWorkflow>()?
-            .register_workflow::<IncidentWorkflow>()?;
+            .register_workflow::<IncidentWorkflow>()?
+            .register_workflow::<DigestWorkflow>()?
+            .register_workflow::<LearnWorkflow>()?;
         process.add_workflow_worker(
             workflows
-                .register_activities(Decider(settings.clone()))
+                .register_activities(Decider(effects.live.clone()))
                 .register_activities(effects.clone())
                 .build(),
         )?;
@@ -111,11 +132,22 @@ impl Conductor {
 
         let router = Arc::new(Router::new(effects.clone(), only));
         for repo in &repos {
-            let poller = Poller::new(dev.repo(repo), router.clone(), settings.clone());
+            let poller = Poller::new(dev.repo(repo), router.clone(), effects.settings());
+            effects.schedule_refinement(repo).await?;
             process.add_until_drained(poller.run());
         }
-        if let Some(poller) = ChatPoller::new(effects.clone()) {
+        effects.schedule_digests(config.digest.every.map(Every::days), config.digest.hour).await?;
+        if let Some(poller) = ChatPoller::new(effects.clone()).await? {
             process.add_until_drained(poller.run());
+        }
+        let linear = LinearHook {
+            effects: effects.clone(),
+            secret: config.linear_webhook_secret()?,
+            hurry: Arc::default(),
+        };
+        if let Some(poller) = LinearPoller::new(effects.clone(), linear.hurry.clone()) {
+            let first_start = poller.first_start().await?;
+            process.add_until_drained(poller.run(first_start));
         }
         let (roster, metrics) =
             (Arc::new(Roster::new(temporal, config.timing.heartbeat)), Arc::new(Metrics::new()?));
@@ -148,13 +180,8 @@ impl Conductor {
         if alerts.token.is_some() {
             announce(format_args!("Alerts: http://{}/webhooks/alerts", listener.local_addr()?));
         }
-        let endpoints = Endpoints {
-            alerts,
-            bridge: Bridge::new(router, repos, config.labels.clone(), secret),
-            effects,
-            roster,
-            metrics,
-        };
+        let endpoints =
+            Endpoints { alerts, linear, bridge: Bridge::new(router, secret), effects, roster, metrics };
         process.add_service(async {
             rig_conductor::serve(listener, endpoints).await.context("the HTTP server stopped")
         });
@@ -166,23 +193,26 @@ impl Conductor {
 pub fn effects(
     config: &Config,
     dev: &GitHub,
-    repos: &[Repo],
     store: Store,
     temporal: &Temporal,
-    settings: Arc<Settings>,
+    settings: Settings,
 ) -> rig_effects::Conductor {
     rig_effects::Conductor {
         dev: dev.clone(),
         reviewer: dev.clone(),
         chat: None,
-        repos: repos.to_vec(),
+        linear: None,
         calls: Arc::default(),
-        unread_threads: Arc::default(),
-        rig_id: settings.store.clone(),
+        unread: Arc::default(),
         store,
         temporal: temporal.clone(),
-        settings,
-        policy_defaults: repos.iter().map(|repo| (repo.id, config.policy_defaults(&repo.name))).collect(),
+        live: LiveSettings::new(settings),
+        policy_defaults: config
+            .repo
+            .keys()
+            .map(|name| (name.clone(), config.policy_defaults(name)))
+            .collect(),
+        common_policy: config.policy.clone(),
     }
 }
 

@@ -20,9 +20,11 @@ pub enum Kind {
     Issue,
     /// What Monitor-E found.
     Triage,
+    /// A copy of a comment on Linear.
+    Relay,
 }
 
-const KINDS: [(Kind, &str); 9] = [
+const KINDS: [(Kind, &str); 10] = [
     (Kind::Status, "status"),
     (Kind::Comment, "comment"),
     (Kind::Question, "question"),
@@ -32,6 +34,7 @@ const KINDS: [(Kind, &str); 9] = [
     (Kind::Answer, "answer"),
     (Kind::Issue, "issue"),
     (Kind::Triage, "triage"),
+    (Kind::Relay, "relay"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,14 +1,23 @@
 //! The part of the operator's `rig.toml` that decisions depend on.
 
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    sync::{Arc, RwLock},
+};
 
 use jiff::SignedDuration;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-use crate::choice::{Choice, Effort, ModelName, Role};
+use crate::{
+    choice::{Choice, Effort, ModelName, Role},
+    names::Repo,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    /// Those that rig serves.
+    pub repos: Vec<Repo>,
     pub labels: Labels,
     pub timing: Timing,
     pub deadlines: Deadlines,
@@ -21,8 +30,27 @@ pub struct Settings {
     pub store: String,
 }
 
+/// The settings as they stand now. People and repos can change while rig runs.
+#[derive(Clone)]
+pub struct LiveSettings(Arc<RwLock<Arc<Settings>>>);
+
+impl LiveSettings {
+    pub fn new(settings: Settings) -> Self {
+        Self(Arc::new(RwLock::new(Arc::new(settings))))
+    }
+
+    pub fn get(&self) -> Arc<Settings> {
+        self.0.read().expect("never poisoned").clone()
+    }
+
+    pub fn set(&self, settings: Settings) {
+        *self.0.write().expect("never poisoned") = Arc::new(settings);
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct ChatSettings {
+    pub service: Service,
     pub is_on: bool,
     /// With only a webhook, rig posts and does not listen.
     pub listens: bool,
@@ -32,20 +60,74 @@ pub struct ChatSettings {
     pub pipeline_bots: Vec<String>,
 }
 
+/// Where people write, beside GitHub.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Service {
+    #[default]
+    Discord,
+    Slack,
+    Linear,
+}
+
+impl Service {
+    pub const ALL: [Self; 3] = [Self::Discord, Self::Slack, Self::Linear];
+
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
+
+    /// As in the settings.
+    pub fn key(self) -> String {
+        self.name().to_lowercase()
+    }
+
+    /// `Err` says where to find one.
+    pub fn read_id(self, typed: &str) -> Result<String, &'static str> {
+        let id = typed.trim();
+        match self {
+            Self::Discord if id.parse::<std::num::NonZeroU64>().is_ok() => Ok(id.to_owned()),
+            Self::Discord => {
+                Err("expected an id; switch on Discord's Developer Mode, right-click it and choose Copy ID")
+            }
+            Self::Slack
+                if id.len() >= 9
+                    && id.chars().all(|c| c.is_ascii_alphanumeric())
+                    && id.contains(char::is_numeric) =>
+            {
+                Ok(id.to_uppercase())
+            }
+            Self::Slack => Err(
+                "expected an id such as C0123456789; Slack shows it in a channel's details and in a profile's menu",
+            ),
+            Self::Linear if id.contains('@') && !id.contains(char::is_whitespace) => Ok(id.to_lowercase()),
+            Self::Linear => Err("expected the email address of a Linear account"),
+        }
+    }
+
+    /// People write an id with quotes or without.
+    fn deserialize_id<'de, D: Deserializer<'de>>(self, deserializer: D) -> Result<Option<String>, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        self.read_id(&value.as_str().map_or_else(|| value.to_string(), String::from))
+            .map(Some)
+            .map_err(D::Error::custom)
+    }
+}
+
 impl Settings {
     pub fn person(&self, login: &str) -> Option<&Person> {
         self.people.iter().find(|(name, _)| name.eq_ignore_ascii_case(login)).map(|(_, person)| person)
     }
 
-    pub fn login_of_chat_user(&self, id: &str) -> Option<&str> {
+    pub fn login_of(&self, service: Service, id: &str) -> Option<&str> {
         self.people
             .iter()
-            .find(|(_, person)| person.discord.as_deref() == Some(id))
+            .find(|(_, person)| person.id_at(service) == Some(id))
             .map(|(login, _)| login.as_str())
     }
 
     pub fn wants_autofix(&self, login: &str) -> bool {
-        self.person(login).is_none_or(|person| person.autofix)
+        self.person(login).and_then(|person| person.autofix).unwrap_or(true)
     }
 
     pub fn choice_of(&self, login: &str, role: Role) -> Choice {
@@ -60,35 +142,42 @@ pub fn same_bot(a: &str, b: &str) -> bool {
     a.trim_end_matches("[bot]").eq_ignore_ascii_case(b.trim_end_matches("[bot]"))
 }
 
-/// People write a chat's ids with quotes or without.
-pub fn chat_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    let id = value.as_str().map_or_else(|| value.to_string(), |id| id.trim().to_owned());
-    match id.parse::<std::num::NonZeroU64>() {
-        Ok(_) => Ok(Some(id)),
-        Err(_) => Err(D::Error::custom(
-            "expected an id; switch on Discord's Developer Mode, right-click it and choose Copy ID",
-        )),
-    }
+pub fn discord_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Service::Discord.deserialize_id(deserializer)
 }
 
-#[derive(Clone, Debug, Deserialize)]
+pub fn slack_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Service::Slack.deserialize_id(deserializer)
+}
+
+fn linear_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Service::Linear.deserialize_id(deserializer)
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Person {
-    #[serde(deserialize_with = "chat_id")]
+    #[serde(deserialize_with = "discord_id")]
     pub discord: Option<String>,
-    model: Option<ModelName>,
-    effort: Option<Effort>,
+    #[serde(deserialize_with = "slack_id")]
+    pub slack: Option<String>,
+    #[serde(deserialize_with = "linear_id")]
+    pub linear: Option<String>,
+    pub model: Option<ModelName>,
+    pub effort: Option<Effort>,
     dev: Choice,
     review: Choice,
-    /// Whether the agent repairs CI and conflicts unasked, in the items that this person starts.
-    pub autofix: bool,
+    /// Whether the agent repairs CI and conflicts unasked, in the items that this person starts. By default it does.
+    pub autofix: Option<bool>,
 }
 
-impl Default for Person {
-    fn default() -> Self {
-        let (discord, model, effort, dev, review) = Default::default();
-        Self { discord, model, effort, dev, review, autofix: true }
+impl Person {
+    pub fn id_at(&self, service: Service) -> Option<&str> {
+        match service {
+            Service::Discord => self.discord.as_deref(),
+            Service::Slack => self.slack.as_deref(),
+            Service::Linear => self.linear.as_deref(),
+        }
     }
 }
 
@@ -150,6 +239,9 @@ pub struct Timing {
     /// How long an alert must stay resolved before its next firing is news.
     #[serde(deserialize_with = "positive")]
     pub quiet: SignedDuration,
+    /// How often a repo's review guidance is refined.
+    #[serde(deserialize_with = "positive")]
+    pub refine: SignedDuration,
 }
 
 impl Default for Timing {
@@ -161,6 +253,7 @@ impl Default for Timing {
             heartbeat: SignedDuration::from_secs(60),
             checkpoint: SignedDuration::from_mins(2),
             quiet: SignedDuration::from_hours(1),
+            refine: SignedDuration::from_hours(7 * 24),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rig_lifecycle::{
     contract::{Decision, StepRequest},
-    settings::Settings,
+    settings::LiveSettings,
 };
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -12,7 +12,7 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 /// The tracing target of an item's news, one event for each line.
 pub const NEWS: &str = "rig::news";
 
-pub struct Decider(pub Arc<Settings>);
+pub struct Decider(pub LiveSettings);
 
 #[activities]
 impl Decider {
@@ -22,7 +22,7 @@ impl Decider {
         ctx: ActivityContext,
         request: StepRequest,
     ) -> Result<Decision, ActivityError> {
-        let decision = rig_lifecycle::step(request, &self.0)?;
+        let decision = rig_lifecycle::step(request, &self.0.get())?;
         let item = ctx.info().workflow_id.as_deref().unwrap_or_default();
         for line in &decision.view.news {
             tracing::info!(target: NEWS, item, "{line}");

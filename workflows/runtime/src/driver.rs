@@ -97,7 +97,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
                 self.gather().await;
             }
             let is_long = self.ctx.history_length() >= LONG_HISTORY || self.ctx.continue_as_new_suggested();
-if (is_full || is_long) && self.in_flight.is_empty() && self.can_carry() {
+            if (is_full || is_long) && self.in_flight.is_empty() && self.can_carry() {
                 return Exit::Renew(Start { state: self.state, inputs: self.inputs });
             }
         }

@@ -1,14 +1,19 @@
-//! The Temporal workflows. Each is the same driver around another machine.
+//! The Temporal workflows. Those that live long are the same driver around another machine.
 //!
 //! The driver records every decision as a local activity's result and never computes it again,
 //! so the rules can change under a running workflow. The driver itself cannot: see the replay test.
 
+mod call;
 mod decide;
+mod digest;
 mod driver;
 mod in_flight;
+mod learn;
 mod mailbox;
 
 pub use decide::{Decider, NEWS};
+pub use digest::DigestWorkflow;
+pub use learn::LearnWorkflow;
 use rig_lifecycle::contract::{Machine, Start};
 use rig_proto::Signal;
 use serde_json::Value;

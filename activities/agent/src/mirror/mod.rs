@@ -90,15 +90,26 @@ impl Mirror {
     }
 
     /// Answers with the tip of `base`, and with that of the ref `other` if the remote has it.
-    pub async fn fetch(&self, remote: &Remote, base: &str, other: &str) -> Result<(Sha, Option<Sha>)> {
+    pub async fn fetch(
+        &self,
+        remote: &Remote,
+        base: &str,
+        other: Option<&str>,
+    ) -> Result<(Sha, Option<Sha>)> {
         let _alone = self.fetching.lock().await;
         std::fs::write(self.path.join(UNTIDY), "")?;
         let base = format!("refs/heads/{base}");
         // As a pattern, `other` may be missing.
-        let refspecs = [format!("+{base}:{base}"), format!("+{other}*:{other}*")];
-        let args = ["fetch", "--quiet", "--no-tags", "--prune", &remote.url, &refspecs[0], &refspecs[1]];
+        let (of_the_base, of_the_other) =
+            (format!("+{base}:{base}"), other.map(|it| format!("+{it}*:{it}*")));
+        let mut args = vec!["fetch", "--quiet", "--no-tags", "--prune", &remote.url, &of_the_base];
+        args.extend(of_the_other.as_deref());
         self.talk_to(remote, &args).await?.bytes().context("cannot fetch from GitHub")?;
-        Ok((self.resolve(&base).await?.context("the base branch is missing")?, self.resolve(other).await?))
+        let other = match other {
+            Some(other) => self.resolve(other).await?,
+            None => None,
+        };
+        Ok((self.resolve(&base).await?.context("the base branch is missing")?, other))
     }
 
     /// Never with force. `Some` holds GitHub's words if it refused.

@@ -135,7 +135,7 @@ impl Conductor {
             }
             if searched.len() < MAX_SEARCHED && searched.insert(reference.clone()) {
                 let mut next = self.blockers_of(api, home, &reference, &issue, false).await?;
-                if !issue.has_label(&self.settings.labels.ready) {
+                if !issue.has_label(&self.settings().labels.ready) {
                     next.extend(self.blockers_above(api, home, &reference, &issue).await?);
                 }
                 if issue.sub_issues_summary.as_ref().is_some_and(|it| it.total > it.completed) {

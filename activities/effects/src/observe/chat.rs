@@ -1,20 +1,22 @@
-//! What people wrote in an item's threads, and what its agent reported.
+//! What people wrote in an item's threads and on its Linear issue, and what its agent reported.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Mutex,
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use regex::Regex;
-use rig_chat::{Author, Chat, Incoming};
-use rig_github::model::User;
+use rig_chat::{Author, Chat, Forum, Incoming};
 use rig_lifecycle::{
     calls::{Cursors, Feedback, Heard, Observe, Remark, Thread, Unheard},
     command::{self, Address, Command},
     gate::Announcements,
     marker::Marker,
     names::{Attempt, Sha},
-    settings::same_bot,
-    words::{THREAD_ID_MARK, clip},
+    settings::{Service, same_bot},
+    words::{THREAD_CHANNEL_MARK, THREAD_ID_MARK},
 };
 
 use super::{Writers, conversation::Conversation};
@@ -24,6 +26,16 @@ use crate::{Conductor, turn::tools::PROGRESS};
 const PATIENCE: Duration = Duration::from_secs(3);
 /// A chat message counts as written after every comment that is older.
 const AFTER_ANY_COMMENT: u64 = u64::MAX;
+
+/// The places that a look could not read. Their items are woken when the service answers again.
+#[derive(Default)]
+pub struct Unread(Mutex<HashMap<Service, BTreeSet<String>>>);
+
+impl Unread {
+    pub fn take(&self, service: Service) -> BTreeSet<String> {
+        self.0.lock().expect("never poisoned").remove(&service).unwrap_or_default()
+    }
+}
 
 /// What one look has at hand.
 pub(super) struct Listening<'a> {
@@ -45,17 +57,23 @@ impl Conductor {
         cursors: &mut Cursors,
     ) -> Result<Vec<(Timestamp, Heard)>> {
         let (mut heard, mut room) = (Vec::new(), it.room);
-        let Some(chat) = self.listening_chat() else { return Ok(heard) };
-        cursors.chat.retain(|thread, _| it.call.threads.contains(thread));
-        for thread in &it.call.threads {
+        let (on_linear, mut places) =
+            (self.linear_issue_of(&it.call.attempt.item).await?, Vec::<(&dyn Forum, _)>::new());
+        if let Some(chat) = self.listening_chat() {
+            places.extend(it.call.threads.iter().map(|thread| (chat as &dyn Forum, thread)));
+        }
+        places.extend(self.linear.as_deref().map(|linear| linear as &dyn Forum).zip(on_linear.as_ref()));
+        cursors.chat.retain(|place, _| it.call.threads.contains(place) || on_linear.as_ref() == Some(place));
+        for (chat, thread) in places {
+            // What follows a request counts, though it was written before rig could label the issue.
+            let since = if cursors.chat.contains_key(thread) { Timestamp::MIN } else { it.since };
             let after = cursors.chat.get(thread).unwrap_or(thread);
-            let Some(messages) = self.or_later(thread, chat.read(thread, Some(after))).await else {
+            let Some(messages) = self.or_later(chat, thread, chat.read(thread, Some(after))).await else {
                 continue;
             };
             let mut messages = messages.unwrap_or_default();
             let newest = messages.last().map(|newest| (thread.clone(), newest.id.clone()));
-            messages
-                .retain(|message| matches!(message.author, Author::Person { .. }) && message.at >= it.since);
+            messages.retain(|message| matches!(message.author, Author::Person { .. }) && message.at >= since);
             let is_about_a_commit = |message: &Incoming| {
                 matches!(
                     address(message),
@@ -64,14 +82,16 @@ impl Conductor {
             };
             // Without these, such a command is answered as unclear.
             let earlier = match messages.iter().any(is_about_a_commit) {
-                true => self.or_later(thread, chat.read(thread, None)).await.flatten().unwrap_or_default(),
+                true => {
+                    self.or_later(chat, thread, chat.read(thread, None)).await.flatten().unwrap_or_default()
+                }
                 false => Vec::new(),
             };
             let is_prose = |message: &Incoming| {
                 !matches!(address(message), Address::Command(_)) && !message.content.is_empty()
             };
             for run in messages.chunk_by(|a, b| a.author == b.author && is_prose(a) && is_prose(b)) {
-                let Some(said) = self.understand(it, run, &earlier).await? else { continue };
+                let Some(said) = self.understand(it, chat.service(), run, &earlier).await? else { continue };
                 let is_taken = match said {
                     Heard::Message(_) => room.checked_sub(1).inspect(|left| room = *left).is_some(),
                     _ => !matches!(said, Heard::Unheard(_)),
@@ -91,21 +111,19 @@ impl Conductor {
     async fn understand(
         &self,
         it: &Listening<'_>,
+        service: Service,
         run: &[Incoming],
         earlier: &[Incoming],
     ) -> Result<Option<Heard>> {
         let (attempt, first, last) = (&it.call.attempt, &run[0], &run[run.len() - 1]);
         let Author::Person { id: user, name } = &first.author else { return Ok(None) };
-        let by = match self.settings.login_of_chat_user(user) {
-            None => Err(Unheard::NotMapped { name: clip(name, 40), id: user.clone() }),
-            Some(login) if !it.writers.include(&User::named(login)).await? => {
-                Err(Unheard::NotAWriter { login: login.into() })
-            }
-            Some(_) if first.content.is_empty() => Err(Unheard::NoText),
-            Some(login) => Ok(login.to_owned()),
-        };
-        let by = match by {
+        let by = self.writer_behind(service, user, name, it.writers).await?;
+        let by = match by
+            .and_then(|login| if first.content.is_empty() { Err(Unheard::NoText) } else { Ok(login) })
+        {
             Ok(by) => by,
+            // They are told there.
+            Err(_) if service == Service::Linear => return Ok(None),
             Err(why) => {
                 return Ok(self
                     .is_first_unheard(attempt, user, &first.id)
@@ -119,15 +137,12 @@ impl Conductor {
                 .map(|message| command::words_of(&message.content))
                 .collect::<Vec<_>>()
                 .join("\n\n");
-            let key = attempt.key(format!("chat-{}-{}", first.id, last.id));
+            let key = attempt.key(format!("chat-{}-{}", first.number, last.number));
             return Ok(Some(Heard::Message(
                 self.keep(key, &Feedback::Message(Remark::new(by, text))).await?,
             )));
         };
-        let (message, head) = (
-            first.id.parse().context("a chat message's id is no number")?,
-            self.head_meant(it, &command, first, earlier),
-        );
+        let (message, head) = (first.number, self.head_meant(it, &command, first, earlier));
         Ok(Some(match command {
             Command::Approve(_) => Heard::ChatApproval { by, message, at: first.at, head },
             command => Heard::Command { by, comment: message, command, head },
@@ -155,7 +170,7 @@ impl Conductor {
                 .find(is_named)
                 .cloned();
         }
-        let head = announcements.head_meant(AFTER_ANY_COMMENT, message.at, self.settings.timing.settle)?;
+        let head = announcements.head_meant(AFTER_ANY_COMMENT, message.at, self.settings().timing.settle)?;
         let first_shown = |commit: &Sha| {
             earlier
                 .iter()
@@ -163,15 +178,13 @@ impl Conductor {
                 .map(|it| it.at)
         };
         let replaced_another = announcements.0.iter().any(|it| it.head != head);
-        let notice = if replaced_another { self.settings.timing.settle } else { SignedDuration::ZERO };
+        let notice = if replaced_another { self.settings().timing.settle } else { SignedDuration::ZERO };
         (first_shown(&head)? + notice < message.at).then_some(head)
     }
 
     /// The store's first writer wins, so a look that is tried again comes to the same answer.
     async fn is_first_unheard(&self, attempt: &Attempt, user: &str, message: &str) -> Result<bool> {
-        let key = attempt.key(format!("unheard-{user}"));
-        self.store.put(&key, &message).await?;
-        Ok(self.store.get::<String>(&key).await? == message)
+        Ok(self.store.first(&attempt.key(format!("unheard-{user}")), &message.to_owned()).await? == message)
     }
 
     /// The thread that the newest trusted comment on the PR names, unless the item has it already.
@@ -180,9 +193,6 @@ impl Conductor {
         it: &Listening<'_>,
         conversation: &Conversation,
     ) -> Result<Option<Thread>> {
-        static MARK: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(&format!(r"<!--\s*{THREAD_ID_MARK}:\s*(\d{{1,20}})\s*-->")).expect("a valid pattern")
-        });
         let (Some(chat), Some(own)) = (self.listening_chat(), it.call.threads.first()) else {
             return Ok(None);
         };
@@ -193,19 +203,26 @@ impl Conductor {
             .filter(|(_, on_pr)| *on_pr)
             .map(|(comment, _)| &comment.writing)
         {
-            let Some(found) = MARK.captures(&writing.body).filter(|_| Marker::split(&writing.body).is_none())
+            let mark = |name| marked(&writing.body, &format!("{}-{name}:", chat.service().key()));
+            let Some(message) = mark(THREAD_ID_MARK).filter(|_| Marker::split(&writing.body).is_none())
             else {
                 continue;
             };
             let login = &writing.user.login;
             let is_the_pipeline = login.ends_with("[bot]")
-                && self.settings.chat.pipeline_bots.iter().any(|bot| same_bot(bot, login));
+                && self.settings().chat.pipeline_bots.iter().any(|bot| same_bot(bot, login));
             if is_the_pipeline || it.writers.include(&writing.user).await? {
-                let is_known = it.call.threads.iter().any(|thread| *thread == found[1]);
+                let is_known = it.call.threads.iter().any(|thread| Thread::first_message(thread) == message);
                 return Ok(if is_known {
                     None
                 } else {
-                    self.or_later(own, chat.find_thread(&found[1])).await.flatten()
+                    self.or_later(
+                        chat,
+                        own,
+                        chat.find_thread(mark(THREAD_CHANNEL_MARK).unwrap_or_default(), message),
+                    )
+                    .await
+                    .flatten()
                 });
             }
         }
@@ -224,13 +241,30 @@ impl Conductor {
         self.chat.as_deref().filter(|chat| chat.listens())
     }
 
-    async fn or_later<T>(&self, thread: &str, request: impl Future<Output = Result<T>>) -> Option<T> {
+    async fn or_later<T>(
+        &self,
+        forum: &dyn Forum,
+        thread: &str,
+        request: impl Future<Output = Result<T>>,
+    ) -> Option<T> {
         let answer = tokio::time::timeout(PATIENCE, request).await.ok().and_then(Result::ok);
         if answer.is_none() {
-            self.unread_threads.lock().expect("never poisoned").insert(thread.to_owned());
+            self.unread
+                .0
+                .lock()
+                .expect("never poisoned")
+                .entry(forum.service())
+                .or_default()
+                .insert(thread.to_owned());
         }
         answer
     }
+}
+
+/// What follows the name in a hidden comment.
+fn marked<'a>(body: &'a str, name: &str) -> Option<&'a str> {
+    let mut comments = body.split("<!--").skip(1).filter_map(|rest| Some(rest.split_once("-->")?.0.trim()));
+    comments.find_map(|comment| comment.strip_prefix(name)).map(str::trim)
 }
 
 fn address(message: &Incoming) -> Address {

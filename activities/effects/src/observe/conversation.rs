@@ -103,7 +103,7 @@ impl Conductor {
                     if command == Command::Adopt {
                         self.store.put(&crate::adoption::receipt(api.repo(), *id), &true).await?;
                     }
-                    let head = announcements.head_meant(*id, *created_at, self.settings.timing.settle);
+                    let head = announcements.head_meant(*id, *created_at, self.settings().timing.settle);
                     Heard::Command { by, comment: *id, command, head }
                 }
                 Address::Agent => Heard::Message(self.keep(key, &message).await?),
@@ -136,7 +136,7 @@ impl Conductor {
                 continue;
             };
             let user = &review.writing.user;
-            let by_bot = user.login.ends_with("[bot]") && self.settings.review.lists_bot(&user.login);
+            let by_bot = user.login.ends_with("[bot]") && self.settings().review.lists_bot(&user.login);
             if Marker::split(&review.writing.body).is_some() || !(by_bot || writers.include(user).await?) {
                 continue;
             }

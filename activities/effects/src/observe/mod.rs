@@ -26,6 +26,7 @@ use rig_lifecycle::{
     settings_file::BadSettings,
 };
 
+pub use self::chat::Unread;
 use self::{chat::Listening, conversation::Conversation};
 pub(crate) use self::{
     evidence::{MAX_REPORT_BYTES, output_of},
@@ -133,7 +134,7 @@ impl Conductor {
             issue => (issue, events),
         };
         let choice = labelled_choice(issue.as_ref(), &events, &writers).await?;
-        let requires_macos = issue.is_some_and(|issue| issue.has_label(&self.settings.labels.macos));
+        let requires_macos = issue.is_some_and(|issue| issue.has_label(&self.settings().labels.macos));
         let terms = (repo.policy.as_ref().map_err(ToString::to_string))
             .map(|policy| Terms::new(policy, &repo.repository.default_branch, requires_macos));
         let pr = judged.as_ref().map(|judged| judged.seen.clone());
@@ -159,8 +160,8 @@ impl Conductor {
         let repository = api.repository().await?;
         let branch = api.branch(&repository.default_branch).await?.context("the repo has no commits yet")?;
         let file = api.file_at(POLICY_PATH, &branch.commit.sha).await?;
-        let defaults = self.policy_defaults.get(&repository.id).cloned().unwrap_or_default();
-        Ok(RepoState { policy: Policy::read(&defaults, file.as_deref(), &self.settings.caps), repository })
+        let defaults = self.policy_defaults.get(&api.repo().name).unwrap_or(&self.common_policy);
+        Ok(RepoState { policy: Policy::read(defaults, file.as_deref(), &self.settings().caps), repository })
     }
 
     /// Judged by events where there are any: a stale read of the issue can lack the label, but invents no event.
@@ -172,7 +173,7 @@ impl Conductor {
     ) -> Option<Withdrawal> {
         let Some(issue) = issue else { return Some(Withdrawal::Gone) };
         let since = |kind| {
-            events.iter().any(|event| event.id > attempt.id && event.is(kind, &self.settings.labels.ready))
+            events.iter().any(|event| event.id > attempt.id && event.is(kind, &self.settings().labels.ready))
         };
         if since("labeled") {
             Some(Withdrawal::Relabelled)

@@ -173,7 +173,7 @@ impl Conductor {
             lineage: lineage(api, candidate.last_push.as_ref().filter(|_| pull.is_open()), head).await?,
             rules,
             checks,
-            checks_settled: now.duration_since(since) >= self.settings.timing.settle,
+            checks_settled: now.duration_since(since) >= self.settings().timing.settle,
             checks_are_partial: ci.is_partial,
             review: newest_rig_review(&scene.conversation.reviews, self.reviewer.identity())
                 .map(|review| review.verdict),

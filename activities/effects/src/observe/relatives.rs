@@ -67,7 +67,7 @@ impl Conductor {
             let state = match (child.is_open(), &reference.repo) {
                 (false, _) => Child::UnderWay,
                 (true, None) => self.child(api, attempt, child, &linked, &writers).await?,
-                (true, Some(_)) if child.has_label(&self.settings.labels.ready) => Child::UnderWay,
+                (true, Some(_)) if child.has_label(&self.settings().labels.ready) => Child::UnderWay,
                 (true, Some(_)) => Child::Stuck(Stuck::InAnotherRepo),
             };
             match state {
@@ -106,7 +106,7 @@ impl Conductor {
                 || family::parent_of(&self.store, &attempt).await?.is_some();
             return Ok(if has_a_parent { Child::UnderWay } else { Child::ToStart });
         }
-        let newest = newest_labelling(&events, &self.settings.labels).map_or(0, |event| event.id);
+        let newest = newest_labelling(&events, &self.settings().labels).map_or(0, |event| event.id);
         match self.store.find::<u64>(&started_key(parent, child.number)).await? {
             // The label does not show yet.
             Some(before) if before == newest => return Ok(Child::UnderWay),
@@ -170,7 +170,7 @@ impl Conductor {
                     .permits_of(&attempt.item)
                     .contains(&Permit::HoldMerges);
             let (spent_usd, unfinished) = self.spending_under(&attempt).await?;
-            found.add_budget(number, &status, spent_usd, unfinished.min(self.settings.caps.open_prs.get()));
+            found.add_budget(number, &status, spent_usd, unfinished.min(self.settings().caps.open_prs.get()));
         }
         Ok((!found.numbers.is_empty()).then_some(found))
     }

@@ -75,7 +75,8 @@ impl Conductor {
     }
 
     fn is_requested(&self, pull: &Pull) -> bool {
-        self.is_requested_by_name(pull) || pull.requested().any(|name| self.settings.review.answers_to(name))
+        self.is_requested_by_name(pull)
+            || pull.requested().any(|name| self.settings().review.answers_to(name))
     }
 
     /// GitHub takes such a request off when the review comes; one for a stand-in name stays on.

@@ -105,7 +105,7 @@ impl Conductor {
                 None => scene.announcements.head_meant(
                     comment.id,
                     comment.created_at,
-                    self.settings.timing.settle,
+                    self.settings().timing.settle,
                 ),
             };
             Approval { id: comment.id, by: comment.writing.user.login.clone(), head }

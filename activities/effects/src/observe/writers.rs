@@ -4,7 +4,27 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use rig_github::{RepoApi, model::User};
+use rig_lifecycle::{calls::Unheard, settings::Service, words::clip};
 use tokio::sync::Mutex;
+
+use crate::Conductor;
+
+impl Conductor {
+    /// The GitHub login of someone who wrote elsewhere.
+    pub(crate) async fn writer_behind(
+        &self,
+        service: Service,
+        id: &str,
+        name: &str,
+        writers: &Writers<'_>,
+    ) -> Result<Result<String, Unheard>> {
+        Ok(match self.settings().login_of(service, id).map(String::from) {
+            None => Err(Unheard::NotMapped { name: clip(name, 40), id: clip(id, 100), service }),
+            Some(login) if writers.include(&User::named(&login)).await? => Ok(login),
+            Some(login) => Err(Unheard::NotAWriter { login }),
+        })
+    }
+}
 
 pub(crate) struct Writers<'a> {
     api: &'a RepoApi,

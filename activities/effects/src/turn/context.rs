@@ -68,7 +68,7 @@ async fn result_of(store: &Store, attempt: &Attempt) -> Result<Option<String>> {
     let mut description = String::new();
     for number in 1.. {
         let finished: Option<(Option<u32>, TurnEnd<DevOutcome>)> =
-            store.find(&attempt.key(format!("turns/{number}"))).await?;
+            store.find(&super::job::outcome_key(attempt, number)).await?;
         match finished {
             Some((
                 _,

@@ -34,7 +34,7 @@ impl Worker {
             never = self.stop_if_the_fleet_pauses(stop) => never,
         };
         let (session_cost_usd, cost_is_estimate) =
-            (self.settle(&turn).await?, self.model.key.is_subscription());
+            (self.settle(&turn.attempt, turn.epoch).await?, self.model.key.is_subscription());
         let (worker, asides) = (self.name.clone(), self.asides(&turn).await?);
         Ok(TurnReport { worker, checkpoint, session_cost_usd, cost_is_estimate, end, asides })
     }
@@ -50,7 +50,7 @@ impl Worker {
         if let Some(finished) = self.finished(&outcome_key).await? {
             return Ok(finished);
         }
-        turn.max_usd -= (self.settle(&turn).await? - turn.spent_usd).max(0.0);
+        turn.max_usd -= (self.settle(&turn.attempt, turn.epoch).await? - turn.spent_usd).max(0.0);
         if turn.max_usd <= 0.0 {
             return Ok((None, TurnEnd::Capped(Cap::Dollars)));
         }

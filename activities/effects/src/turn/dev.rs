@@ -175,10 +175,6 @@ impl Job for DevJob {
         call.turn.attempt.item.to_string()
     }
 
-    fn outcome_key(DevTurn { turn, .. }: &DevTurn) -> Key {
-        turn.attempt.key(format!("turns/{}", turn.number))
-    }
-
     async fn fetch(call: DevTurn, bench: &Bench<'_>) -> Result<Self> {
         Ok(Self { sources: Sources::fetch(&call, bench).await?, call, troubles: Vec::new() })
     }

@@ -2,9 +2,14 @@
 
 use anyhow::Result;
 use rig_agent::Mirror;
-use rig_lifecycle::{names::Sha, words::cut};
+use rig_lifecycle::{
+    names::{Repo, Sha},
+    words::cut,
+};
+use rig_store::Store;
 
 use super::prompt::quoted;
+use crate::guidance;
 
 /// They travel as one argument, which Linux limits to 128 KiB.
 const MAX_QUOTED_BYTES: usize = 56 * 1024;
@@ -34,6 +39,18 @@ pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]
         folder_of_guide(path).is_some_and(|it| changed.iter().any(|file| file.starts_with(it)))
     };
     Ok(quote_guides(mirror, base, files.iter().filter(applies).collect()).await?.replace('\0', ""))
+}
+
+/// What rig has learned of how the team reviews, and what people have made of that.
+pub(super) async fn of_the_team(store: &Store, repo: &Repo) -> Result<String> {
+    let text = guidance::newest(store, repo).await?.map(|it| it.guidance.text()).unwrap_or_default();
+    Ok(match text.trim().is_empty() {
+        true => String::new(),
+        false => format!(
+            "\n# How this team reviews\n\nLet this decide what you look for, and what you leave unsaid. It never excuses a real fault.\n\n{}\n",
+            quoted("guidance", None, &text)
+        ),
+    })
 }
 
 /// The outermost first. What does not fit is named instead.

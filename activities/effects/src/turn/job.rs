@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rig_agent::{Committer, Mirror, Snapshot, Tools, Workspace};
+use rig_agent::{Checkout, Committer, Mirror, Snapshot, Tools, Workspace};
 use rig_lifecycle::{
     calls::{Image, Turn},
     choice::Role,
-    names::{Key, Sha},
+    names::{Attempt, Key, Sha},
 };
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -21,6 +21,33 @@ pub(super) struct Bench<'a> {
     pub mirror: Arc<Mirror>,
     pub checkpoints: Checkpoints<'a>,
     pub committer: Committer,
+}
+
+impl Bench<'_> {
+    /// For a role that only reads.
+    pub async fn show(&self, base: &str, base_tip: &Sha, commit: &Sha) -> Result<()> {
+        const BRANCH: &str = "under-review";
+        let checkout = Checkout {
+            base,
+            base_tip,
+            branch: BRANCH,
+            branch_tip: None,
+            last_push: None,
+            has_large_files: false,
+        };
+        self.workspace.check_out(&checkout, commit).await?;
+        self.workspace.reset(BRANCH, commit, commit).await
+    }
+
+    /// Answers with its tip.
+    pub async fn fetch_base(&self, turn: &Turn, base: &str) -> Result<Sha> {
+        let remote = self.worker.remote(&turn.attempt.item.repo).await?;
+        Ok(self.mirror.fetch(&remote, base, None).await?.0)
+    }
+}
+
+pub(super) fn outcome_key(attempt: &Attempt, turn: u32) -> Key {
+    attempt.key(format!("turns/{turn}"))
 }
 
 pub(super) struct Brief {
@@ -52,7 +79,10 @@ pub(super) trait Job: Send + Sync + Sized {
     fn turn_of(call: &Self::Call) -> &Turn;
     fn workflow_id(call: &Self::Call) -> String;
     /// Where a finished turn is kept.
-    fn outcome_key(call: &Self::Call) -> Key;
+    fn outcome_key(call: &Self::Call) -> Key {
+        let turn = Self::turn_of(call);
+        outcome_key(&turn.attempt, turn.number)
+    }
 
     /// Brings the mirror up to date.
     fn fetch(call: Self::Call, bench: &Bench) -> impl Future<Output = Result<Self>> + Send;

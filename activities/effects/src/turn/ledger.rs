@@ -8,14 +8,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rig_lifecycle::{
     calls::{Report, Turn},
-    names::Key,
+    costs::{Entry, Spending},
+    names::{Attempt, Item, Key},
     rates::Usage,
 };
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::Worker;
-use crate::fleet::tell_fleet;
+use crate::{fleet::tell_fleet, ledger};
 
 const RECORD: &str = "record.json";
 const REPORTED: &str = "reported";
@@ -23,7 +24,8 @@ const TALLIES: &str = "tallies";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub item: String,
+    /// What it counts to.
+    pub item: Item,
     pub role: String,
     pub turn: u32,
     pub worker: String,
@@ -36,8 +38,8 @@ pub(super) struct Record {
     pub on_subscription: bool,
 }
 
-fn key(turn: &Turn, epoch: u32, name: &str) -> Key {
-    turn.attempt.key(format!("costs/{epoch}/{name}"))
+fn key(attempt: &Attempt, epoch: u32, name: &str) -> Key {
+    attempt.key(format!("costs/{epoch}/{name}"))
 }
 
 impl Worker {
@@ -52,8 +54,10 @@ impl Worker {
         while usage.changed().await.is_ok() {
             count += 1;
             let tally = self.priced_by_rates(blank, usage.borrow_and_update().clone());
-            if let Err(error) =
-                self.store.put(&key(turn, turn.epoch, &format!("{TALLIES}/{count:06}")), &tally).await
+            if let Err(error) = self
+                .store
+                .put(&key(&turn.attempt, turn.epoch, &format!("{TALLIES}/{count:06}")), &tally)
+                .await
             {
                 tracing::warn!("{error:#}");
             }
@@ -72,12 +76,35 @@ impl Worker {
     }
 
     pub(super) async fn record(&self, turn: &Turn, record: &Record) -> Result<()> {
-        self.store.put(&key(turn, turn.epoch, RECORD), record).await
+        self.store.put(&key(&turn.attempt, turn.epoch, RECORD), record).await
     }
 
-    /// Closes the books of the runs so far, tells the fleet what it has not heard, and answers with their sum.
-    pub(super) async fn settle(&self, turn: &Turn) -> Result<f64> {
-        let folder = turn.attempt.key("costs");
+    /// Claude Code gives one figure for a run. Its models share that as they would at rig's own rates.
+    async fn enter(&self, cause: &Key, record: &Record) -> Result<()> {
+        let at_our_rates = self.rates.price(&record.tokens);
+        for (model, tokens) in &record.tokens {
+            let share = match at_our_rates > 0.0 {
+                true => self.rates.price(&[(model.clone(), *tokens)].into()) / at_our_rates,
+                false => 1.0 / record.tokens.len() as f64,
+            };
+            let spending = Spending {
+                item: record.item.clone(),
+                role: record.role.clone(),
+                model: model.clone(),
+                at: record.ended,
+                tokens: *tokens,
+                usd: record.cost_usd * share,
+                is_estimate: record.was_killed || record.on_subscription,
+            };
+            ledger::enter(&self.store, &format!("{} {model}", cause.0), &Entry::Spent(spending)).await?;
+        }
+        Ok(())
+    }
+
+    /// Closes the books of the runs up to this epoch, tells the ledger and the fleet what they have not heard, and
+    /// answers with the runs' sum.
+    pub(crate) async fn settle(&self, attempt: &Attempt, last_epoch: u32) -> Result<f64> {
+        let folder = attempt.key("costs");
         let mut runs: BTreeMap<u32, Vec<String>> = BTreeMap::new();
         for name in self.store.names_under(&folder).await? {
             if let Some((epoch, name)) = name.split_once('/') {
@@ -85,27 +112,28 @@ impl Worker {
             }
         }
         let mut total = 0.0;
-        for (epoch, names) in runs.into_iter().filter(|(epoch, _)| *epoch <= turn.epoch) {
+        for (epoch, names) in runs.into_iter().filter(|(epoch, _)| *epoch <= last_epoch) {
             if let Some(last_tally) = names.iter().filter(|name| name.starts_with(TALLIES)).max() {
                 // The first writer wins, so this changes nothing for a run that wrote its own record.
                 self.store
                     .put(
-                        &key(turn, epoch, RECORD),
-                        &self.store.get::<Record>(&key(turn, epoch, last_tally)).await?,
+                        &key(attempt, epoch, RECORD),
+                        &self.store.get::<Record>(&key(attempt, epoch, last_tally)).await?,
                     )
                     .await?;
-                self.store.delete_under(&key(turn, epoch, TALLIES)).await?;
+                self.store.delete_under(&key(attempt, epoch, TALLIES)).await?;
             }
-            let record: Record = self.store.get(&key(turn, epoch, RECORD)).await?;
+            let record: Record = self.store.get(&key(attempt, epoch, RECORD)).await?;
             total += record.cost_usd;
             if !names.iter().any(|name| name == REPORTED) {
+                self.enter(&key(attempt, epoch, RECORD), &record).await?;
                 let (at, usd, is_estimate) = (record.ended, record.cost_usd, record.on_subscription);
                 tell_fleet(
                     &self.temporal,
-                    &Report::Spent { key: key(turn, epoch, RECORD).0, at, usd, is_estimate },
+                    &Report::Spent { key: key(attempt, epoch, RECORD).0, at, usd, is_estimate },
                 )
                 .await?;
-                self.store.put(&key(turn, epoch, REPORTED), &true).await?;
+                self.store.put(&key(attempt, epoch, REPORTED), &true).await?;
             }
         }
         Ok(total)

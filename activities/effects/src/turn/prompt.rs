@@ -37,7 +37,7 @@ pub(super) const UNREADABLE_PARK: &str = "You ended with `park`, but rig cannot 
     `2h`, a time such as `2030-01-31 09:00`, `#12 closed`, `#13 merged` or `CHECK green`. Or end with another status.";
 
 /// Text between tags that it cannot close.
-pub(super) fn quoted(tag: &str, source: Option<&str>, text: &str) -> String {
+pub(crate) fn quoted(tag: &str, source: Option<&str>, text: &str) -> String {
     let source = source.map(|it| format!(" from={:?}", it.replace(['<', '>'], ""))).unwrap_or_default();
     let text = text.replace("\r\n", "\n").replace(&format!("</{tag}"), &format!("<\\/{tag}"));
     format!("<{tag}{source}>\n{}\n</{tag}>", text.trim_end())

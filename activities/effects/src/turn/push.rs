@@ -19,7 +19,8 @@ impl Worker {
         let Push { attempt, commit, checkpoint, branch, base, workflows_approved } = &call;
         let (mirror, remote) =
             (self.home.mirror(attempt.item.repo.id).await?, self.remote(&attempt.item.repo).await?);
-        let (base_tip, branch_tip) = mirror.fetch(&remote, base, &format!("refs/heads/{branch}")).await?;
+        let (base_tip, branch_tip) =
+            mirror.fetch(&remote, base, Some(&format!("refs/heads/{branch}"))).await?;
         let checkpoints = Checkpoints { store: &self.store, attempt };
         if !import(&checkpoints, *checkpoint, &mirror, commit).await? {
             return Ok(Pushed::Lost);

@@ -1,7 +1,7 @@
 //! The reviewer's turn.
 
 use anyhow::Result;
-use rig_agent::Checkout;
+
 use rig_github::model::Writing;
 use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
@@ -23,7 +23,6 @@ use crate::reviews::finding_marker;
 
 /// About 75,000 tokens, which leaves the reviewer room to read around the change.
 const MAX_DIFF_BYTES: usize = 300_000;
-const BRANCH: &str = "under-review";
 
 struct ReviewJob {
     call: ReviewTurn,
@@ -97,7 +96,7 @@ impl Job for ReviewJob {
         let item = &call.turn.attempt.item;
         let remote = worker.remote(&item.repo).await?;
         let (base_tip, _) =
-            mirror.fetch(&remote, &call.base, &format!("refs/pull/{}/head", item.number)).await?;
+            mirror.fetch(&remote, &call.base, Some(&format!("refs/pull/{}/head", item.number))).await?;
         let earlier = match &call.earlier {
             Some(key) => Some(worker.store.get(key).await?),
             None => None,
@@ -110,18 +109,9 @@ impl Job for ReviewJob {
     }
 
     async fn brief(&mut self, bench: &Bench<'_>, memory: Memory) -> Result<Brief> {
-        let (Bench { worker, mirror, workspace, .. }, resumed) = (bench, memory == Memory::Whole);
+        let (Bench { worker, mirror, .. }, resumed) = (bench, memory == Memory::Whole);
         let (ReviewTurn { head, base, .. }, base_tip) = (&self.call, &self.base_tip);
-        let checkout = Checkout {
-            base,
-            base_tip,
-            branch: BRANCH,
-            branch_tip: None,
-            last_push: None,
-            has_large_files: false,
-        };
-        workspace.check_out(&checkout, head).await?;
-        workspace.reset(BRANCH, head, head).await?;
+        bench.show(base, base_tip, head).await?;
         let fork_point = mirror.merge_base(base_tip, head).await?;
         let changed = mirror.changed_paths(&fork_point, head).await?;
         let ignore = Paths::try_from(self.call.ignore.clone())?;
@@ -136,9 +126,10 @@ impl Job for ReviewJob {
         let (earlier, shown) = (self.open_findings(worker).await?, cut(&diff, MAX_DIFF_BYTES));
         let message = prompt::review(&self.call, resumed, issue.as_ref(), &earlier, &left_out, &shown);
         let guides = guides::for_reviewer(mirror, base_tip, &changed).await?;
+        let taste = guides::of_the_team(&worker.store, &self.call.turn.attempt.item.repo).await?;
         self.diff = diff;
         Ok(Brief {
-            instructions: format!("{}\n{guides}", include_str!("review.md")),
+            instructions: format!("{}\n{guides}{taste}", include_str!("review.md")),
             message,
             images,
             tools: None,

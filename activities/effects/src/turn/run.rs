@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rig_agent::{Ending, Progress, Ran, Run, Tools};
 use rig_lifecycle::{
     calls::{Aside, Turn, TurnEnd},
-    names::{Key, Sha},
+    names::{Item, Key, Sha},
     rates::Usage,
 };
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -63,7 +63,10 @@ impl Bench<'_> {
             usage: &usage,
         };
         let blank = Record {
-            item: turn.attempt.item.to_string(),
+            item: Item {
+                number: turn.for_issue.unwrap_or(turn.attempt.item.number),
+                ..turn.attempt.item.clone()
+            },
             role: J::NAME.into(),
             turn: turn.number,
             worker: worker.name.clone(),

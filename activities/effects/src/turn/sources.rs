@@ -28,7 +28,7 @@ impl Sources {
     pub async fn fetch(call: &DevTurn, Bench { worker, mirror, .. }: &Bench<'_>) -> Result<Self> {
         let remote = worker.remote(&call.turn.attempt.item.repo).await?;
         let (base_tip, branch_tip) =
-            mirror.fetch(&remote, &call.base, &format!("refs/heads/{}", call.branch)).await?;
+            mirror.fetch(&remote, &call.base, Some(&format!("refs/heads/{}", call.branch))).await?;
         let foundation = match &branch_tip {
             _ if call.notes.iter().any(Note::needs_the_base) => base_tip.clone(),
             Some(tip) => mirror.merge_base(&base_tip, tip).await?,

@@ -1,7 +1,7 @@
 //! Monitor-E's turn. It has the reviewer's tools, which only read.
 
 use anyhow::Result;
-use rig_agent::Checkout;
+
 use rig_lifecycle::{
     calls::{Diagnosis, TriageTurn, Turn, TurnReport},
     choice::Role,
@@ -16,7 +16,6 @@ use super::{
     prompt::quoted,
 };
 
-const BRANCH: &str = "under-triage";
 const RECENT_MERGES: usize = 15;
 const MAX_BYTES_OF_A_MERGE: usize = 8000;
 
@@ -52,38 +51,18 @@ impl Job for TriageJob {
         call.workflow.clone()
     }
 
-    fn outcome_key(TriageTurn { turn, .. }: &TriageTurn) -> Key {
-        turn.attempt.key(format!("turns/{}", turn.number))
-    }
-
-    async fn fetch(call: TriageTurn, Bench { worker, mirror, .. }: &Bench<'_>) -> Result<Self> {
-        let remote = worker.remote(&call.turn.attempt.item.repo).await?;
-        let (base_tip, _) = mirror
-            .fetch(&remote, &call.base, &format!("refs/heads/rig/issue-{}", call.turn.attempt.item.number))
-            .await?;
-        Ok(Self { recent: mirror.recent_merges(&base_tip, RECENT_MERGES).await?, call, base_tip })
+    async fn fetch(call: TriageTurn, bench: &Bench<'_>) -> Result<Self> {
+        let base_tip = bench.fetch_base(&call.turn, &call.base).await?;
+        Ok(Self { recent: bench.mirror.recent_merges(&base_tip, RECENT_MERGES).await?, call, base_tip })
     }
 
     fn base_tip(&self) -> &Sha {
         &self.base_tip
     }
 
-    async fn brief(
-        &mut self,
-        Bench { worker, mirror, workspace, .. }: &Bench<'_>,
-        _: Memory,
-    ) -> Result<Brief> {
+    async fn brief(&mut self, bench @ Bench { worker, mirror, .. }: &Bench<'_>, _: Memory) -> Result<Brief> {
         let (base, base_tip) = (&self.call.base, &self.base_tip);
-        let checkout = Checkout {
-            base,
-            base_tip,
-            branch: BRANCH,
-            branch_tip: None,
-            last_push: None,
-            has_large_files: false,
-        };
-        workspace.check_out(&checkout, base_tip).await?;
-        workspace.reset(BRANCH, base_tip, base_tip).await?;
+        bench.show(base, base_tip, base_tip).await?;
 
         let Proposal { title, body } = worker.store.get(&self.call.evidence).await?;
         let mut parts = vec![

@@ -8,6 +8,8 @@ use crate::{claim::ending_key, turn::checkpoint};
 
 impl Worker {
     pub(super) async fn clear_session(&self, ClearSession { attempt }: ClearSession) -> Result<()> {
+        // A run that was killed is priced by the next, and there may have been none.
+        self.settle(&attempt, u32::MAX).await?;
         self.home.delete_workspace(attempt.session_id()).await?;
         self.store.delete_under(&checkpoint::folder(&attempt)).await
     }

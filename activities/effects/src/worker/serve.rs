@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use jiff::Timestamp;
 use rig_lifecycle::{
-    calls::{Call, ClearSession, DevTurn, HandOver, Push, ReviewTurn, TriageTurn},
+    calls::{Call, ClearSession, DevTurn, HandOver, LearnTurn, Push, ReviewTurn, TriageTurn},
     contract::HANDED_BACK,
     names::worker_queue,
 };
@@ -204,6 +204,9 @@ impl Worker {
             TriageTurn::NAME => {
                 to_value(Box::pin(self.triage_turn(from_value(input).with_context(too_new)?, stop)).await?)?
             }
+            LearnTurn::NAME => {
+                to_value(Box::pin(self.learn_turn(from_value(input).with_context(too_new)?, stop)).await?)?
+            }
             HandOver::NAME => {
                 self.hand_over(from_value(input).with_context(too_new)?);
                 Value::Null
@@ -231,5 +234,5 @@ impl Worker {
 }
 
 fn is_turn(task: &Task) -> bool {
-    [DevTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME].contains(&task.name.as_str())
+    [DevTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME, LearnTurn::NAME].contains(&task.name.as_str())
 }

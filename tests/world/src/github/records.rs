@@ -66,6 +66,8 @@ pub struct Repo {
     pub deployments: BTreeMap<u64, Deployment>,
     /// Who resolved each thread, by the id of its first comment.
     pub resolved_threads: BTreeMap<u64, Account>,
+    /// Each with the id of the review comment that it is on, and its content.
+    pub reactions: BTreeMap<u64, (u64, String, Act)>,
     /// As an admin last sent them.
     pub rulesets: BTreeMap<u64, Value>,
     /// Classic protection by branch, as an admin last sent it.

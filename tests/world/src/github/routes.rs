@@ -130,6 +130,8 @@ pub fn find(operation: &str) -> Option<(Access, Handler)> {
         "pulls/update-review-comment" => (REVIEW, review_comments::update),
         "pulls/delete-review-comment" => (REVIEW, review_comments::delete),
 
+        "reactions/list-for-pull-request-review-comment" => (Read(PULLS), review_comments::reactions),
+        "reactions/create-for-pull-request-review-comment" => (REVIEW, review_comments::react),
         "checks/list-for-ref" => (Read(CHECKS), checks::list),
         "checks/get" => (Read(CHECKS), checks::get),
         "checks/list-annotations" => (Read(CHECKS), checks::annotations),

@@ -41,6 +41,7 @@ impl Conversation {
             role: match tool(SHELL_TOOL) {
                 Some(_) => AgentRole::Dev,
                 None if wants("suspects") => AgentRole::Triage,
+                None if wants("rules") => AgentRole::Learn,
                 None => AgentRole::Review,
             },
             wants_output: tool(OUTPUT_TOOL).is_some(),

@@ -33,6 +33,7 @@ pub enum AgentRole {
     Dev,
     Review,
     Triage,
+    Learn,
 }
 
 /// One line of `model_log`.

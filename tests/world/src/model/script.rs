@@ -42,6 +42,7 @@ pub fn next_step(conversation: &Conversation) -> Step {
     let output = match conversation.role {
         AgentRole::Review => review(&conversation.messages),
         AgentRole::Triage => triage(&conversation.messages.concat()),
+        AgentRole::Learn => learn(&conversation.messages.concat()),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
             match (order_in(newest), &conversation.shell) {
@@ -136,6 +137,19 @@ fn with_replies(mut output: Value, message: &str) -> Value {
 fn triage(message: &str) -> Value {
     let newest = message.split("<merge from=\"").nth(1).and_then(|rest| rest.split('"').next());
     json!({ "cause": "It began with the newest merge.", "suspects": Vec::from_iter(newest), "next_step": "Undo that merge." })
+}
+
+/// It keeps what it had learned, takes up every line that begins with `Always`, and drops what was thumbed down.
+fn learn(message: &str) -> Value {
+    let known = message
+        .split_once("<learned>")
+        .and_then(|(_, rest)| rest.split_once("</learned>"))
+        .unwrap_or_default()
+        .0;
+    let mut rules: Vec<_> =
+        known.lines().chain(message.lines().filter(|line| line.starts_with("Always"))).collect();
+    rules.extend(message.contains("Fate: thumbed down").then_some("Leave marked lines alone."));
+    json!({ "rules": rules })
 }
 
 fn review(messages: &[String]) -> Value {

@@ -82,9 +82,10 @@ pub(crate) async fn receive(
             "The token is missing or wrong. Send `Authorization: Bearer` with RIG_ALERT_TOKEN.\n".into(),
         );
     }
+    let settings = it.effects.settings();
     let incidents = match super::body::read(body)
         .await
-        .map(|body| incidents(&body.bytes, options.repo.as_deref(), &it.effects.repos))
+        .map(|body| incidents(&body.bytes, options.repo.as_deref(), &settings.repos))
     {
         Ok(Ok(incidents)) => incidents,
         Ok(Err(why)) => return (StatusCode::BAD_REQUEST, format!("{why}\n")),

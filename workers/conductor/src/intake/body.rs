@@ -7,6 +7,9 @@ use axum::{
     http::StatusCode,
 };
 use futures::StreamExt;
+use hmac::{Hmac, KeyInit, Mac};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::Sha256;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// GitHub sends no larger payload.
@@ -22,6 +25,17 @@ static ROOM: Semaphore = Semaphore::const_new(2);
 pub(super) struct Received {
     pub bytes: Vec<u8>,
     _room: Option<SemaphorePermit<'static>>,
+}
+
+impl Received {
+    /// The signature is an HMAC-SHA256 in hex. It is compared in constant time.
+    pub fn is_signed(&self, secret: &SecretString, signature: Option<&str>) -> bool {
+        let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
+            .expect("any key length will do");
+        signature
+            .and_then(|it| hex::decode(it).ok())
+            .is_some_and(|it| mac.chain_update(&self.bytes).verify_slice(&it).is_ok())
+    }
 }
 
 pub(super) async fn read(body: Body) -> Result<Received, (StatusCode, &'static str)> {

@@ -12,12 +12,11 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
 };
 use futures::future::try_join_all;
-use hmac::{Hmac, KeyInit, Mac};
+
 use lru::LruCache;
-use rig_lifecycle::{names::Repo, settings::Labels};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
-use sha2::Sha256;
+
 use tracing::Instrument;
 
 use super::events::Event;
@@ -29,15 +28,13 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct Bridge {
     router: Arc<Router>,
-    repos: Vec<Repo>,
-    labels: Labels,
     secret: Option<SecretString>,
     delivered: Mutex<LruCache<String, ()>>,
 }
 
 impl Bridge {
-    pub fn new(router: Arc<Router>, repos: Vec<Repo>, labels: Labels, secret: Option<SecretString>) -> Self {
-        Self { router, repos, labels, secret, delivered: Mutex::new(LruCache::new(REMEMBERED_DELIVERIES)) }
+    pub fn new(router: Arc<Router>, secret: Option<SecretString>) -> Self {
+        Self { router, secret, delivered: Mutex::new(LruCache::new(REMEMBERED_DELIVERIES)) }
     }
 }
 
@@ -57,7 +54,7 @@ pub(crate) async fn receive(
         Ok(body) => body,
         Err((status, why)) => return (status, why.into()),
     };
-    if !is_signed(secret, &body.bytes, header("x-hub-signature-256")) {
+    if !body.is_signed(secret, header("x-hub-signature-256").and_then(|it| it.strip_prefix("sha256="))) {
         return (
             StatusCode::UNAUTHORIZED,
             "The signature is missing or wrong. Check the webhook's secret.\n".into(),
@@ -69,7 +66,8 @@ pub(crate) async fn receive(
         Err(why) => return (StatusCode::BAD_REQUEST, format!("The payload cannot be read: {why}\n")),
     };
     drop(body);
-    let Some(repo) = bridge.repos.iter().find(|repo| Some(repo.id) == event.repo_id()) else {
+    let settings = bridge.router.effects().settings();
+    let Some(repo) = settings.repos.iter().find(|repo| Some(repo.id) == event.repo_id()) else {
         return (StatusCode::OK, "Ignored: it is about no repository that this rig serves.\n".into());
     };
     let delivery = header("x-github-delivery");
@@ -78,7 +76,7 @@ pub(crate) async fn receive(
     }
 
     let routes =
-        event.wake_ups(name, &bridge.labels).into_iter().map(|it| bridge.router.route(repo, it, "webhook"));
+        event.wake_ups(name, &settings.labels).into_iter().map(|it| bridge.router.route(repo, it, "webhook"));
     let span = tracing::info_span!("POST /webhooks/github", otel.kind = "server", event = name, delivery);
     match tokio::time::timeout(PATIENCE, try_join_all(routes).instrument(span))
         .await
@@ -98,16 +96,6 @@ pub(crate) async fn receive(
             )
         }
     }
-}
-
-/// Compares in constant time.
-fn is_signed(secret: &SecretString, body: &[u8], signature: Option<&str>) -> bool {
-    let Some(claimed) = signature.and_then(|it| hex::decode(it.strip_prefix("sha256=")?).ok()) else {
-        return false;
-    };
-    let mac =
-        Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).expect("any key length will do");
-    mac.chain_update(body).verify_slice(&claimed).is_ok()
 }
 
 /// A webhook sends a form unless it is set to JSON.

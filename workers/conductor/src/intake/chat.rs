@@ -1,4 +1,5 @@
-//! Wakes the items in whose threads people have written. What they wrote is read by the item, from its own cursor.
+//! Wakes the items in whose threads people have written, and passes on mentions of rig anywhere else.
+//! What people wrote to an item is read by the item, from its own cursor.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,36 +8,48 @@ use std::{
 };
 
 use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
 use rig_chat::{Author, Chat};
 use rig_effects::{Conductor, trace};
-use rig_lifecycle::names::Watch;
+use rig_lifecycle::names::{Key, Watch};
 use rig_proto::Signal;
 
-/// A round is one request, however many threads there are.
+/// A round is two requests at most, however many threads there are.
 const SLOWEST_PACE: Duration = Duration::from_secs(3);
+/// A request that has lain for longer, while rig was down, is no longer expected to start anything.
+const OLDEST_REQUEST: SignedDuration = SignedDuration::from_hours(72);
 
 pub struct ChatPoller {
     chat: Arc<dyn Chat>,
     effects: Conductor,
-    /// The newest message that has been dealt with, by thread.
+    /// No message up to this one is a request.
+    horizon: String,
+    /// The newest message that has been dealt with, by place.
     seen: BTreeMap<String, String>,
     /// Those that no item watched in the last round. The search index lags, so each gets a second chance.
     unwatched: BTreeSet<String>,
 }
 
 impl ChatPoller {
-    pub fn new(effects: Conductor) -> Option<Self> {
-        let chat = effects.chat.clone().filter(|chat| chat.listens())?;
-        Some(Self { chat, effects, seen: BTreeMap::new(), unwatched: BTreeSet::new() })
+    pub async fn new(effects: Conductor) -> Result<Option<Self>> {
+        let Some(chat) = effects.chat.clone().filter(|chat| chat.listens()) else { return Ok(None) };
+        let (now, key) = (Timestamp::now(), Key(format!("requests/since/{}", chat.service().key())));
+        let horizon = chat.id_at(effects.store.first(&key, &now).await?.max(now - OLDEST_REQUEST));
+        Ok(Some(Self { chat, effects, horizon, seen: BTreeMap::new(), unwatched: BTreeSet::new() }))
     }
 
-    pub async fn run(mut self) -> ! {
+    pub async fn run(mut self) {
+        let chat = self.chat.clone();
+        tokio::join!(chat.listen(), self.keep_looking());
+    }
+
+    async fn keep_looking(&mut self) {
         let (pace, mut is_failing) =
-            (self.effects.settings.timing.poll.unsigned_abs().min(SLOWEST_PACE), false);
+            (self.effects.settings().timing.poll.unsigned_abs().min(SLOWEST_PACE), false);
         loop {
             let round = self.round().await;
             if let Some(error) = round.as_ref().err().filter(|_| !is_failing) {
-                tracing::warn!("cannot read the chat, and will keep trying: {error:#}");
+                tracing::warn!("cannot keep up with the chat, and will keep trying: {error:#}");
             }
             is_failing = round.is_err();
             tokio::time::sleep(pace).await;
@@ -45,29 +58,57 @@ impl ChatPoller {
 
     async fn round(&mut self) -> Result<()> {
         let live = self.chat.newest_messages().await?;
-        let unread = std::mem::take(&mut *self.effects.unread_threads.lock().expect("never poisoned"));
-        for thread in unread {
+        for thread in self.effects.unread.take(self.chat.service()) {
             // Another look would only fail again, and ask for another.
             match self.chat.read(&thread, None).await {
                 Ok(_) => self.wake(self.watchers(&thread).await?).await?,
                 Err(error) => tracing::warn!("cannot read the thread {thread}: {error:#}"),
             }
         }
-        self.seen.retain(|thread, _| live.contains_key(thread));
-        let unwatched_before = std::mem::take(&mut self.unwatched);
-        for (thread, newest) in live {
-            if self.seen.get(&thread) == Some(&newest) {
-                continue;
+
+        self.seen.retain(|place, _| live.contains_key(place));
+        let (unwatched_before, mut outcome) = (std::mem::take(&mut self.unwatched), Ok(()));
+        for (place, newest) in live {
+            if self.seen.get(&place) != Some(&newest) {
+                outcome = outcome.and(self.attend(place, newest, &unwatched_before).await);
             }
-            let watchers = self.watchers(&thread).await?;
-            if watchers.is_empty() && !unwatched_before.contains(&thread) {
-                self.unwatched.insert(thread);
-                continue;
+        }
+        outcome
+    }
+
+    async fn attend(
+        &mut self,
+        place: String,
+        newest: String,
+        unwatched_before: &BTreeSet<String>,
+    ) -> Result<()> {
+        let watchers = self.watchers(&place).await?;
+        if watchers.is_empty() {
+            self.take_mentions(&place, &newest).await?;
+            if !unwatched_before.contains(&place) {
+                self.unwatched.insert(place);
+                return Ok(());
             }
-            if !watchers.is_empty() && self.has_words_of_a_person(&thread, &newest).await {
-                self.wake(watchers).await?;
+        } else if self.has_words_of_a_person(&place, &newest).await {
+            self.wake(watchers).await?;
+        }
+        self.seen.insert(place, newest);
+        Ok(())
+    }
+
+    /// Each has a receipt in the store, so after a restart they are read again and not taken again.
+    async fn take_mentions(&self, place: &str, newest: &str) -> Result<()> {
+        let order = |id: &str| (id.len(), id.to_owned());
+        let mut after =
+            self.seen.get(place).into_iter().chain([&self.horizon]).max_by_key(|it| order(it)).cloned();
+        while let Some(cursor) = after.filter(|it| order(it) < order(newest)) {
+            let messages = self.chat.read(place, Some(&cursor)).await?.unwrap_or_default();
+            for message in
+                messages.iter().filter(|it| it.mentions_rig && matches!(it.author, Author::Person { .. }))
+            {
+                self.effects.take_mention(&*self.chat, place, message).await?;
             }
-            self.seen.insert(thread, newest);
+            after = messages.last().map(|last| last.id.clone());
         }
         Ok(())
     }

@@ -5,4 +5,5 @@ mod body;
 pub mod bridge;
 pub mod chat;
 pub mod events;
+pub mod linear;
 pub mod poller;

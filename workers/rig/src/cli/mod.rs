@@ -1,6 +1,10 @@
 //! The command line.
 
 mod agents;
+mod cost;
+mod days;
+mod digest;
+mod guidance;
 mod init;
 mod item;
 mod logs;
@@ -95,6 +99,15 @@ enum Command {
     Signal(signal::Send),
     /// Show the workers, and what each is doing
     Agents(agents::List),
+    /// Show what the agents have cost, and what came of it
+    Cost(cost::Show),
+    /// Sum up the pull requests of some days, as tables and a report
+    Digest(digest::Digest),
+    /// Study how a repository's writers review, and have Review-E follow them
+    Learn(guidance::Study),
+    /// Show, edit or roll back a repository's review guidance
+    #[command(subcommand)]
+    Guidance(guidance::Command),
     /// Check the settings, without connecting to anything
     Config {
         /// Print JSON
@@ -160,6 +173,10 @@ impl Cli {
             }
             Command::Status(show) => show.run(&config).await,
             Command::Signal(send) => send.run(&config).await,
+            Command::Cost(show) => show.run(&config).await,
+            Command::Digest(digest) => digest.run(&config).await,
+            Command::Learn(study) => study.run(&config).await,
+            Command::Guidance(command) => command.run(&config).await,
             Command::Agents(list) => list.run(&config).await,
             Command::Config { json } => show_config(&config, json),
         }

@@ -1,6 +1,6 @@
 //! `rig next`.
 
-use std::{sync::Arc, time::SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use rig_config::Config;
@@ -42,8 +42,8 @@ impl Next {
         let id = self.item.as_ref().map(|typed| item::read_id(typed, config)).transpose()?;
         let (temporal, store) = (clients::temporal(config, "rig-cli").await?, clients::store(config)?);
         let SignedIn { github, repos } = sign_in(config, Role::Dev).await?;
-        let settings = Arc::new(config.settings(store.find_rig_id().await?.unwrap_or_default(), None));
-        let effects = conductor::effects(config, &github, &repos, store, &temporal, settings);
+        let settings = config.settings(repos, store.find_rig_id().await?.unwrap_or_default(), None);
+        let effects = conductor::effects(config, &github, store, &temporal, settings);
         let outlook = match id {
             Some(id) if temporal.health(&id).await?.is_some() => of_item(&effects, id).await?,
             Some(id) => {
@@ -67,7 +67,7 @@ impl Next {
 
 async fn of_item(effects: &Conductor, id: String) -> Result<Outlook> {
     let item = id.parse::<Reference>().ok().and_then(|Reference { repo, number }| {
-        Some(Item::new(effects.repos.iter().find(|it| Some(&it.name) == repo.as_ref())?, number))
+        Some(Item::new(effects.settings().repos.iter().find(|it| Some(&it.name) == repo.as_ref())?, number))
     });
     match item {
         Some(item) => effects.outlook(&item).await,
@@ -78,9 +78,9 @@ async fn of_item(effects: &Conductor, id: String) -> Result<Outlook> {
 /// The first that can be worked, by priority and then age. If none can, the first that is not done.
 async fn of_the_queue(effects: &Conductor) -> Result<Outlook> {
     let (running, mut queue) = (effects.temporal.issues(0).await?, Vec::new());
-    for repo in &effects.repos {
+    for repo in &effects.settings().repos {
         for issue in
-            effects.dev.repo(repo).open_issues_labelled(&effects.settings.labels.ready).await?.iter().rev()
+            effects.dev.repo(repo).open_issues_labelled(&effects.settings().labels.ready).await?.iter().rev()
         {
             let item = Item::new(repo, issue.number);
             let place = match running.iter().find(|run| run.is_running && run.id == item.to_string()) {

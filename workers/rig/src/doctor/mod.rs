@@ -8,7 +8,7 @@ use anstyle::AnsiColor;
 use anyhow::{Context, Result, ensure};
 use rig_config::Config;
 use rig_effects::fleet_status;
-use rig_lifecycle::mask::Mask;
+use rig_lifecycle::{mask::Mask, settings::Service};
 use rig_temporal::Temporal;
 use serde_json::{Value, json};
 
@@ -41,13 +41,19 @@ impl Doctor {
         report.check("Store", store(config, temporal.as_ref()).await);
         github::examine(config, report).await;
         agent::examine(config, self.xcode || cfg!(target_os = "macos"), report).await;
-        if report.check("Discord", chat(config).await) == Some(true)
-            && config.people.values().all(|it| it.discord.is_none())
+        let chat_name = if config.slack.tasks_channel.is_some() { Service::Slack } else { Service::Discord };
+        let mut heard_in = Vec::new();
+        heard_in
+            .extend((report.check(&chat_name.name(), chat(config).await) == Some(true)).then_some(chat_name));
+        if config.linear.is_on() {
+            heard_in.extend(report.check("Linear", linear(config).await).map(|()| Service::Linear));
+        }
+        for service in
+            heard_in.into_iter().filter(|it| config.people.values().all(|person| person.id_at(*it).is_none()))
         {
-            report.warn(
-                "Discord",
-                "the agent hears nobody there; set `people.LOGIN.discord` to each person's user id",
-            );
+            let cure =
+                format!("the agent hears nobody there; set `people.LOGIN.{}` for each person", service.key());
+            report.warn(&service.name(), &cure);
         }
         let failures = report.findings.iter().filter(|finding| finding["result"] == "fail").count();
         match (self.json, failures) {
@@ -129,4 +135,23 @@ async fn chat(config: &Config) -> Result<(String, bool)> {
         "rig posts by webhook, and does not listen"
     };
     Ok((found.into(), chat.listens()))
+}
+
+async fn linear(config: &Config) -> Result<(String, ())> {
+    let tracker = clients::linear(config)?.context("nothing maps to a repo")?;
+    let seen = tracker.client.teams().await.context("cannot sign in to Linear; check LINEAR_API_KEY")?;
+    for team in tracker.teams.keys() {
+        ensure!(
+            seen.iter().any(|it| it.eq_ignore_ascii_case(team)),
+            "the key sees no team `{team}`; use one of {}",
+            seen.join(", ")
+        );
+    }
+    for repo in tracker.teams.values().chain(tracker.projects.values()) {
+        ensure!(
+            config.repos.contains(repo),
+            "`linear` maps to {repo}, which is not in `repos`; add it there"
+        );
+    }
+    Ok((format!("the key sees the teams {}", seen.join(", ")), ()))
 }

@@ -32,6 +32,9 @@ pub struct Turn {
     /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_branch_until: Option<u32>,
+    /// The issue whose cost this counts to, if the attempt is at its PR.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_issue: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! Calls that file and start other issues, and what the store keeps of who started what.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Priority;
+use super::{Priority, Thread};
 use crate::names::{Attempt, Item, Key, Repo};
 
 /// An issue that the agent asked for.
@@ -38,6 +40,13 @@ pub struct FileIssue {
     pub depth: u32,
 }
 
+impl FileIssue {
+    /// One that no agent asked for.
+    pub fn on_its_own(repo: &Repo, text: Key, lead: String, purpose: Purpose, since: Timestamp) -> Self {
+        Self { repo: repo.clone(), text, lead, purpose, since, parent: None, labels: Vec::new(), depth: 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Filed {
     pub number: u64,
@@ -52,6 +61,7 @@ pub enum Purpose {
     FollowUp,
     Incident,
     Adoption,
+    Request,
 }
 
 impl Purpose {
@@ -78,6 +88,9 @@ pub struct Commission {
     pub parent: Option<Parent>,
     pub priority: Priority,
     pub adopts: Option<u64>,
+    pub thread: Option<Thread>,
+    /// The message that asked for it, by thread or Linear issue. Whatever follows is for the agent.
+    pub read_up_to: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,18 +1,22 @@
 //! The activities' inputs and outputs. Calls in flight outlive an upgrade, so these only gain optional fields.
 
 mod agent;
+mod digest;
 mod family;
 mod fleet;
 mod incident;
+mod learn;
 mod notify;
 mod observe;
 mod publish;
 mod standing;
 
 pub use agent::*;
+pub use digest::*;
 pub use family::*;
 pub use fleet::*;
 pub use incident::*;
+pub use learn::*;
 pub use notify::*;
 pub use observe::*;
 pub use publish::*;
@@ -76,4 +80,10 @@ ClearSession -> ();
     ReopenIssue -> ();
     ObserveIncident -> IncidentSeen;
     TriageTurn -> TurnReport<crate::names::Key>;
+    ListPulls -> Result<ListedPulls, String>;
+    CapturePulls -> ();
+    WriteDigest -> crate::digest::Summary;
+    GatherEvidence -> Option<Study>;
+    LearnTurn -> TurnReport<crate::names::Key>;
+    SaveGuidance -> u32;
 }

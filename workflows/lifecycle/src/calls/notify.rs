@@ -17,6 +17,9 @@ pub struct UpdateStatus {
     pub text: String,
     /// Records that the attempt has ended, so that nothing starts it again.
     pub ended: Option<Status>,
+    /// For the ledger, with an ending.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_human_fix: bool,
 }
 
 /// Something to say, once.
@@ -69,6 +72,13 @@ pub struct Thread {
     /// The channel that it is in.
     pub channel: String,
     pub url: String,
+}
+
+impl Thread {
+    /// The message that a thread hangs from. A service that needs the channel too has it first, with a colon.
+    pub fn first_message(id: &str) -> &str {
+        id.rsplit(':').next().unwrap_or(id)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ use crate::{
     gate::{Approval, Busy, Names, Refusal, ReviewVerdict, Word},
     names::{Attempt, Item, Key, Platform, Sha},
     policy::{Merger, Policy},
+    settings::Service,
 };
 
 /// Takes on the issue's newest labelling, if it is a writer's and nobody else has.
@@ -51,6 +52,9 @@ pub struct Assignment {
     /// A person's PR, to go on with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopts: Option<u64>,
+    /// Where it was asked for, which becomes its own thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,7 +94,7 @@ pub struct Cursors {
     /// A review gets its id when it is begun, so reviews are read by the time of their submission:
     /// the newest time, and the ids with that time.
     pub reviews: Option<(Timestamp, Vec<u64>)>,
-    /// The newest message, by thread.
+    /// The newest message, by thread or Linear issue.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub chat: BTreeMap<String, String>,
     /// The name of the agent's newest word on its progress.
@@ -233,8 +237,15 @@ pub enum Heard {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unheard {
-    NotMapped { name: String, id: String },
-    NotAWriter { login: String },
+    NotMapped {
+        name: String,
+        id: String,
+        #[serde(default)]
+        service: Service,
+    },
+    NotAWriter {
+        login: String,
+    },
     NoText,
 }
 

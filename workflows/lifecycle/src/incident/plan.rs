@@ -131,16 +131,8 @@ impl Incident {
         if let Some(Episode { began, evidence, .. }) = &self.work.episode
             && self.running.may_start(Task::File, step)
         {
-            let call = FileIssue {
-                repo: self.repo.clone(),
-                text: evidence.clone(),
-                lead: words::INCIDENT_LEAD.into(),
-                purpose: Purpose::Incident,
-                since: *began,
-                parent: None,
-                labels: Vec::new(),
-                depth: 0,
-            };
+            let lead = words::INCIDENT_LEAD.into();
+            let call = FileIssue::on_its_own(&self.repo, evidence.clone(), lead, Purpose::Incident, *began);
             self.running.start(Task::File, call, "File the issue", step.on_conductor(), step);
         }
         Awaited::Errand(Errand::File)

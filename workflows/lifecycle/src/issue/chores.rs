@@ -6,7 +6,7 @@ use rig_proto::{Signal, SignalPayload};
 use super::{
     Issue, Notice, Task,
     outbox::Destination,
-    pr::{Draft, Pr, ReviewRequest},
+    pr::{Draft, HumanFix, Pr, ReviewRequest},
     stage::Stage,
 };
 use crate::{
@@ -194,7 +194,8 @@ impl Issue {
 
     pub(super) fn status_call(&self, step: &Step) -> Option<UpdateStatus> {
         let comment = self.work.assignment.as_ref()?.status_comment;
-        Some(UpdateStatus { attempt: self.attempt(), comment, text: self.report(step.settings), ended: None })
+        let (text, had_human_fix) = (self.report(step.settings), self.work.human_fix == HumanFix::Made);
+        Some(UpdateStatus { attempt: self.attempt(), comment, text, ended: None, had_human_fix })
     }
 
     fn post_comment(&mut self, step: &mut Step) {

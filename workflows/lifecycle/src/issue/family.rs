@@ -132,7 +132,7 @@ impl Issue {
                 parent: Some(Parent { attempt: self.attempt(), is_convoy: children.is_convoy }),
                 // Last in, first out.
                 priority: if children.is_convoy { self.priority() } else { Priority::High },
-                adopts: None,
+                ..Commission::default()
             };
             let summary = format!(
                 "Start {}",

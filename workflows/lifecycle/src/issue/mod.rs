@@ -47,7 +47,7 @@ use self::{
     order::Order,
     outbox::Outbox,
     permits::Permits,
-    pr::Pr,
+    pr::{HumanFix, Pr},
     stage::{Delivery, Stage},
     wind_up::WindUp,
 };
@@ -108,6 +108,7 @@ struct Work {
     /// Approvals up to this comment id were for pushing a commit, not for merging it.
     approvals_after: u64,
     pr: Option<Pr>,
+    human_fix: HumanFix,
     order: Order,
     family: Family,
     /// By the last policy that could be read.

@@ -1,6 +1,10 @@
 //! Absorbing what a look found.
 
-use super::{Block, Ending, Issue, Notice, Task, pr::Rerun, stage::Stage};
+use super::{
+    Block, Ending, Issue, Notice, Task,
+    pr::{HumanFix, Pr, Rerun},
+    stage::Stage,
+};
 use crate::{
     calls::{BaseHealth, Heard, Note, Observation, PrSeen},
     choice::{Choice, Role},
@@ -57,6 +61,10 @@ impl Issue {
     fn see_pr(&mut self, seen: PrSeen, step: &mut Step) {
         self.work.budget.review_cost_usd = self.work.budget.review_cost_usd.max(seen.review_cost_usd);
         if seen.refusal == Some(Refusal::Stop(PrEnd::Merged)) {
+            let is_own = |pr: &Pr| pr.head == seen.head || pr.at_head.is_updating;
+            if !self.work.pr.as_ref().is_none_or(is_own) && !matches!(self.work.stage, Stage::Pushing(_)) {
+                self.work.human_fix = HumanFix::Made;
+            }
             // The ending names the commit that was merged, whoever pushed it.
             self.work.pr.iter_mut().for_each(|pr| pr.head = seen.head.clone());
         }
@@ -81,6 +89,9 @@ impl Issue {
             && waits_on_the_head
         {
             self.work.wait = None;
+        }
+        if pr.at_head.is_a_persons {
+            self.work.human_fix = HumanFix::Made;
         }
         let at_head = &mut pr.at_head;
         at_head.base_was_red |=

@@ -47,6 +47,17 @@ pub(super) struct AtHead {
     pub refusals: Option<(u32, String)>,
 }
 
+/// Whether the change needed a person, once it had a PR.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum HumanFix {
+    #[default]
+    No,
+    /// A person has written. Only a commit tells a correction from a question.
+    Perhaps,
+    Made,
+}
+
 /// Checks are run again once for each head, or when a person says so.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

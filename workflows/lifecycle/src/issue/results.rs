@@ -127,10 +127,11 @@ impl Issue {
         match claim {
             // Nothing of an ended attempt is begun again, even if its ending could not be recorded.
             Claim::Won(assignment) if assignment.attempt == self.attempt().id => {}
-            Claim::Won(assignment) => {
+            Claim::Won(mut assignment) => {
                 if self.work.assignment.is_some() {
                     self.work = Work::default();
                 }
+                self.work.outbox.thread = assignment.thread.take();
                 self.running.forgive_all();
                 assignment
                     .brief

@@ -8,6 +8,7 @@ use super::{
     Block, Ending, Issue, Notice, Task,
     inbox::MAX_NOTES,
     landing::Landed,
+    pr::HumanFix,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
@@ -169,6 +170,9 @@ impl Issue {
             return self.tell(Notice::InboxFull { at: step.now }, step);
         }
         self.work.inbox.add(Note::Stored(key));
+        if self.work.pr.is_some() {
+            self.work.human_fix = self.work.human_fix.max(HumanFix::Perhaps);
+        }
         self.work.inbox.nudged = false;
         if self.work.hold.block.take_if(|block| block.yields_to_message()).is_some() {
             self.work.hold.resumes += 1;

@@ -2,7 +2,7 @@
 
 use super::{
     Block, Issue, Notice, Task,
-    pr::{Pr, Rerun},
+    pr::{HumanFix, Pr, Rerun},
     stage::{Delivery, Stage, WorkflowChange},
 };
 use crate::{
@@ -106,6 +106,11 @@ impl Issue {
         let DevOutcome { read, status, message, proposal, replies, commit, filings, until, reverts } =
             outcome;
         self.work.inbox.confirm(&read);
+        if self.work.human_fix == HumanFix::Perhaps && commit.is_some() {
+            self.work.human_fix = HumanFix::Made;
+        } else if self.work.human_fix == HumanFix::Perhaps && !self.work.inbox.has_unread() {
+            self.work.human_fix = HumanFix::No;
+        }
         if self.work.ending.is_some() || self.work.stage != Stage::Working {
             return None;
         }

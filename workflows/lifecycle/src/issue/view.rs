@@ -184,6 +184,7 @@ impl Issue {
                 Platform::Linux
             },
             thread: self.work.outbox.thread.as_ref(),
+            chat: settings.chat.service,
             chat_listens: settings.chat.listens,
         }
     }

@@ -40,7 +40,7 @@ impl Bench {
             is_on: true,
             listens: true,
             has_conductor_channel: true,
-            pipeline_bots: Vec::new(),
+            ..ChatSettings::default()
         };
         let (settings, now) =
             (Settings { chat, ..Settings::default() }, "2030-01-01T00:00:00Z".parse().unwrap());

@@ -86,6 +86,7 @@ impl Session {
             max_minutes,
             choice,
             old_branch_until: self.old_branch_until,
+            for_issue: None,
         }
     }
 

@@ -8,7 +8,7 @@ use rig_proto::{Signal, SignalPayload};
 use super::{Review, Stage, Task};
 use crate::{
     calls::{
-        Cap, ClearSession, ObservePr, PublishReview, RecordEnding, ReviewTurn, Reviewable, Target, Wake,
+        Cap, ClearSession, ObservePr, PublishReview, RecordEnding, ReviewTurn, Reviewable, Target, Turn, Wake,
     },
     gate::ReviewVerdict,
     names::{Item, Key, REVIEW_QUEUE, Sha},
@@ -133,7 +133,7 @@ impl Review {
             let summary = format!("Review {}", seen.head.short());
             let brief = self.origin.as_ref().and_then(|origin| origin.brief.clone());
             let call = ReviewTurn {
-                turn,
+                turn: Turn { for_issue: self.origin.as_ref().map(|origin| origin.issue), ..turn },
                 head: seen.head,
                 base: seen.base,
                 ignore: seen.ignore,

@@ -8,10 +8,12 @@ use crate::{
     issue::{Block, Ending, Notice},
     names::{Attempt, Item, REVIEWER_NAME, digest},
     parts::wait::Awaited,
+    settings::Service,
 };
 
-pub const THREAD_ID_MARK: &str = "discord-review-msg-id";
-pub const THREAD_CHANNEL_MARK: &str = "discord-review-channel";
+/// Each follows the service's name, as in `discord-review-msg-id`.
+pub const THREAD_ID_MARK: &str = "review-msg-id";
+pub const THREAD_CHANNEL_MARK: &str = "review-channel";
 pub const CUT_SHORT: &str = "[cut here: it is too long for the chat]";
 
 /// As [`post`], under the name of the agent that it comes from, and with a link to where things are.
@@ -92,28 +94,30 @@ pub fn thread_moved(opening: &Post, from: &Thread, to: &Thread) -> [Post; 2] {
 }
 
 /// With the hidden lines by which the team's pipeline knows a PR's thread.
-pub(super) fn thread_is_here(thread: Option<&Thread>) -> String {
+pub(super) fn thread_is_here(service: Service, thread: Option<&Thread>) -> String {
+    let (name, key) = (service.name(), service.key());
     let text = |Thread { id, channel, url, .. }: &Thread| {
         format!(
-            "This pull request has [a thread in Discord]({url}).\n\n<!-- {THREAD_ID_MARK}:{id} -->\n<!-- {THREAD_CHANNEL_MARK}:{channel} -->"
+            "This pull request has [a thread in {name}]({url}).\n\n<!-- {key}-{THREAD_ID_MARK}:{} -->\n<!-- {key}-{THREAD_CHANNEL_MARK}:{channel} -->",
+            Thread::first_message(id)
         )
     };
     thread.map(text).unwrap_or_default()
 }
 
-pub(super) fn unheard(why: &Unheard) -> String {
+pub fn unheard(why: &Unheard) -> String {
     match why {
-        Unheard::NotMapped { name, id } => format!(
+        Unheard::NotMapped { name, id, service } => format!(
             "The agent does not hear {}, because rig does not know who that is on GitHub. The operator can add {} to `rig.toml`.",
             code(name),
-            code(&format!("people.LOGIN.discord = \"{id}\""))
+            code(&format!("people.LOGIN.{} = \"{id}\"", service.key()))
         ),
         Unheard::NotAWriter { login } => {
             format!("The agent does not hear {}, who has no write access to this repo.", code(login))
         }
         Unheard::NoText => {
             "rig saw no text in that message. It reads no attachments here. If there was text, the operator \
-            must switch on the bot's Message Content intent."
+            should run `rig doctor`."
                 .into()
         }
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Completes "waiting for …".
-pub(super) fn shortage(shortage: &Shortage) -> String {
+pub fn shortage(shortage: &Shortage) -> String {
     match shortage {
         Shortage::DailyCap { usd } => format!("midnight UTC, since the daily cap of ${usd:.2} is spent"),
         Shortage::UsageLimit { resets: Some(at) } => {

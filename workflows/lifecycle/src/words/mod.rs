@@ -2,10 +2,12 @@
 
 mod chat;
 mod incidents;
+mod ledger;
 mod limits;
 mod notices;
 mod order;
 mod published;
+mod requests;
 mod reviews;
 mod status;
 #[cfg(test)]
@@ -16,10 +18,12 @@ mod workers;
 
 pub use chat::*;
 pub use incidents::*;
+pub use ledger::*;
 pub use limits::*;
 pub use notices::*;
 pub use order::*;
 pub use published::*;
+pub use requests::*;
 pub use reviews::*;
 pub use status::*;
 pub use text::*;
@@ -29,7 +33,7 @@ pub use workers::*;
 use crate::{
     calls::Thread,
     names::{Platform, Sha},
-    settings::Labels,
+    settings::{Labels, Service},
 };
 
 /// Who speaks in a signal that names no actor.
@@ -48,13 +52,14 @@ pub struct Subject<'a> {
     pub starter: &'a str,
     pub platform: Platform,
     pub thread: Option<&'a Thread>,
+    pub chat: Service,
     pub chat_listens: bool,
 }
 
 impl<'a> Subject<'a> {
     pub(crate) fn bare(labels: &'a Labels) -> Self {
-        let (pr, url, head, starter, platform, thread, chat_listens) = Default::default();
-        Self { pr, url, head, labels, starter, platform, thread, chat_listens }
+        let (pr, url, head, starter, platform, thread, chat, chat_listens) = Default::default();
+        Self { pr, url, head, labels, starter, platform, thread, chat, chat_listens }
     }
 
     fn head(&self) -> String {

@@ -57,7 +57,7 @@ fn headline(notice: &Notice, subject: &Subject) -> String {
         Notice::Opened => format!("Pull request {pr} is open at {head}."),
         Notice::Pushed(_) => format!("Pushed {head}:"),
         Notice::Progress(_) => "The agent reports progress:".into(),
-        Notice::ThreadIsHere => thread_is_here(subject.thread),
+        Notice::ThreadIsHere => thread_is_here(subject.chat, subject.thread),
         Notice::Unheard(why) => unheard(why),
         Notice::Chosen { choice, .. } => {
             let model = choice.model.as_ref().map_or("the team's model".into(), |it| code(&it.to_string()));

@@ -56,7 +56,7 @@ pub fn closes_other_issue(message: &str, own: u64) -> bool {
 pub fn defuse(text: &str) -> String {
     static RULES: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
         [
-            (r"(?i)<!--(\s*(?:rig:|discord-))".to_owned(), "&lt;!--$1"),
+            (r"(?i)<!--(\s*(?:rig:|discord-|slack-))".to_owned(), "&lt;!--$1"),
             (r"(?i)(^|[^a-z0-9])(@|&#0*64;|&#x0*40;|&commat;)([a-z0-9])".to_owned(), "$1$2\u{200b}$3"),
             (format!("{CLOSING_WORD}{ISSUE}"), "$1${2}issue $3"),
         ]

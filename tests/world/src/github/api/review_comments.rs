@@ -8,6 +8,8 @@ use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
 use crate::github::forge::Forge;
 use crate::github::records::{Act, Place, Pull, Review, ReviewComment, ReviewState, Time};
 
+use crate::github::views::{identity, merged};
+
 const RESOURCE: &str = "PullRequestReviewComment";
 
 fn named(forge: &Forge, call: &Call) -> Result<ReviewComment, Refusal> {
@@ -100,6 +102,33 @@ pub fn delete(forge: &mut Forge, call: &Call) -> Answer {
     forge.repo.review_comments.remove(&record.comment.id);
     announce(forge, call, &record, "deleted");
     no_content()
+}
+
+pub fn reactions(forge: &mut Forge, call: &Call) -> Answer {
+    let (comment, wanted) = (named(forge, call)?.comment.id, call.query("content"));
+    let all = forge
+        .repo
+        .reactions
+        .iter()
+        .filter(|(_, (on, content, _))| *on == comment && wanted.is_none_or(|it| it == content));
+    Ok(call.page(all, |(id, _)| reaction_view(forge, *id)))
+}
+
+pub fn react(forge: &mut Forge, call: &Call) -> Answer {
+    let (comment, id) = (named(forge, call)?.comment.id, forge.next_id());
+    forge
+        .repo
+        .reactions
+        .insert(id, (comment, call.text("content").unwrap_or_default().into(), Act::now(call.actor())));
+    created(reaction_view(forge, id))
+}
+
+fn reaction_view(forge: &Forge, id: u64) -> Value {
+    let (_, content, act) = &forge.repo.reactions[&id];
+    merged(
+        identity("Reaction", id),
+        json!({ "user": forge.user_view(&act.by), "content": content, "created_at": act.at }),
+    )
 }
 
 pub fn announce(forge: &Forge, call: &Call, record: &ReviewComment, action: &str) {

@@ -1,0 +1,163 @@
+//! The Web API's methods. A refusal has the status 200.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Form, Json, Router};
+use serde_json::{Value, json};
+
+use super::workspace::{Limit, Message, Workspace, read_ts};
+use super::{APP_TOKEN, BOT_TOKEN, READER_TOKEN, Shared, WEBHOOK_PATH, channel_id, ts, user_id};
+use crate::discord::{BOT, MAINTAINER, OUTSIDER, User};
+use crate::loopback::{broken_connection, header};
+use crate::{CONDUCTOR_CHANNEL, TASKS_CHANNEL};
+
+/// Slack may give fewer than were asked for.
+const PAGE: usize = 100;
+const BOT_SCOPES: &str = "chat:write,reactions:write,channels:history";
+/// The errors that only a fault in the caller's code can cause.
+const MALFORMED: [&str; 6] = [
+    "unknown_method",
+    "invalid_arguments",
+    "invalid_blocks",
+    "no_text",
+    "invalid_ts_oldest",
+    "invalid_cursor",
+];
+
+type Args = BTreeMap<String, String>;
+type Answer = Result<Value, &'static str>;
+
+pub fn router(workspace: Shared) -> Router {
+    Router::new().route("/api/{method}", post(call)).route(WEBHOOK_PATH, post(webhook)).with_state(workspace)
+}
+
+async fn call(
+    State(workspace): State<Shared>,
+    Path(method): Path<String>,
+    headers: HeaderMap,
+    Form(args): Form<Args>,
+) -> Response {
+    let (workspace, token) =
+        (&mut *workspace.lock().unwrap(), header(&headers, "authorization").trim_start_matches("Bearer "));
+    let is_rigs_post = token == BOT_TOKEN && method == "chat.postMessage";
+    if workspace.outage {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    } else if is_rigs_post && is_too_fast(workspace) {
+        let refusal = Json(json!({ "ok": false, "error": "ratelimited" }));
+        return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")], refusal).into_response();
+    }
+    let mut answer = dispatch(workspace, &method, token, &args).unwrap_or_else(|error| {
+        workspace
+            .violations
+            .extend(MALFORMED.contains(&error).then(|| format!("Slack's {method}: {error} in {args:?}")));
+        json!({ "error": error, "needed": (error == "missing_scope").then_some("channels:history") })
+    });
+    answer["ok"] = answer["error"].is_null().into();
+    if is_rigs_post && std::mem::take(&mut workspace.loses_a_reply) {
+        return broken_connection();
+    }
+    ([("x-oauth-scopes", BOT_SCOPES)], Json(answer)).into_response()
+}
+
+fn is_too_fast(workspace: &mut Workspace) -> bool {
+    let until = match workspace.limit {
+        Limit::Armed => Instant::now() + Duration::from_secs(1),
+        Limit::Until(until) if until > Instant::now() => until,
+        _ => return false,
+    };
+    (workspace.limit, workspace.rate_limited) = (Limit::Until(until), workspace.rate_limited + 1);
+    true
+}
+
+fn dispatch(workspace: &mut Workspace, method: &str, token: &str, args: &Args) -> Answer {
+    let user: User = match (token, method) {
+        (APP_TOKEN, "apps.connections.open") => {
+            let ticket = uuid::Uuid::new_v4().to_string();
+            workspace.tickets.insert(ticket.clone());
+            return Ok(json!({ "url": format!("{}/link/?ticket={ticket}", workspace.socket_url) }));
+        }
+        (APP_TOKEN, _) | (BOT_TOKEN | READER_TOKEN, "apps.connections.open") => {
+            return Err("not_allowed_token_type");
+        }
+        // As the method's page has it.
+        (BOT_TOKEN, "conversations.replies") => return Err("missing_scope"),
+        (BOT_TOKEN, _) => BOT,
+        (READER_TOKEN, "chat.postMessage" | "reactions.add") => return Err("missing_scope"),
+        (READER_TOKEN, _) => MAINTAINER,
+        _ => [MAINTAINER, OUTSIDER].into_iter().find(|user| user.token == token).ok_or("invalid_auth")?,
+    };
+    let arg = |name: &str| args.get(name).map(String::as_str);
+    let channel = || {
+        let named = arg("channel").ok_or("invalid_arguments")?;
+        [TASKS_CHANNEL, CONDUCTOR_CHANNEL]
+            .into_iter()
+            .find(|it| channel_id(*it) == named)
+            .ok_or("channel_not_found")
+    };
+    let named = |name, error| {
+        let id = read_ts(arg(name).ok_or("invalid_arguments")?);
+        let channel = channel()?;
+        id.and_then(|id| workspace.messages.get(&id)).filter(|it| it.channel == channel).ok_or(error)
+    };
+    let oldest = read_ts(arg("oldest").unwrap_or("0")).ok_or("invalid_ts_oldest")?;
+    match method {
+        "auth.test" => {
+            Ok(json!({ "user_id": user_id(user), "user": user.name, "url": "https://acme.slack.example/" }))
+        }
+        "chat.postMessage" => {
+            let blocks = arg("blocks").map(serde_json::from_str).transpose().map_err(|_| "invalid_blocks")?;
+            let (thread, text) = (arg("thread_ts").and_then(read_ts), arg("text").unwrap_or_default());
+            let id = workspace.post(user, channel()?, thread, text, blocks.unwrap_or_default())?;
+            Ok(json!({ "channel": arg("channel"), "ts": ts(id) }))
+        }
+        "conversations.history" => {
+            let channel = channel()?;
+            let all =
+                workspace.messages.values().rev().filter(|it| it.channel == channel && it.thread.is_none());
+            page(workspace, None, all.filter(|it| it.id > oldest), arg("cursor"))
+        }
+        "conversations.replies" => {
+            let first = named("ts", "thread_not_found")?;
+            let all = workspace.messages.values().filter(|it| it.thread == Some(first.id) && it.id > oldest);
+            page(workspace, Some(first), all, arg("cursor"))
+        }
+        "reactions.add" => {
+            let (id, name) =
+                (named("timestamp", "message_not_found")?.id, arg("name").ok_or("invalid_arguments")?);
+            let is_new = workspace.messages.get_mut(&id).is_some_and(|it| it.reactions.insert(name.into()));
+            is_new.then(|| json!({})).ok_or("already_reacted")
+        }
+        _ => Err("unknown_method"),
+    }
+}
+
+/// A thread's first message leads every page.
+fn page<'a>(
+    workspace: &Workspace,
+    first: Option<&'a Message>,
+    all: impl Iterator<Item = &'a Message>,
+    cursor: Option<&str>,
+) -> Answer {
+    let start: usize =
+        cursor.map_or(Some(0), |it| it.strip_prefix("next:")?.parse().ok()).ok_or("invalid_cursor")?;
+    let mut rest = all.skip(start);
+    let messages: Vec<_> =
+        first.into_iter().chain(rest.by_ref().take(PAGE)).map(|it| workspace.view(it)).collect();
+    let next = rest.next().map(|_| format!("next:{}", start + PAGE));
+    Ok(
+        json!({ "messages": messages, "has_more": next.is_some(), "response_metadata": { "next_cursor": next.unwrap_or_default() } }),
+    )
+}
+
+async fn webhook(State(workspace): State<Shared>, Json(body): Json<Value>) -> (StatusCode, &'static str) {
+    let text = body["text"].as_str().unwrap_or_default();
+    match workspace.lock().unwrap().post(BOT, TASKS_CHANNEL, None, text, body["blocks"].clone()) {
+        Ok(_) => (StatusCode::OK, "ok"),
+        Err(error) => (StatusCode::BAD_REQUEST, error),
+    }
+}

@@ -1,0 +1,65 @@
+//! The calls by which rig learns how a team reviews.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Turn;
+use crate::names::{Attempt, Key, Repo};
+
+/// The workflow's input.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Learn {
+    pub repo: Repo,
+    /// From what became of Review-E's findings, rather than from people's own reviews.
+    pub is_refinement: bool,
+}
+
+impl Learn {
+    pub const WORKFLOW_TYPE: &str = "Learn";
+
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.repo.name, if self.is_refinement { "refine" } else { "learn" })
+    }
+}
+
+/// The workflow's result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Learned {
+    Version(u32),
+    NothingToStudy,
+}
+
+/// Puts what there is to learn from into the store. Answers with `None` if there is nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GatherEvidence {
+    pub attempt: Attempt,
+    pub is_refinement: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Study {
+    pub evidence: Key,
+    pub base: String,
+    pub max_usd: f64,
+    pub max_minutes: u32,
+    /// The next refinement begins with the PRs that closed after this.
+    pub until: Timestamp,
+}
+
+/// Its outcome is the key of the lessons.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LearnTurn {
+    pub turn: Turn,
+    pub workflow: String,
+    pub study: Study,
+}
+
+/// Answers with the guidance's version, and sees to the Schedule that refines it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SaveGuidance {
+    pub attempt: Attempt,
+    pub lessons: Key,
+    pub is_refinement: bool,
+    pub until: Timestamp,
+}
