@@ -4,8 +4,7 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=rig");
-    let descriptors =
-        protox::compile(["rig/v1/conductor.proto", "rig/v1/signal.proto", "rig/v1/status.proto"], ["."])?;
+    let descriptors = protox::compile(["rig/v1/conductor.proto", "rig/v1/signal.proto"], ["."])?;
     let encoded = descriptors.encode_to_vec();
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.binpb"), &encoded)?;
     tonic_prost_build::configure().compile_fds(descriptors)?;

@@ -11,6 +11,10 @@ OPENAPI_VERSION=24.0.0
 WEBHOOK_EXAMPLES_VERSION=7.6.1
 LINEAR_SDK_VERSION=104.2.0
 AXE_VERSION=4.11.0
+TYPESCRIPT_VERSION=5.9.3
+BIOME_VERSION=2.4.10
+CARGO_DENY_VERSION=0.19.0
+CARGO_MACHETE_VERSION=0.9.1
 SEAWEEDFS_VERSION=4.18
 KUBERNETES_VERSION=1.34.3
 NGINX_VERSION=1.30.0
@@ -147,6 +151,30 @@ need_github_descriptions() {
 
 need_linear_schema() { data_package @linear/sdk "$LINEAR_SDK_VERSION"; }
 
+need_browser() {
+  any_version chromium chromium from_apt
+  any_version chromedriver chromium-driver from_apt
+  data_package axe-core "$AXE_VERSION" package/axe.min.js
+}
+
+need_script_linters() {
+  pinned biome biome "$BIOME_VERSION" from_brew
+  data_package typescript "$TYPESCRIPT_VERSION"
+}
+
+need_dependency_linters() {
+  pinned cargo-deny cargo-deny "$CARGO_DENY_VERSION" from_cargo
+  pinned cargo-machete cargo-machete "$CARGO_MACHETE_VERSION" from_cargo
+}
+
+# The version that Cargo.toml declares as the minimum. Not put on PATH.
+need_oldest_rust() {
+  local version
+  version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")
+  "$TOOLS/oldest-rust/bin/rustc" --version 2>/dev/null | grep -q "^rustc $version" ||
+    from_conda oldest-rust "rust=$version" || die "could not install Rust $version. Install micromamba, then run this again."
+}
+
 need_sqlite() { any_version sqlite3 sqlite3 from_apt from_brew; }
 
 # any_version PROGRAM PACKAGE INSTALLER...: tries each installer until PROGRAM is on PATH.
@@ -216,6 +244,8 @@ from_conda() {
 from_conda_onto_path() { from_conda "$1" "$1" && link "$1" "$2"; }
 
 from_brew() { have brew && brew install "$1"; }
+
+from_cargo() { cargo install --locked --root "$TOOLS" "$1"; }
 
 from_apt() {
   have apt-get || return 1

@@ -22,8 +22,6 @@ jobs:
     timeout-minutes: 60
     permissions:
       contents: read
-    env:
-      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -31,14 +29,11 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --release --locked --package rig --target "$TARGET"
-          cp "target/$TARGET/release/rig" .
-          ./rig --version
-          tar -czf "rig-$GITHUB_REF_NAME-$TARGET.tar.gz" rig LICENSE
+          RUSTUP_TOOLCHAIN=1.95 ./dev dist
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
-          path: rig-*.tar.gz
+          path: dist/rig-*.tar.gz
           if-no-files-found: error
 
   # Each CPU builds on its own runner: under emulation the build would take hours.

@@ -19,7 +19,7 @@ const LAYERS: [&[&str]; 6] = [
         "rig-simulation",
     ],
     &["rig-effects"],
-    &["rig-conductor"],
+    &["rig-conductor", "rig-dashboard"],
     &["rig", "rig-bench", "rig-chaos"],
 ];
 const PURE_CRATES: [&str; 13] = [
@@ -62,6 +62,13 @@ fn a_crate_uses_only_the_layers_below_it() {
             assert!(layer(used) < layer(&package), "{package} must not use {used}");
         }
     }
+}
+
+#[test]
+fn the_dashboard_has_no_client_but_the_conductors_service() {
+    let mut uses = dependencies().remove("rig-dashboard").unwrap();
+    uses.retain(|name| name.starts_with("rig"));
+    assert_eq!(uses, ["rig-lifecycle", "rig-proto"]);
 }
 
 #[test]

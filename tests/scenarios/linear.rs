@@ -114,7 +114,7 @@ async fn only_a_writers_label_counts_and_taking_it_off_cancels() {
     let id = &linear.open_issue("maintainer", ("OPS", Some("website")), "The first plan.", &[READY]);
     let first = story.waits_for(1, "a worker").await;
     linear.remove_labels("maintainer", id);
-    is_told(&linear, id, "Cancelled").await;
+    is_told(&linear, id, "was removed").await;
     linear.describe("maintainer", id, "The second plan.");
     linear.add_label("maintainer", id, READY);
     story

@@ -18,12 +18,14 @@ macro_rules! in_both_chats {
 
 mod agent;
 mod bad_input;
+mod browser;
 mod chat;
 mod choice;
 mod confinement;
 mod convoy;
 mod cost;
 mod crashes;
+mod dashboard;
 mod digest;
 mod doctor;
 mod driver;
@@ -37,11 +39,13 @@ mod learn;
 mod limits;
 mod linear;
 mod main_job;
+mod manual;
 mod meddling;
 mod operator;
 mod order;
 mod pipeline;
 mod projects;
+mod release;
 mod repair;
 mod replay;
 mod requests;

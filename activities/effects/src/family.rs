@@ -36,7 +36,7 @@ pub(crate) async fn ancestors(store: &Store, child: &Attempt) -> Result<Vec<Pare
 }
 
 /// Oldest first.
-pub(crate) async fn children(store: &Store, parent: &Attempt) -> Result<Vec<Attempt>> {
+pub async fn children(store: &Store, parent: &Attempt) -> Result<Vec<Attempt>> {
     let attempt = |name: String| {
         let (number, id) = name.split_once('/')?;
         Some(Attempt { item: Item::new(&parent.item.repo, number.parse().ok()?), id: id.parse().ok()? })

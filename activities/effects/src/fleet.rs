@@ -25,6 +25,19 @@ pub async fn fleet_status(temporal: &Temporal) -> Result<FleetStatus> {
     Ok(temporal.memo(FLEET_ID).await?.unwrap_or_default())
 }
 
+/// Answers once the fleet has taken it.
+pub async fn pause_fleet(temporal: &Temporal, is_paused: bool) -> Result<()> {
+    temporal.launch(&fleet::launch(), if is_paused { Signal::Pause } else { Signal::Resume }, &()).await?;
+    let is_taken = async {
+        while fleet_status(temporal).await?.is_paused != is_paused {
+            tokio::time::sleep(PAUSE).await;
+        }
+        Ok(())
+    };
+    let late = "no conductor answers, so this takes effect only when one runs; to stop agents now, stop their workers";
+    tokio::time::timeout(Duration::from_secs(5), is_taken).await.ok().context(late)?
+}
+
 impl Conductor {
     pub(crate) async fn ask_for_permits(
         &self,

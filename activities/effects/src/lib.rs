@@ -18,6 +18,7 @@ mod merge;
 mod notify;
 mod observe;
 mod outlook;
+pub mod preferences;
 mod publish;
 mod requests;
 mod reviews;
@@ -30,7 +31,8 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use activity::CallLocks;
 pub use claim::leave_out;
-pub use fleet::{fleet_status, tell_fleet};
+pub use family::children;
+pub use fleet::{fleet_status, pause_fleet, tell_fleet};
 pub use incidents::MAX_OPEN_INCIDENTS;
 pub use linear::Tracker;
 pub use observe::Unread;
@@ -43,7 +45,11 @@ use rig_lifecycle::{
 };
 use rig_store::Store;
 use rig_temporal::Temporal;
-pub use turn::log::{LogEntry, read_log};
+pub use turn::{
+    ledger::{Record, read_records},
+    log::{LogEntry, read_log, skip_to_the_end},
+    review::newest_report,
+};
 pub use worker::{Duty, RoleSettings, Signing, Worker};
 
 /// What the activities on the conductor's queue work with.

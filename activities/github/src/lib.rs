@@ -29,7 +29,7 @@ pub use error::{Allowed, Error, Found, Result};
 pub use graphql::Thread;
 pub use merging::{MergeGroup, MergeReply};
 pub use pulls::{LineComment, NewReview};
-pub use repo::{GitAccess, RepoApi};
+pub use repo::{GitAccess, Permission, RepoApi};
 use rig_lifecycle::names::{Item, Repo, RepoName};
 use url::Url;
 

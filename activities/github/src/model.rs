@@ -60,6 +60,7 @@ pub struct Repository {
     pub id: u64,
     pub full_name: String,
     pub default_branch: String,
+    pub private: bool,
     pub permissions: Option<Permissions>,
     /// Absent for an account that may not merge.
     pub allow_squash_merge: Option<bool>,

@@ -30,6 +30,13 @@ pub struct RepoApi {
     is_cached: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    None,
+    Read,
+    Write,
+}
+
 /// What git needs to fetch and push.
 pub struct GitAccess {
     pub url: Url,
@@ -92,16 +99,20 @@ impl RepoApi {
     }
 
     pub async fn has_write_access(&self, user: &User) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Access {
-            permission: String,
-        }
+        Ok(self.permission(user).await? == Permission::Write)
+    }
+
+    pub async fn permission(&self, user: &User) -> Result<Permission> {
         if !user.is_person() {
-            return Ok(false);
+            return Ok(Permission::None);
         }
-        let access: Option<Access> =
+        let access: Option<Value> =
             self.get(&["collaborators", &user.login, "permission"], &[]).await.found()?;
-        Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "admin" | "write")))
+        Ok(match access.unwrap_or_default()["permission"].as_str() {
+            Some("admin" | "write") => Permission::Write,
+            Some("read") => Permission::Read,
+            _ => Permission::None,
+        })
     }
 
     pub async fn branch(&self, name: &str) -> Result<Option<Branch>> {

@@ -197,8 +197,8 @@ impl Store {
     }
 
     /// A secret that all who see the store share, made by whoever asks first.
-    pub async fn shared_token(&self) -> Result<String> {
-        let key = Key("api-token".into());
+    pub async fn shared_secret(&self, name: &str) -> Result<String> {
+        let key = Key(name.into());
         self.put_bytes(&key, uuid::Uuid::new_v4().simple().to_string()).await?;
         Ok(String::from_utf8(self.find_bytes(&key).await?.context("the store lost a key")?.into())?)
     }

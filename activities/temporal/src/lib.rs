@@ -1,5 +1,6 @@
 //! The Temporal client: starting, signalling and finding rig's workflows.
 
+mod board;
 mod jobs;
 mod namespace;
 mod target;
@@ -12,6 +13,7 @@ use std::{
 };
 
 pub use self::{
+    board::Selection,
     jobs::{Job, Rhythm},
     target::Target,
     tasks::{Pulse, Task, Token},

@@ -129,8 +129,8 @@ impl Temporal {
         )
     }
 
-    /// Whether a call has lain in the queue for so long.
-    pub async fn has_backlog(&self, queue: &str, age: Duration) -> Result<bool> {
+    /// About how many calls lie in the queue, and for how long the oldest has.
+    pub async fn backlog(&self, queue: &str) -> Result<(u32, Duration)> {
         let question = DescribeTaskQueueRequest {
             namespace: self.namespace.clone(),
             task_queue: Some(TaskQueue { name: queue.to_owned(), ..Default::default() }),
@@ -141,9 +141,9 @@ impl Temporal {
         let mut service = self.client.connection().workflow_service();
         let reply = service.describe_task_queue(within(REPLY_TIMEOUT, question)).await;
         let stats = reply.with_context(|| format!("cannot read the queue {queue}"))?.into_inner().stats;
-        let oldest =
-            stats.filter(|it| it.approximate_backlog_count > 0).and_then(|it| it.approximate_backlog_age);
-        Ok(oldest.and_then(|it| Duration::try_from(it).ok()).is_some_and(|oldest| oldest >= age))
+        let stats = stats.filter(|it| it.approximate_backlog_count > 0).unwrap_or_default();
+        let oldest = stats.approximate_backlog_age.and_then(|it| it.try_into().ok());
+        Ok((stats.approximate_backlog_count.try_into()?, oldest.unwrap_or_default()))
     }
 }
 

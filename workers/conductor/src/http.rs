@@ -27,10 +27,12 @@ pub struct Endpoints {
     pub effects: Conductor,
     pub roster: Arc<Roster>,
     pub metrics: Arc<Metrics>,
+    /// The dashboard's.
+    pub pages: axum::Router,
 }
 
 pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Result<()> {
-    let Endpoints { bridge, alerts, linear, effects, roster, metrics } = endpoints;
+    let Endpoints { bridge, alerts, linear, effects, roster, metrics, pages } = endpoints;
     let webhooks = post(bridge::receive);
     let checks = health_checks(effects.temporal.clone());
     let scrape = async move || {
@@ -44,7 +46,7 @@ pub async fn serve(listener: TcpListener, endpoints: Endpoints) -> std::io::Resu
         .route("/webhooks/alerts", post(alerts::receive).with_state(Arc::new(alerts)))
         .route("/webhooks/linear", post(linear::receive).with_state(Arc::new(linear)))
         .route("/metrics", get(scrape));
-    axum::serve(listener, app).await
+    axum::serve(listener, app.merge(pages)).await
 }
 
 pub fn health_checks(temporal: Temporal) -> axum::Router {

@@ -6,10 +6,12 @@ pub mod intake;
 mod metrics;
 mod roster;
 mod router;
+mod supervisor;
 mod watchdog;
 
-pub use api::Api;
+pub use api::{Api, RepoCheck};
 pub use http::{Endpoints, health_checks, serve};
 pub use metrics::Metrics;
 pub use roster::Roster;
 pub use router::{Router, WakeUp};
+pub use supervisor::Supervisor;

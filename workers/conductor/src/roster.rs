@@ -16,6 +16,10 @@ use rig_lifecycle::{
 use rig_proto::{Agent, ListAgentsResponse};
 use rig_temporal::Temporal;
 
+pub(crate) fn shared_queues() -> [&'static str; 3] {
+    [Platform::Linux.dev_queue(), Platform::Macos.dev_queue(), REVIEW_QUEUE]
+}
+
 pub struct Roster {
     temporal: Temporal,
     pace: SignedDuration,
@@ -78,8 +82,8 @@ impl Roster {
     /// The fleet's, and the one that holds now.
     async fn take_census(&self) -> Result<(Census, Census)> {
         let mut with_work = BTreeSet::new();
-        for queue in [Platform::Linux.dev_queue(), Platform::Macos.dev_queue(), REVIEW_QUEUE] {
-            if self.temporal.has_backlog(queue, self.pace.unsigned_abs()).await? {
+        for queue in shared_queues() {
+            if self.temporal.backlog(queue).await?.1 >= self.pace.unsigned_abs() {
                 with_work.insert(queue.to_owned());
             }
         }

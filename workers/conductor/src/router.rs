@@ -81,6 +81,10 @@ impl Router {
         Ok(waiting.iter().flat_map(|item| &item.watches).filter_map(|key| Watch::sha_in(key)).collect())
     }
 
+    pub(crate) fn is_for_one_issue(&self) -> bool {
+        self.only.is_some()
+    }
+
     pub(crate) fn effects(&self) -> &Conductor {
         &self.effects
     }

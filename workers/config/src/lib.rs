@@ -14,7 +14,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 pub use agent::{Agent, AgentRole, McpServer};
 pub use load::Environment;
 use rig_lifecycle::{
-    names::RepoName,
+    choice::Role,
+    names::{Repo as ServedRepo, RepoName},
     rates::Rates,
     settings::{Caps, ChatSettings, Deadlines, Labels, Person, Reviewers, Service, Settings, Timing},
     settings_file,
@@ -35,6 +36,7 @@ pub struct Config {
     pub temporal: Temporal,
     pub http: Http,
     pub api: Api,
+    pub dashboard: Dashboard,
     pub discord: Discord,
     pub slack: Slack,
     pub linear: Linear,
@@ -64,12 +66,7 @@ pub struct Config {
 
 impl Config {
     /// `store` is the id of the store. `chat` is the service, if there is one, and whether rig listens there.
-    pub fn settings(
-        &self,
-        repos: Vec<rig_lifecycle::names::Repo>,
-        store: String,
-        chat: Option<(Service, bool)>,
-    ) -> Settings {
+    pub fn settings(&self, repos: Vec<ServedRepo>, store: String, chat: Option<(Service, bool)>) -> Settings {
         let (service, listens) = chat.unwrap_or_default();
         let (conductor_channel, pipeline_bots) = match service {
             Service::Slack => (&self.slack.conductor_channel, &self.slack.pipeline_bots),
@@ -83,6 +80,8 @@ impl Config {
             caps: self.caps.clone(),
             review: self.review.clone(),
             people: self.people.clone(),
+            dev: self.agent.choice(Role::Developer),
+            reviewer: self.agent.choice(Role::Reviewer),
             store,
             chat: ChatSettings {
                 service,

@@ -97,6 +97,7 @@ impl Config {
         Policy::read(&self.policy, None, &self.caps).context("in `policy` or `caps`")?;
         self.agent.check()?;
         self.api.check()?;
+        self.dashboard.check()?;
         self.store.check()?;
         self.sandbox.grants.check().context("in `sandbox`")?;
         for (name, repo) in &self.repo {
@@ -161,6 +162,7 @@ impl Config {
             &mut self.api.tls_cert_file,
             &mut self.api.tls_key_file,
             &mut self.api.ca_file,
+            &mut self.dashboard.client_secret_file,
             &mut self.commits.signing_key_file,
             &mut github.token_file,
             &mut github.webhook_secret_file,

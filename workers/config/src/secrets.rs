@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
 
-const SECRET_VARIABLES: [&str; 19] = [
+const SECRET_VARIABLES: [&str; 20] = [
     "ANTHROPIC_API_KEY",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
@@ -19,6 +19,7 @@ const SECRET_VARIABLES: [&str; 19] = [
     "DISCORD_TOKEN",
     "DISCORD_WEBHOOK_URL",
     "GH_TOKEN",
+    "GITHUB_CLIENT_SECRET",
     "GITHUB_TOKEN",
     "GITHUB_WEBHOOK_SECRET",
     "LINEAR_API_KEY",
@@ -54,6 +55,12 @@ impl Config {
 
     pub fn webhook_secret(&self) -> Result<Option<SecretString>> {
         self.secret(&self.github.webhook_secret_file, &["GITHUB_WEBHOOK_SECRET"])
+    }
+
+    pub fn client_secret(&self) -> Result<SecretString> {
+        self.secret(&self.dashboard.client_secret_file, &["GITHUB_CLIENT_SECRET"])?.context(
+            "`dashboard.client_id` has no secret; set GITHUB_CLIENT_SECRET or `dashboard.client_secret_file`",
+        )
     }
 
     pub fn alert_token(&self) -> Result<Option<SecretString>> {
@@ -164,6 +171,7 @@ impl Config {
             &agent.oauth_token_file,
             &self.api.token_file,
             &self.api.tls_key_file,
+            &self.dashboard.client_secret_file,
             &self.commits.signing_key_file,
             &self.environment.get("TEMPORAL_TLS_CLIENT_KEY_PATH").map(PathBuf::from),
         ];

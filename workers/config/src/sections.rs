@@ -105,6 +105,42 @@ impl Default for Http {
     }
 }
 
+/// Without a `url`, it is served only on loopback, to whoever has a sign-in link.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dashboard {
+    /// Where people reach it.
+    pub url: Option<Url>,
+    pub client_id: Option<String>,
+    pub client_secret_file: Option<PathBuf>,
+    pub admins: Vec<String>,
+    pub temporal_url: Option<Url>,
+}
+
+impl Dashboard {
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!(
+            self.url.is_some() == self.client_id.is_some(),
+            "`dashboard.url` and `dashboard.client_id` go together, since people sign in there with GitHub"
+        );
+        ensure!(
+            self.url.as_ref().is_none_or(|url| is_safe_for_secrets(url) && url.path() == "/"),
+            "`dashboard.url` must begin with https://, and have no path"
+        );
+        Ok(())
+    }
+}
+
+fn is_safe_for_secrets(url: &Url) -> bool {
+    url.scheme() == "https"
+        || match url.host() {
+            Some(Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(Host::Ipv6(ip)) => ip.is_loopback(),
+            Some(Host::Domain(name)) => name == "localhost",
+            None => false,
+        }
+}
+
 /// The conductor's gRPC service.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -151,14 +187,8 @@ impl Api {
             self.listen.ip().is_loopback() || self.tls_cert_file.is_some(),
             "`api.listen` is not on loopback, so it needs TLS; set `api.tls_cert_file` and `api.tls_key_file`"
         );
-        let is_loopback = match self.url().host() {
-            Some(Host::Ipv4(ip)) => ip.is_loopback(),
-            Some(Host::Ipv6(ip)) => ip.is_loopback(),
-            Some(Host::Domain(name)) => name == "localhost",
-            None => false,
-        };
         ensure!(
-            is_loopback || self.url().scheme() == "https",
+            is_safe_for_secrets(&self.url()),
             "`api.url` is not on loopback, so it must begin with https://"
         );
         Ok(())

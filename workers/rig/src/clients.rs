@@ -5,8 +5,8 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use rig_chat::{Channels, Chat, Discord, Slack, SlackTokens};
 use rig_config::Config;
-use rig_effects::Tracker;
-use rig_lifecycle::names::FLEET_ID;
+use rig_effects::{Tracker, preferences};
+use rig_lifecycle::names::{FLEET_ID, RepoName};
 use rig_linear::Linear;
 use rig_proto::{STATUS_QUERY, conductor_client::ConductorClient};
 use rig_store::{Bucket, Store};
@@ -109,6 +109,12 @@ pub fn linear(config: &Config) -> Result<Option<Arc<Tracker>>> {
     })))
 }
 
+/// Those of the settings, and those that were enabled on the dashboard.
+pub async fn served_repos(config: &Config) -> Result<Vec<RepoName>> {
+    let enabled = preferences::read(&store(config)?).await?.repos.into_iter().map(|repo| repo.name);
+    Ok(config.repos.iter().cloned().chain(enabled).collect())
+}
+
 pub fn store_name(config: &Config) -> String {
     config.store.url.as_ref().map_or_else(|| config.store_path().display().to_string(), ToString::to_string)
 }
@@ -116,7 +122,7 @@ pub fn store_name(config: &Config) -> String {
 pub async fn api_token(config: &Config) -> Result<SecretString> {
     match config.api_token()? {
         Some(token) => Ok(token),
-        None => Ok(store(config)?.shared_token().await?.into()),
+        None => Ok(store(config)?.shared_secret("api-token").await?.into()),
     }
 }
 

@@ -5,17 +5,16 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use rig_chat::Chat;
 use rig_conductor::{
-    Api, Endpoints, Metrics, Roster, Router,
+    Api, Endpoints, Metrics, RepoCheck, Roster, Router, Supervisor,
     intake::{
         alerts::Alerts,
         bridge::Bridge,
         chat::ChatPoller,
         linear::{LinearHook, LinearPoller},
-        poller::Poller,
     },
 };
 use rig_config::{Config, Every};
-use rig_effects::Tracker;
+use rig_effects::{Tracker, leave_out};
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
     fleet,
@@ -33,9 +32,9 @@ use tokio::net::TcpListener;
 use tonic::transport::Identity;
 
 use crate::{
-    clients,
+    clients, dashboard,
     process::Process,
-    sign_in::{Role, SignedIn, sign_in},
+    sign_in::{Role, SignedIn, check_repo, sign_in},
     telemetry::announce,
 };
 
@@ -54,7 +53,15 @@ pub struct Conductor {
 pub async fn run(config: &Config) -> Result<()> {
     let conductor = Conductor::prepare(config).await?;
     let mut process = Process::new(clients::temporal(config, "rig-conductor").await?)?;
-    conductor.join(&mut process, config, None).await?;
+    conductor.join(&mut process, config, None, None).await?;
+    if let Some(address) = dashboard::address(config) {
+        let hint = if config.dashboard.url.is_none() {
+            " (`rig dashboard` prints a link to sign in with)"
+        } else {
+            ""
+        };
+        announce(format_args!("Dashboard: {address}{hint}"));
+    }
     process.run().await
 }
 
@@ -69,7 +76,8 @@ impl Conductor {
             Some(_) => sign_in(config, Role::Review).await?.github,
             None => dev.clone(),
         };
-        let (chat, store) = (clients::chat(config)?, clients::store(config)?);
+        let (chat, linear, store) =
+            (clients::chat(config)?, clients::linear(config)?, clients::store(config)?);
         // An outage of the chat does not keep rig from starting.
         if let Some(chat) = &chat
             && let Err(error) = chat.check().await
@@ -81,20 +89,17 @@ impl Conductor {
         for repo in &repos {
             create_labels(&dev.repo(repo), &config.labels).await?;
         }
-        Ok(Self {
-            dev,
-            reviewer,
-            repos,
-            store,
-            chat,
-            linear: clients::linear(config)?,
-            listener,
-            api_listener,
-        })
+        Ok(Self { dev, reviewer, repos, store, chat, linear, listener, api_listener })
     }
 
-    /// With `only`, no other issue is started.
-    pub async fn join(self, process: &mut Process<'_>, config: &Config, only: Option<u64>) -> Result<()> {
+    /// With `only`, no other issue is started. `own_ui` is that of a Temporal which rig has started.
+    pub async fn join(
+        self,
+        process: &mut Process<'_>,
+        config: &Config,
+        only: Option<u64>,
+        own_ui: Option<String>,
+    ) -> Result<()> {
         let Self { dev, reviewer, repos, store, chat, linear, listener, api_listener } = self;
         let rig_id = store.rig_id().await.with_context(|| {
             format!(
@@ -106,87 +111,147 @@ impl Conductor {
         let (temporal, in_use) =
             (process.temporal.clone(), chat.as_ref().map(|chat| (chat.service(), chat.listens())));
         temporal.register_search_attributes().await?;
-        let settings = config.settings(repos.clone(), rig_id, in_use);
+        let settings = config.settings(repos, rig_id, in_use);
+        // With one issue to work on, nothing else may start any.
+        let linear = linear.filter(|_| only.is_none());
         let effects = rig_effects::Conductor {
             reviewer,
             chat,
             linear,
             ..effects(config, &dev, store, &temporal, settings)
         };
-        let workflows = WorkerOptions::new(CONDUCTOR_QUEUE)
-            .register_workflow::<IssueWorkflow>()?
-            .register_workflow::<ReviewWorkflow>()?
-            .register_workflow::<FleetWorkflow>()?
-            .register_workflow::<IncidentWorkflow>()?
-            .register_workflow::<DigestWorkflow>()?
-            .register_workflow::<LearnWorkflow>()?;
-        process.add_workflow_worker(
-            workflows
-                .register_activities(Decider(effects.live.clone()))
-                .register_activities(effects.clone())
-                .build(),
-        )?;
-
-        // Its step puts the caps and the store's id, which may have changed, where the workers read them.
-        temporal.launch(&fleet::launch(), Signal::Refresh, &()).await?;
-
         let router = Arc::new(Router::new(effects.clone(), only));
-        for repo in &repos {
-            let poller = Poller::new(dev.repo(repo), router.clone(), effects.settings());
-            effects.schedule_refinement(repo).await?;
-            process.add_until_drained(poller.run());
-        }
-        effects.schedule_digests(config.digest.every.map(Every::days), config.digest.hour).await?;
-        if let Some(poller) = ChatPoller::new(effects.clone()).await? {
-            process.add_until_drained(poller.run());
-        }
+        let supervisor = Arc::new(Supervisor::new(
+            router.clone(),
+            (config.digest.every.map(Every::days), config.digest.hour),
+        ));
+        supervisor.reload().await?;
+        run_workflows(process, &effects).await?;
+        supervisor.schedule().await?;
         let linear = LinearHook {
             effects: effects.clone(),
             secret: config.linear_webhook_secret()?,
             hurry: Arc::default(),
         };
-        if let Some(poller) = LinearPoller::new(effects.clone(), linear.hurry.clone()) {
-            let first_start = poller.first_start().await?;
-            process.add_until_drained(poller.run(first_start));
-        }
+        start_pollers(process, supervisor.clone(), &linear, only.is_none()).await?;
+
         let (roster, metrics) =
             (Arc::new(Roster::new(temporal, config.timing.heartbeat)), Arc::new(Metrics::new()?));
-        let (api, token) =
-            (Api { roster: roster.clone(), metrics: metrics.clone() }, clients::api_token(config).await?);
-        let tls = match config.api.tls_cert_file.as_ref().zip(config.api.tls_key_file.as_ref()) {
-            Some((certificate, key)) => {
-                Some(Identity::from_pem(clients::read(certificate)?, clients::read(key)?))
-            }
-            None => None,
+        let namespace = clients::target(config)?.namespace;
+        let named_ui =
+            config.dashboard.temporal_url.as_ref().map(|url| {
+                format!("{}/namespaces/{namespace}/workflows", url.as_str().trim_end_matches('/'))
+            });
+        let api = Arc::new(Api {
+            effects: effects.clone(),
+            roster: roster.clone(),
+            metrics: metrics.clone(),
+            supervisor,
+            check_repo: repo_check(&effects),
+            admins: config.dashboard.admins.clone(),
+            temporal_ui: named_ui.or(own_ui),
+            known_access: Default::default(),
+        });
+        let endpoints = Endpoints {
+            bridge: Bridge::new(router, config.webhook_secret()?),
+            alerts: Alerts { effects: effects.clone(), token: config.alert_token()? },
+            pages: dashboard::pages(config, api.clone()).await?,
+            roster: roster.clone(),
+            linear,
+            effects,
+            metrics,
         };
+        let (token, tls) = (clients::api_token(config).await?, tls_identity(config)?);
+        introduce(config, &endpoints, listener.local_addr()?)?;
         process.add_service(async {
             api.serve(api_listener, token, tls).await.context("cannot serve the gRPC API")
         });
-        let watched = roster.clone();
-        process.add_service(async move { watched.watch().await });
-
-        let secret = config.webhook_secret()?;
-        let names: Vec<_> = repos.iter().map(|repo| repo.name.as_str()).collect();
-        let (login, poll) = (&dev.identity().login, config.timing.poll);
-        announce(format_args!(
-            "Watching {} as {login} for the label `{}`, polling every {poll:#}.",
-            names.join(", "),
-            config.labels.ready
-        ));
-        if secret.is_some() {
-            announce(format_args!("Webhooks: http://{}/webhooks/github", listener.local_addr()?));
-        }
-        let alerts = Alerts { effects: effects.clone(), token: config.alert_token()? };
-        if alerts.token.is_some() {
-            announce(format_args!("Alerts: http://{}/webhooks/alerts", listener.local_addr()?));
-        }
-        let endpoints =
-            Endpoints { alerts, linear, bridge: Bridge::new(router, secret), effects, roster, metrics };
+        process.add_service(async move { roster.watch().await });
         process.add_service(async {
             rig_conductor::serve(listener, endpoints).await.context("the HTTP server stopped")
         });
         Ok(())
     }
+}
+
+async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conductor) -> Result<()> {
+    let worker = WorkerOptions::new(CONDUCTOR_QUEUE)
+        .register_workflow::<IssueWorkflow>()?
+        .register_workflow::<ReviewWorkflow>()?
+        .register_workflow::<FleetWorkflow>()?
+        .register_workflow::<IncidentWorkflow>()?
+        .register_workflow::<DigestWorkflow>()?
+        .register_workflow::<LearnWorkflow>()?
+        .register_activities(Decider(effects.live.clone()))
+        .register_activities(effects.clone());
+    process.add_workflow_worker(worker.build())?;
+    // Its step puts the caps and the store's id, which may have changed, where the workers read them.
+    effects.temporal.launch(&fleet::launch(), Signal::Refresh, &()).await
+}
+
+async fn start_pollers(
+    process: &mut Process<'_>,
+    supervisor: Arc<Supervisor>,
+    linear: &LinearHook,
+    takes_requests: bool,
+) -> Result<()> {
+    process.add_until_drained(async move { supervisor.keep_polling().await });
+    if let Some(poller) = ChatPoller::new(linear.effects.clone(), takes_requests).await? {
+        process.add_until_drained(poller.run());
+    }
+    if let Some(poller) = LinearPoller::new(linear.effects.clone(), linear.hurry.clone()) {
+        let first_start = poller.first_start().await?;
+        process.add_until_drained(poller.run(first_start));
+    }
+    Ok(())
+}
+
+fn tls_identity(config: &Config) -> Result<Option<Identity>> {
+    let files = config.api.tls_cert_file.as_ref().zip(config.api.tls_key_file.as_ref());
+    files
+        .map(|(certificate, key)| Ok(Identity::from_pem(clients::read(certificate)?, clients::read(key)?)))
+        .transpose()
+}
+
+fn introduce(
+    config: &Config,
+    Endpoints { effects, alerts, linear, .. }: &Endpoints,
+    address: SocketAddr,
+) -> Result<()> {
+    let (settings, login, poll) = (effects.settings(), &effects.dev.identity().login, config.timing.poll);
+    let names: Vec<_> = settings.repos.iter().map(|repo| repo.name.as_str()).collect();
+    announce(format_args!(
+        "Watching {} as {login} for the label `{}`, polling every {poll:#}.",
+        names.join(", "),
+        config.labels.ready
+    ));
+    for (name, path, secret) in [
+        ("Webhooks", "github", &config.webhook_secret()?),
+        ("Alerts", "alerts", &alerts.token),
+        ("Linear's webhooks", "linear", &linear.secret),
+    ] {
+        secret.iter().for_each(|_| announce(format_args!("{name}: http://{address}/webhooks/{path}")));
+    }
+    Ok(())
+}
+
+/// Nobody can be asked about the issues that are labelled already, so none of them starts.
+fn repo_check(effects: &rig_effects::Conductor) -> RepoCheck {
+    let effects = effects.clone();
+    Box::new(move |name| {
+        let effects = effects.clone();
+        Box::pin(async move {
+            check_repo(&effects.reviewer, &name, Role::Review).await?;
+            let (repo, labels) =
+                (check_repo(&effects.dev, &name, Role::Dev).await?, &effects.settings().labels);
+            let api = effects.dev.repo(&repo);
+            create_labels(&api, labels).await?;
+            for issue in api.open_issues_labelled(&labels.ready).await? {
+                leave_out(&api, &effects.store, issue.number, labels).await?;
+            }
+            Ok(repo)
+        })
+    })
 }
 
 /// With one account, and no chat.

@@ -3,6 +3,7 @@
 mod cli;
 mod clients;
 mod conductor;
+mod dashboard;
 mod doctor;
 mod exit;
 mod heartbeat;

@@ -141,10 +141,10 @@ impl Worker {
             letterboxes: Default::default(),
             rates: config.rates.clone(),
             timing: config.timing.clone(),
-            access: account
-                .repos
-                .iter()
-                .map(|repo| (repo.id, access(config.grants(Some(&repo.name)))))
+            access: config
+                .repo
+                .keys()
+                .map(|name| (name.clone(), access(config.grants(Some(name)))))
                 .collect(),
             common_access: access(config.grants(None)),
             signing: commits.signing_key_file.clone().map(|key| Signing {

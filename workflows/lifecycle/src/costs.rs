@@ -79,7 +79,7 @@ pub struct MergedPr {
     pub had_human_fix: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct PerMerge {
     /// What the merged items cost, on average.
     pub mean_usd: f64,

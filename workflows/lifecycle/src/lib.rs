@@ -17,6 +17,7 @@ pub mod names;
 mod parts;
 pub mod period;
 pub mod policy;
+pub mod preferences;
 #[cfg(test)]
 mod properties;
 pub mod rates;

@@ -238,11 +238,15 @@ pub enum Watch {
     Priority(Priority),
     Landed,
     Incidents,
+    /// Nor is this one. The board lists such items first.
+    Attention,
     /// Everything in the repo, for catching up after downtime.
     Repo,
 }
 
 impl Watch {
+    pub const ATTENTION: &str = "attention";
+
     pub fn key(&self, repo: &Repo) -> String {
         let (repo, name) = (repo.id, &repo.name);
         match self {
@@ -259,6 +263,7 @@ impl Watch {
             Watch::Permit(Permit::HoldMerges) => format!("hold:{repo}"),
             Watch::Other(reference) => format!("other:{}", digest(&reference.in_full(name))),
             Watch::Priority(priority) => priority.key(),
+            Watch::Attention => Self::ATTENTION.into(),
             Watch::Landed => format!("landed:{repo}"),
             Watch::Incidents => format!("incidents:{repo}"),
             Watch::Thread(id) => Self::thread_key(id),

@@ -14,6 +14,12 @@ pub struct ByKind<T> {
     pub cache_write: T,
 }
 
+impl ByKind<u64> {
+    pub fn all(&self) -> u64 {
+        self.input + self.output + self.cache_read + self.cache_write
+    }
+}
+
 /// Tokens, by model.
 pub type Usage = BTreeMap<String, ByKind<u64>>;
 

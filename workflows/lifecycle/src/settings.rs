@@ -25,6 +25,9 @@ pub struct Settings {
     pub review: Reviewers,
     /// By GitHub login.
     pub people: BTreeMap<String, Person>,
+    /// The team's choices, as far as the conductor's own file has them.
+    pub dev: Choice,
+    pub reviewer: Choice,
     pub chat: ChatSettings,
     /// The id of the store.
     pub store: String,

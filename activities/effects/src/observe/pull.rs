@@ -111,6 +111,7 @@ impl Conductor {
             None => None,
         };
         let seen = PrSeen {
+            checklist: gate::Checklist::of(&facts, policy),
             review_summary,
             refusal: refusal.cloned(),
             evidence,

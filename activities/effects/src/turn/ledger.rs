@@ -12,6 +12,7 @@ use rig_lifecycle::{
     names::{Attempt, Item, Key},
     rates::Usage,
 };
+use rig_store::Store;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -23,7 +24,7 @@ const REPORTED: &str = "reported";
 const TALLIES: &str = "tallies";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+pub struct Record {
     /// What it counts to.
     pub item: Item,
     pub role: String,
@@ -40,6 +41,14 @@ pub(super) struct Record {
 
 fn key(attempt: &Attempt, epoch: u32, name: &str) -> Key {
     attempt.key(format!("costs/{epoch}/{name}"))
+}
+
+/// Of the runs that have ended.
+pub async fn read_records(store: &Store, attempt: &Attempt) -> Result<Vec<Record>> {
+    let names = store.names_under(&attempt.key("costs")).await?;
+    let keys: Vec<_> =
+        names.iter().filter(|it| it.ends_with(RECORD)).map(|it| attempt.key(format!("costs/{it}"))).collect();
+    futures::future::try_join_all(keys.iter().map(|key| store.get(key))).await
 }
 
 impl Worker {

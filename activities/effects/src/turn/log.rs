@@ -30,6 +30,23 @@ pub enum LogEntry {
     Got { text: String, failed: bool },
 }
 
+impl LogEntry {
+    /// A tool's input in words: its main field, or with `in_full` all of them.
+    pub fn input_as_text(input: &Value, in_full: bool) -> String {
+        let field = |(name, value): (&String, &Value)| {
+            format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), String::from))
+        };
+        match ["command", "file_path", "pattern"]
+            .iter()
+            .find_map(|name| input[name].as_str())
+            .filter(|_| !in_full)
+        {
+            Some(main) => main.to_owned(),
+            None => input.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join("\n"),
+        }
+    }
+}
+
 impl Log {
     pub fn add(&self, line: &str) {
         let (lines, size) = &mut *self.unsaved.lock().expect("never poisoned");
@@ -63,6 +80,13 @@ impl Log {
             }
         }
     }
+}
+
+/// The cursor that leaves so many parts to read. It is empty if there are no more than that.
+pub async fn skip_to_the_end(store: &Store, attempt: &Attempt, parts: usize) -> Result<String> {
+    let mut names = store.names_under(&attempt.key(FOLDER)).await?;
+    names.sort();
+    Ok(names.into_iter().nth_back(parts).unwrap_or_default())
 }
 
 /// What was stored after the part that `cursor` names, which then names the newest.

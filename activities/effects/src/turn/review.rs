@@ -7,11 +7,12 @@ use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
     choice::Role,
     marker::{Kind, Marker},
-    names::{Key, Sha},
+    names::{Attempt, Key, Sha},
     policy::Paths,
     review::{Findings, ReviewReport, Tracked},
     words::cut,
 };
+use rig_store::Store;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -29,6 +30,18 @@ struct ReviewJob {
     base_tip: Sha,
     diff: String,
     earlier: Option<ReviewReport>,
+}
+
+pub async fn newest_report(store: &Store, review: &Attempt) -> Result<Option<ReviewReport>> {
+    let names = store.names_under(&review.key("runs")).await?;
+    match names.iter().filter_map(|name| name.strip_suffix("/findings")?.parse().ok()).max() {
+        Some(epoch) => store.find(&report_key(review, epoch)).await,
+        None => Ok(None),
+    }
+}
+
+fn report_key(review: &Attempt, epoch: u32) -> Key {
+    review.key(format!("runs/{epoch}/findings"))
 }
 
 impl Worker {
@@ -143,7 +156,7 @@ impl Job for ReviewJob {
         _: Option<Sha>,
         _: Vec<Key>,
     ) -> Result<Key> {
-        let key = self.call.turn.attempt.key(format!("runs/{}/findings", self.call.turn.epoch));
+        let key = report_key(&self.call.turn.attempt, self.call.turn.epoch);
         let (head, partial) = (self.call.head.clone(), self.diff.len() > MAX_DIFF_BYTES);
         worker
             .store

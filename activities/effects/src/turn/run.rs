@@ -48,12 +48,13 @@ impl Bench<'_> {
     ) -> Result<Aftermath> {
         let (log, ended, given) = (&Log::default(), CancellationToken::new(), &Mutex::new(Vec::new()));
         let (worker, (usage, tally)) = (self.worker, watch::channel(Usage::new()));
+        let stored = crate::preferences::read(&worker.store).await?.team_choice(J::ROLE);
         let run = Run {
             role: J::ROLE,
             model: &worker.model,
             resume: start.transcript_bytes > 0,
             instructions: &prompt::with_the_teams(&start.brief.instructions, &worker.role.instructions),
-            choice: &turn.choice.clone().or(worker.role.choice.clone()),
+            choice: &turn.choice.clone().or(worker.role.choice.clone()).or(stored),
             tools: start.brief.tools.as_deref().map(|tools| tools as &dyn Tools),
             servers: &worker.role.servers,
             log: &|line| log.add(line),

@@ -11,7 +11,12 @@ use anyhow::Result;
 pub use duty::Duty;
 use rig_agent::{Access, Home, Model, Remote, Server};
 use rig_github::GitHub;
-use rig_lifecycle::{choice::Choice, names::Repo, rates::Rates, settings::Timing};
+use rig_lifecycle::{
+    choice::Choice,
+    names::{Repo, RepoName},
+    rates::Rates,
+    settings::Timing,
+};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use uuid::Uuid;
@@ -29,8 +34,8 @@ pub struct Worker {
     pub role: RoleSettings,
     pub rates: Rates,
     pub timing: Timing,
-    /// By repo id, and for any other repo.
-    pub access: HashMap<u64, Access>,
+    /// For the repos that have their own, and for any other.
+    pub access: HashMap<RepoName, Access>,
     pub common_access: Access,
     pub signing: Option<Signing>,
     /// New at each start, which tells a worker that crashed from one whose host slept.
@@ -55,7 +60,7 @@ pub struct Signing {
 
 impl Worker {
     pub(crate) fn access_to(&self, repo: &Repo) -> &Access {
-        self.access.get(&repo.id).unwrap_or(&self.common_access)
+        self.access.get(&repo.name).unwrap_or(&self.common_access)
     }
 
     /// Asked for just before each use, since an App's token can expire during a turn.

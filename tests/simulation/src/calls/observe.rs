@@ -151,6 +151,7 @@ impl World {
         let health =
             if forge.base_is_red() && has_failed { BaseHealth::Failing } else { BaseHealth::Passing };
         let seen = PrSeen {
+            checklist: gate::Checklist::of(&facts, policy),
             head: sha(pr.head),
             base: matches!(refusal, Some(Refusal::Repair(Defect::FailedChecks(_))))
                 .then(|| BaseSeen { tip: base_sha(forge.base), health }),

@@ -42,7 +42,7 @@ pub struct Incoming {
 }
 
 pub fn router(shared: Arc<Shared>) -> Router {
-    Router::new().fallback(receive).with_state(shared)
+    Router::new().fallback(receive).with_state(shared.clone()).merge(super::oauth::router(shared))
 }
 
 async fn receive(State(shared): State<Arc<Shared>>, head: Parts, body: Bytes) -> Response {

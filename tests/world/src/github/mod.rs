@@ -24,6 +24,7 @@ mod lfs;
 mod merge_queue;
 mod merging;
 mod neighbours;
+pub(crate) mod oauth;
 pub(crate) mod openapi;
 mod pushes;
 mod rate_limits;

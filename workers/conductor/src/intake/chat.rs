@@ -22,8 +22,8 @@ const OLDEST_REQUEST: SignedDuration = SignedDuration::from_hours(72);
 pub struct ChatPoller {
     chat: Arc<dyn Chat>,
     effects: Conductor,
-    /// No message up to this one is a request.
-    horizon: String,
+    /// No message up to this one is a request. Without it, none is.
+    horizon: Option<String>,
     /// The newest message that has been dealt with, by place.
     seen: BTreeMap<String, String>,
     /// Those that no item watched in the last round. The search index lags, so each gets a second chance.
@@ -31,11 +31,17 @@ pub struct ChatPoller {
 }
 
 impl ChatPoller {
-    pub async fn new(effects: Conductor) -> Result<Option<Self>> {
+    pub async fn new(effects: Conductor, takes_requests: bool) -> Result<Option<Self>> {
         let Some(chat) = effects.chat.clone().filter(|chat| chat.listens()) else { return Ok(None) };
         let (now, key) = (Timestamp::now(), Key(format!("requests/since/{}", chat.service().key())));
         let horizon = chat.id_at(effects.store.first(&key, &now).await?.max(now - OLDEST_REQUEST));
-        Ok(Some(Self { chat, effects, horizon, seen: BTreeMap::new(), unwatched: BTreeSet::new() }))
+        Ok(Some(Self {
+            chat,
+            effects,
+            horizon: takes_requests.then_some(horizon),
+            seen: BTreeMap::new(),
+            unwatched: BTreeSet::new(),
+        }))
     }
 
     pub async fn run(mut self) {
@@ -98,9 +104,9 @@ impl ChatPoller {
 
     /// Each has a receipt in the store, so after a restart they are read again and not taken again.
     async fn take_mentions(&self, place: &str, newest: &str) -> Result<()> {
+        let Some(horizon) = &self.horizon else { return Ok(()) };
         let order = |id: &str| (id.len(), id.to_owned());
-        let mut after =
-            self.seen.get(place).into_iter().chain([&self.horizon]).max_by_key(|it| order(it)).cloned();
+        let mut after = self.seen.get(place).into_iter().chain([horizon]).max_by_key(|it| order(it)).cloned();
         while let Some(cursor) = after.filter(|it| order(it) < order(newest)) {
             let messages = self.chat.read(place, Some(&cursor)).await?.unwrap_or_default();
             for message in

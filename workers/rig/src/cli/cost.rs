@@ -98,7 +98,10 @@ fn outcomes(Costs { period, total, merged, per_merge, .. }: &Costs) -> String {
     let is_estimate = total.estimated_usd > 0.0;
     let mut facts = vec![("Days", period.to_string()), ("Merged PRs", merged.len().to_string())];
     if let Some(it) = per_merge {
-        let (mean, all_in) = (dollars(it.mean_usd, is_estimate), dollars(it.all_in_usd, is_estimate));
+        let (mean, all_in) = (
+            dollars(it.mean_usd, merged.iter().any(|it| it.is_estimate)),
+            dollars(it.all_in_usd, is_estimate),
+        );
         facts.extend([
             ("Cost for each", format!("{mean}, or {all_in} with all other work")),
             ("With no human fix", format!("{:.0}%", it.share_without_human_fix * 100.0)),

@@ -89,7 +89,8 @@ impl Digest {
     }
 
     async fn make(&self, config: &Config) -> Result<Summary> {
-        let mut repos = if self.repos.is_empty() { config.repos.clone() } else { self.repos.clone() };
+        let mut repos =
+            if self.repos.is_empty() { clients::served_repos(config).await? } else { self.repos.clone() };
         repos.sort();
         repos.dedup();
         if repos.is_empty() {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use rig_config::Config;
 use rig_effects::{LogEntry, read_log};
 use rig_lifecycle::names::{Attempt, session_key};
-use serde_json::Value;
 
 use super::item;
 use crate::{clients, telemetry::say};
@@ -71,11 +70,10 @@ impl Logs {
             LogEntry::Told { text } => (AnsiColor::Cyan.on_default(), "told", text.clone()),
             LogEntry::Said { text } => (BOLD, "says", text.clone()),
             LogEntry::Used { tool, input } if tool == "StructuredOutput" => {
-                (AnsiColor::Green.on_default(), "ends", fields(input))
+                (AnsiColor::Green.on_default(), "ends", LogEntry::input_as_text(input, true))
             }
             LogEntry::Used { tool, input } => {
-                let main = ["command", "file_path", "pattern"].iter().find_map(|name| input[name].as_str());
-                let what = main.filter(|_| !self.full).map_or_else(|| fields(input), String::from);
+                let what = LogEntry::input_as_text(input, self.full);
                 (
                     AnsiColor::Yellow.on_default(),
                     "uses",
@@ -94,11 +92,4 @@ impl Logs {
         }
         format!("{style}{label}{style:#}  {}", lines.join("\n      "))
     }
-}
-
-fn fields(input: &Value) -> String {
-    let field = |(name, value): (&String, &Value)| {
-        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), String::from))
-    };
-    input.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join("\n")
 }

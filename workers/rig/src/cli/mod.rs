@@ -10,6 +10,8 @@ mod item;
 mod logs;
 mod next;
 pub mod questions;
+#[cfg(test)]
+mod reference;
 mod signal;
 mod status;
 mod steer;
@@ -99,6 +101,12 @@ enum Command {
     Signal(signal::Send),
     /// Show the workers, and what each is doing
     Agents(agents::List),
+    /// Print the dashboard's address, with a link that signs you in if it runs on this machine
+    Dashboard {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Show what the agents have cost, and what came of it
     Cost(cost::Show),
     /// Sum up the pull requests of some days, as tables and a report
@@ -173,6 +181,7 @@ impl Cli {
             }
             Command::Status(show) => show.run(&config).await,
             Command::Signal(send) => send.run(&config).await,
+            Command::Dashboard { json } => crate::dashboard::print_link(&config, json).await,
             Command::Cost(show) => show.run(&config).await,
             Command::Digest(digest) => digest.run(&config).await,
             Command::Learn(study) => study.run(&config).await,

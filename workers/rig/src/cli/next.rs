@@ -43,6 +43,7 @@ impl Next {
         let (temporal, store) = (clients::temporal(config, "rig-cli").await?, clients::store(config)?);
         let SignedIn { github, repos } = sign_in(config, Role::Dev).await?;
         let settings = config.settings(repos, store.find_rig_id().await?.unwrap_or_default(), None);
+        let settings = rig_effects::preferences::read(&store).await?.under(&settings);
         let effects = conductor::effects(config, &github, store, &temporal, settings);
         let outlook = match id {
             Some(id) if temporal.health(&id).await?.is_some() => of_item(&effects, id).await?,

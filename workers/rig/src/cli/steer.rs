@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rig_config::Config;
-use rig_effects::fleet_status;
-use rig_lifecycle::{fleet, issue, names::Item, words};
+use rig_effects::pause_fleet;
+use rig_lifecycle::{issue, names::Item, words};
 use rig_proto::{Signal, SignalPayload, Status};
 use rig_temporal::Temporal;
 use serde_json::json;
@@ -57,10 +57,8 @@ impl One {
         let (id, label) = (item::read_id(&self.item, config)?, &config.labels.ready);
         let (name, number) = id.split_once('#').context("no number")?;
         let (name, number) = (name.parse()?, number.parse().context("only an issue can be started")?);
-        ensure!(
-            config.repos.is_empty() || config.repos.contains(&name),
-            "rig does not serve {name}; add it to `repos`"
-        );
+        let is_served = config.repos.contains(&name) || clients::served_repos(config).await?.contains(&name);
+        ensure!(config.repos.is_empty() || is_served, "rig does not serve {name}; add it to `repos`");
         let temporal = clients::temporal(config, "rig-cli").await?;
         let is_running = temporal.health(&id).await?.is_some_and(|it| it.is_running());
         ensure!(!is_running, "{id} is under way already; see `rig status {id}`");
@@ -74,7 +72,7 @@ impl One {
         }
         api.add_label(number, label).await.context("cannot label the issue")?;
         // Otherwise the item shows only at the next poll.
-        if config.repos.contains(&name) {
+        if is_served {
             let launch = issue::launch(&Item::new(api.repo(), number));
             temporal.launch(&launch, Signal::Refresh, &SignalPayload::from_intake("cli")).await?;
         }
@@ -121,15 +119,7 @@ impl OneOrAll {
             return One { item, json: self.json }.send(signal, None, config).await;
         }
         let (temporal, is_paused) = (clients::temporal(config, "rig-cli").await?, signal == Signal::Pause);
-        temporal.launch(&fleet::launch(), signal, &()).await?;
-        let is_taken = async {
-            while fleet_status(&temporal).await?.is_paused != is_paused {
-                sleep(PAUSE).await;
-            }
-            anyhow::Ok(())
-        };
-        let late = "no conductor answers, so this takes effect only when one runs; to stop agents now, stop their workers";
-        timeout(PATIENCE, is_taken).await.ok().context(late)??;
+        pause_fleet(&temporal, is_paused).await?;
         match self.json {
             true => say(json!({ "paused": is_paused })),
             false => say(words::fleet_switched(is_paused)),

@@ -147,11 +147,9 @@ async fn linear(config: &Config) -> Result<(String, ())> {
             seen.join(", ")
         );
     }
+    let served = clients::served_repos(config).await?;
     for repo in tracker.teams.values().chain(tracker.projects.values()) {
-        ensure!(
-            config.repos.contains(repo),
-            "`linear` maps to {repo}, which is not in `repos`; add it there"
-        );
+        ensure!(served.contains(repo), "`linear` maps to {repo}, which is not in `repos`; add it there");
     }
     Ok((format!("the key sees the teams {}", seen.join(", ")), ()))
 }

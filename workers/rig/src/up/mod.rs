@@ -11,9 +11,10 @@ use self::dev_server::DevServer;
 use crate::{
     clients,
     conductor::Conductor,
+    dashboard,
     process::Process,
     sign_in::{Role, SignedIn, sign_in},
-    telemetry::announce,
+    telemetry::{announce, say},
     worker::Worker,
 };
 
@@ -76,7 +77,10 @@ impl Up {
             }
         }
         let store = conductor.store.clone();
-        conductor.join(&mut process, config, self.issue).await?;
+        conductor.join(&mut process, config, self.issue, server.as_ref().map(|it| it.ui_url.clone())).await?;
+        if let Some(link) = dashboard::link(config).await? {
+            say(format_args!("Dashboard: {link}"));
+        }
         for (worker, account) in [(developer, pusher), (reviewer, reader)] {
             process.add_worker(worker.serve(
                 config,

@@ -10,7 +10,7 @@ use crate::{
     calls::{Inquiry, Priority, Standing, Thread},
     choice::Choice,
     command::Command,
-    gate::{Approval, Busy, Names, Refusal, ReviewVerdict, Word},
+    gate::{Approval, Busy, Checklist, Names, Refusal, ReviewVerdict, Word},
     names::{Attempt, Item, Key, Platform, Sha},
     policy::{Merger, Policy},
     settings::Service,
@@ -267,6 +267,8 @@ pub struct PrSeen {
     pub head: Sha,
     /// `None` means that the gate cleared the head.
     pub refusal: Option<Refusal>,
+    #[serde(default)]
+    pub checklist: Checklist,
     /// For a repair: the findings, or what the failing checks printed.
     pub evidence: Option<Key>,
     pub checks: ChecksSeen,

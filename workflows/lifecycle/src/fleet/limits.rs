@@ -11,6 +11,11 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const DEFAULT_DAILY_USD: f64 = 100.0;
 
 impl FleetStatus {
+    /// On what is billed.
+    pub fn daily_cap_usd(&self) -> f64 {
+        self.daily_usd.unwrap_or(DEFAULT_DAILY_USD)
+    }
+
     /// What a turn may still spend today, or why it may not run. `workflow` is the one that asks.
     pub fn admit(
         &self,

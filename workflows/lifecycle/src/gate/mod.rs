@@ -1,6 +1,7 @@
 //! The only place that decides about merging. It passes on positive evidence about one head, and nothing else.
 
 mod announcements;
+mod checklist;
 mod checks;
 mod facts;
 mod people;
@@ -11,6 +12,7 @@ mod tests;
 mod verdict;
 
 pub use announcements::{Announcement, Announcements};
+pub use checklist::{Checklist, Mark, Row};
 pub use checks::{counted_checks, ignored_failures, newest_runs};
 pub use facts::*;
 pub use rules::{RequiredCheck, Rules};
@@ -52,27 +54,34 @@ fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     if let Some(refusal) = ending(facts).or_else(|| wrong_subject(facts)).or_else(|| busy(facts)) {
         return Some(refusal);
     }
-    let refusals = [
-        conflict(facts),
-        review(facts),
-        checks::refusal(facts, policy),
-        people::objection(facts),
-        hold(facts, policy),
-        people::missing_reviews(facts),
-        people::missing_approval(facts, policy),
-        (facts.rules.resolved_threads && facts.unresolved_threads > 0)
-            .then_some(Refusal::Wait(Awaiting::Resolution)),
-        facts.held_by.map(|item| Refusal::Wait(Awaiting::SmokeOf(item))),
-        facts.pull.mergeable.is_none().then_some(Refusal::Wait(Awaiting::Mergeability)),
-    ];
-    // What can be acted on comes before what can only be waited for; equals keep the order above.
-    let first = refusals.into_iter().flatten().min_by_key(|refusal| match refusal {
-        Refusal::Stop(_) => 0,
-        Refusal::Repair(_) => 1,
-        Refusal::Ask(_) => 2,
-        Refusal::Wait(_) => 3,
-    });
+
+    // What can be acted on comes before what can only be waited for; equals keep the order of the rows.
+    let first =
+        rows(facts, policy).into_iter().filter_map(|(_, refusal)| refusal).min_by_key(
+            |refusal| match refusal {
+                Refusal::Stop(_) => 0,
+                Refusal::Repair(_) => 1,
+                Refusal::Ask(_) => 2,
+                Refusal::Wait(_) => 3,
+            },
+        );
     first.or_else(|| last_mile(facts, policy))
+}
+
+fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
+    let has_open_threads = facts.rules.resolved_threads && facts.unresolved_threads > 0;
+    [
+        (Row::Branch, conflict(facts)),
+        (Row::Review, review(facts)),
+        (Row::Ci, checks::refusal(facts, policy)),
+        (Row::Objections, people::objection(facts)),
+        (Row::Holds, hold(facts, policy)),
+        (Row::Approval, people::missing_reviews(facts)),
+        (Row::Approval, people::missing_approval(facts, policy)),
+        (Row::Objections, has_open_threads.then_some(Refusal::Wait(Awaiting::Resolution))),
+        (Row::Holds, facts.held_by.map(|item| Refusal::Wait(Awaiting::SmokeOf(item)))),
+        (Row::Branch, facts.pull.mergeable.is_none().then_some(Refusal::Wait(Awaiting::Mergeability))),
+    ]
 }
 
 /// What matters only when nothing else is missing.

@@ -6,6 +6,7 @@ mod chat;
 mod checking;
 mod chores;
 mod claim;
+mod details;
 mod family;
 mod hold;
 mod inbox;
@@ -29,6 +30,7 @@ mod turns;
 mod view;
 mod wind_up;
 
+pub use details::{Details, details};
 pub use family::{MAX_DEPTH, MAX_FILINGS};
 pub use hold::Block;
 use jiff::Timestamp;

@@ -36,6 +36,14 @@ pub(super) struct Order {
 }
 
 impl Order {
+    pub fn blockers(&self) -> Vec<Reference> {
+        match &self.obstacle {
+            Some(Obstacle::Open(few)) => few.first.clone(),
+            Some(Obstacle::Flawed(blocker, _)) => vec![blocker.clone()],
+            None => Vec::new(),
+        }
+    }
+
     pub fn is_convoy(&self) -> bool {
         self.children.as_ref().is_some_and(|it| it.is_convoy)
     }

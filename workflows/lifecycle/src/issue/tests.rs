@@ -26,6 +26,7 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
     let checks = ChecksSeen { digest: "checks".into(), since: jiff::Timestamp::UNIX_EPOCH };
     let evidence = Some(key(&format!("checks-{head}")));
     Some(PrSeen {
+        checklist: crate::gate::Checklist::of_an_unread_head(),
         head: sha(head),
         refusal,
         evidence,

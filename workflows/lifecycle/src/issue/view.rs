@@ -10,7 +10,7 @@ use crate::{
     names::{Platform, Sha, Watch},
     parts::{
         self,
-        wait::{Awaited, Errand, Restraint},
+        wait::{Awaited, Errand, Restraint, Wait},
     },
     reference::Reference,
     settings::Settings,
@@ -54,9 +54,11 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
         Some(Awaited::Permit(permit)) => watches.push(Watch::Permit(*permit)),
         _ => {}
     }
+    let status = issue.status(settings);
+    watches.extend(status.needs_person.then_some(Watch::Attention));
     watches.sort();
     watches.dedup();
-    parts::view(&issue.status(settings), issue.report(settings), &issue.item.repo, &watches)
+    parts::view(&status, issue.report(settings), &issue.item.repo, &watches)
 }
 
 fn on_the_base(base: &str, commits: &[Sha]) -> impl Iterator<Item = Watch> {
@@ -147,6 +149,8 @@ impl Issue {
             notes: notes.into_iter().flatten().collect(),
             budget_usd: self.budget_usd(),
             is_held: self.holds_its_children(),
+            needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person),
+            waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
         }
     }
 

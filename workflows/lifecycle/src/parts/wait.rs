@@ -165,6 +165,18 @@ impl Wait {
         current.insert(wait)
     }
 
+    /// Waiting for other items is never a person's to end, however long it lasts.
+    pub fn is_for_a_person(&self) -> bool {
+        match &self.on {
+            Awaited::Answer
+            | Awaited::Gate(Awaiting::Objector(_) | Awaiting::ReadyForReview | Awaiting::LabelRemoval(_)) => {
+                true
+            }
+            Awaited::Permit(_) | Awaited::SubIssues(_) | Awaited::Parent(..) => false,
+            on => on.needs_person() || (self.told && !on.is_parked()),
+        }
+    }
+
     /// True once, when the deadline has passed.
     pub fn falls_overdue(&mut self, step: &mut Step) -> bool {
         let falls = !self.told && step.reached(self.deadline);

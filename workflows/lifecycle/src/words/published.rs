@@ -64,3 +64,15 @@ pub fn gate_description(refusal: Option<&Refusal>) -> String {
 pub fn no_draft(refusal: &str) -> String {
     format!("with merge = \"external\", only a draft or a required rig/gate can hold the merge. {refusal}")
 }
+
+pub fn gate_row(row: crate::gate::Row) -> &'static str {
+    use crate::gate::Row;
+    match row {
+        Row::Ci => "CI is green",
+        Row::Review => "Review-E has passed it",
+        Row::Approval => "Approved, where the policy asks",
+        Row::Objections => "No objection stands",
+        Row::Holds => "Nothing holds it, and the agent is done",
+        Row::Branch => "GitHub can merge the branch",
+    }
+}

@@ -78,7 +78,7 @@ pub(super) fn joined(parts: &[String]) -> String {
     }
 }
 
-pub(super) fn sentence(phrase: &str) -> String {
+pub fn sentence(phrase: &str) -> String {
     let mut letters = phrase.chars();
     match letters.next() {
         Some(first) if !phrase.starts_with("rig") => format!("{}{}.", first.to_uppercase(), letters.as_str()),

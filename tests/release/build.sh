@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs rig in both ways that users do, into a folder, for the scenarios in release.rs. Checks the oldest Rust too.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+target=$(dirname "$1")
+
+rm -rf "$1"
+mkdir -p "$1"
+cp "$("$root/dev" dist)" "$1/rig.tar.gz"
+# It installs the last commit, and not the working copy.
+cargo install --git "file://$root" --locked --root "$1/installed" --target-dir "$target" rig
+
+cd "$root"
+PATH=$root/.tools/oldest-rust/bin:$PATH cargo check --locked --package rig --target-dir "$target/oldest-rust"

@@ -1,0 +1,67 @@
+//! The items, group by group and page by page.
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use rig_lifecycle::names::Watch;
+use rig_proto::{ItemGroup, ItemPage, ListItemsRequest};
+use rig_temporal::Selection;
+use tonic::Status;
+
+use super::{Api, repo_name};
+
+const PAGE_SIZE: usize = 50;
+/// An item that asks, awaits approval or is blocked is always in the first.
+const GROUPS: [&str; 10] = [
+    Watch::ATTENTION,
+    "working",
+    "checking",
+    "merging",
+    "smoke",
+    "paused",
+    "parked",
+    "queued",
+    "done",
+    "cancelled",
+];
+
+impl Api {
+    pub(super) async fn board(
+        &self,
+        ListItemsRequest { repos, cursor }: ListItemsRequest,
+    ) -> Result<ItemPage> {
+        let (temporal, repos) =
+            (&self.effects.temporal, repos.iter().map(|it| repo_name(it)).collect::<Result<Vec<_>>>()?);
+        if repos.is_empty() {
+            return Ok(ItemPage::default());
+        }
+        let (first, mut token) =
+            read_cursor(&cursor).ok_or_else(|| Status::invalid_argument("that is no page of the board"))?;
+        let selections = GROUPS.map(|group| Selection::new(&repos, group));
+        let counts = try_join_all(selections.iter().map(|it| temporal.count(it))).await?;
+
+        let (mut page, mut room) = (ItemPage::default(), PAGE_SIZE);
+        for (index, count) in counts.into_iter().enumerate() {
+            let mut group =
+                ItemGroup { name: GROUPS[index].into(), count: count.try_into()?, items: Vec::new() };
+            let from = if index == first { std::mem::take(&mut token) } else { Vec::new() };
+            if index >= first && count > 0 && page.next_cursor.is_empty() {
+                let (is_whole, mut rest) = (from.is_empty() && count <= room, Vec::new());
+                if room > 0 {
+                    (group.items, rest) = temporal.page(&selections[index], room, from).await?;
+                }
+                if room == 0 || (!rest.is_empty() && !is_whole) {
+                    page.next_cursor = format!("{index}-{}", hex::encode(rest));
+                }
+                room = room.saturating_sub(group.items.len());
+            }
+            page.groups.push(group);
+        }
+        Ok(page)
+    }
+}
+
+/// The group's place, and Temporal's token within it.
+fn read_cursor(cursor: &str) -> Option<(usize, Vec<u8>)> {
+    let (group, token) = if cursor.is_empty() { ("0", "") } else { cursor.split_once('-')? };
+    Some((group.parse().ok()?, hex::decode(token).ok()?))
+}

@@ -1,0 +1,134 @@
+//! The conductor's gRPC service, with health and reflection. Those two need no token, and tell nothing private.
+
+mod access;
+mod board;
+mod costs;
+mod fleet;
+mod item;
+mod settings;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+use rig_lifecycle::names::{Repo, RepoName};
+use rig_proto::{
+    conductor_server::{Conductor, ConductorServer},
+    *,
+};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tonic::{
+    Request, Response, Status,
+    service::interceptor::InterceptedService,
+    transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
+};
+
+use crate::{Metrics, Roster, Supervisor};
+
+/// Makes sure that rig can work in a repo, and makes it ready for that.
+pub type RepoCheck = Box<dyn Fn(RepoName) -> BoxFuture<'static, Result<Repo>> + Send + Sync>;
+
+pub struct Api {
+    pub effects: rig_effects::Conductor,
+    pub roster: Arc<Roster>,
+    pub metrics: Arc<Metrics>,
+    pub supervisor: Arc<Supervisor>,
+    pub check_repo: RepoCheck,
+    /// Their logins.
+    pub admins: Vec<String>,
+    /// The list of workflows in Temporal's UI.
+    pub temporal_ui: Option<String>,
+    pub known_access: access::Known,
+}
+
+impl Api {
+    pub async fn serve(
+        self: Arc<Self>,
+        listener: TcpListener,
+        token: SecretString,
+        tls: Option<Identity>,
+    ) -> Result<()> {
+        // Digests are compared, so that the time taken says nothing of the token.
+        let expected = Sha256::digest(format!("Bearer {}", token.expose_secret()));
+        let admit = move |request: Request<()>| match request.metadata().get("authorization") {
+            Some(given) if Sha256::digest(given.as_bytes()) == expected => Ok(request),
+            _ => Err(Status::unauthenticated(
+                "the token is missing or wrong; give every rig process the same RIG_API_TOKEN",
+            )),
+        };
+        let (reporter, health) = tonic_health::server::health_reporter();
+        reporter.set_serving::<ConductorServer<Self>>().await;
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(rig_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let mut server = Server::builder();
+        if let Some(identity) = tls {
+            server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
+        }
+        let router = (server.add_service(InterceptedService::new(ConductorServer::from_arc(self), admit)))
+            .add_service(health)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+        Ok(router.serve_with_incoming(TcpIncoming::from(listener)).await?)
+    }
+
+    /// An error that is a [`Status`] is a refusal, and stays what it is.
+    fn answer<T>(&self, outcome: Result<T>) -> Result<Response<T>, Status> {
+        outcome.map(Response::new).map_err(|error| {
+            error.downcast().unwrap_or_else(|error| {
+                Status::unavailable(self.effects.store.mask().text(&format!("{error:#}")))
+            })
+        })
+    }
+
+    fn served(&self, name: &str) -> Result<Repo> {
+        let found = self
+            .effects
+            .settings()
+            .repos
+            .iter()
+            .find(|repo| repo.name.as_str().eq_ignore_ascii_case(name))
+            .cloned();
+        Ok(found.ok_or_else(|| Status::not_found(format!("rig does not serve {name}")))?)
+    }
+}
+
+fn repo_name(typed: &str) -> Result<RepoName> {
+    Ok(typed.parse::<RepoName>().map_err(|why| Status::invalid_argument(why.to_string()))?)
+}
+
+macro_rules! service {
+    ($($call:ident($request:ident) -> $response:ident = $method:ident;)*) => {
+        #[tonic::async_trait]
+        impl Conductor for Api {
+            $(async fn $call(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
+                self.answer(self.$method(request.into_inner()).await)
+            })*
+        }
+    };
+}
+
+service! {
+    heartbeat(HeartbeatRequest) -> HeartbeatResponse = hear;
+    list_agents(ListAgentsRequest) -> ListAgentsResponse = agents;
+    get_fleet(GetFleetRequest) -> Fleet = fleet;
+    pause_fleet(PauseFleetRequest) -> Fleet = pause;
+    get_access(GetAccessRequest) -> Access = access;
+    list_items(ListItemsRequest) -> ItemPage = board;
+    get_item(GetItemRequest) -> ItemDetail = item;
+    read_log(ReadLogRequest) -> LogPage = log;
+    steer(SteerRequest) -> SteerResponse = send;
+    get_costs(GetCostsRequest) -> CostReport = costs;
+    list_digests(ListDigestsRequest) -> DigestList = digests;
+    read_digest_file(ReadDigestFileRequest) -> DigestFile = digest_file;
+    get_settings(GetSettingsRequest) -> SettingsPage = settings;
+    save_settings(SaveSettingsRequest) -> Saved = save;
+    enable_repo(EnableRepoRequest) -> Saved = enable;
+    get_guidance(GetGuidanceRequest) -> GuidanceHistory = guidance;
+    edit_guidance(EditGuidanceRequest) -> Saved = edit;
+    roll_back_guidance(RollBackGuidanceRequest) -> Saved = roll_back;
+}

@@ -1,0 +1,58 @@
+//! What every request must pass, and what every answer carries.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderValue, Method, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use url::{Host, Url};
+
+use crate::{Problem, SignIn, Site};
+
+const HEADERS: [(header::HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let [host, origin] = [header::HOST, header::ORIGIN]
+        .map(|name| Some(request.headers().get(name)?.to_str().ok()?.to_owned()));
+    let only_reads = [Method::GET, Method::HEAD].contains(request.method());
+    let mut response = match host.and_then(|host| own_origin(&site.sign_in, &host)) {
+        // Another site may have pointed its own name at this address.
+        None => Problem::new(
+            StatusCode::MISDIRECTED_REQUEST,
+            "The dashboard does not go by that name. `rig dashboard` prints its address.",
+        )
+        .into_response(),
+        Some(own) if !only_reads && origin != Some(own.clone()) => {
+            Problem::new(StatusCode::FORBIDDEN, "That came from another site, so nothing was done.")
+                .into_response()
+        }
+        Some(_) => next.run(request).await,
+    };
+    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// On loopback any port will do, so that a tunnel works.
+fn own_origin(sign_in: &SignIn, host: &str) -> Option<String> {
+    let scheme = if sign_in.is_secure() { "https" } else { "http" };
+    let origin = Url::parse(&format!("{scheme}://{host}")).ok().filter(|it| it.username().is_empty())?;
+    let is_own = match (sign_in, origin.host()?) {
+        (SignIn::GitHub(it), _) => it.own_url.origin() == origin.origin(),
+        (SignIn::ByLink, Host::Domain(name)) => name == "localhost",
+        (SignIn::ByLink, Host::Ipv4(ip)) => ip.is_loopback(),
+        (SignIn::ByLink, Host::Ipv6(ip)) => ip.is_loopback(),
+    };
+    is_own.then(|| origin.origin().ascii_serialization())
+}

@@ -1,0 +1,117 @@
+//! One item, and steering it.
+
+use askama::Template;
+use axum::{
+    Form,
+    extract::{Path, Query},
+    response::Redirect,
+};
+use rig_lifecycle::{names::digest, words};
+use rig_proto::{AgentRun, GetItemRequest, ItemDetail, LogPage, ReadLogRequest, Status, SteerRequest};
+use serde::{Deserialize, Serialize};
+
+use super::{Page, ask, render};
+use crate::{
+    Problem, show,
+    viewer::{Viewer, is_inside, require},
+};
+
+type Named = Path<(String, String, u64)>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    review: bool,
+    after: String,
+}
+
+#[derive(Deserialize)]
+pub struct Action {
+    signal: String,
+    id: String,
+    #[serde(default)]
+    head: String,
+    #[serde(default)]
+    text: String,
+}
+
+#[derive(Template)]
+#[template(path = "item.html")]
+struct Item {
+    viewer: Viewer,
+    item: ItemDetail,
+    status: Status,
+    can_steer: bool,
+    is_review: bool,
+    /// `None` for someone who may not read it.
+    log: Option<Log>,
+    /// Makes a form that is sent twice count once.
+    nonce: String,
+}
+
+#[derive(Template)]
+#[template(path = "log.html")]
+struct Log {
+    page: LogPage,
+    /// Where the lines after these are.
+    next: String,
+}
+
+impl Item {
+    /// The forms change only when this does, so that nothing moves under a person's hand.
+    fn offer(&self) -> String {
+        format!("{} {} {}", self.item.is_running, self.is_stopped(), self.status.phase == "paused")
+    }
+
+    fn is_stopped(&self) -> bool {
+        matches!(self.status.phase.as_str(), "paused" | "blocked" | "parked")
+    }
+}
+
+fn cost_of(run: &AgentRun) -> String {
+    words::dollars(run.cost_usd, run.is_estimate)
+}
+
+fn names(Path((owner, repo, number)): Named) -> (String, String) {
+    (format!("{owner}/{repo}"), format!("{owner}/{repo}#{number}").to_lowercase())
+}
+
+async fn read_log(viewer: &Viewer, item: &str, reading: &Reading) -> Result<Log, Problem> {
+    let page = ask!(
+        viewer,
+        read_log,
+        ReadLogRequest { item: item.into(), is_review: reading.review, cursor: reading.after.clone() }
+    )?;
+    let next =
+        serde_urlencoded::to_string(Reading { after: page.cursor.clone(), ..*reading }).unwrap_or_default();
+    Ok(Log { next: format!("{}/log?{next}", show::path_of(item)), page })
+}
+
+pub async fn show(viewer: Viewer, named: Named, Query(reading): Query<Reading>) -> Page {
+    let (repo, id) = names(named);
+    let repo = viewer.repo(&repo)?;
+    let item = ask!(viewer, get_item, GetItemRequest { item: id.clone() })?;
+    let log = match is_inside(repo) && !viewer.is_a_refresh {
+        true => Some(read_log(&viewer, &id, &reading).await?),
+        false => None,
+    };
+    let (status, can_steer, nonce) =
+        (item.status.clone().unwrap_or_default(), repo.can_write, uuid::Uuid::new_v4().to_string());
+    render(Item { viewer, item, status, can_steer, is_review: reading.review, log, nonce })
+}
+
+pub async fn more_of_the_log(viewer: Viewer, named: Named, Query(reading): Query<Reading>) -> Page {
+    let (repo, id) = names(named);
+    require(is_inside(viewer.repo(&repo)?), "In a public repository, only writers read the conversation.")?;
+    render(read_log(&viewer, &id, &reading).await?)
+}
+
+pub async fn steer(viewer: Viewer, named: Named, Form(action): Form<Action>) -> Result<Redirect, Problem> {
+    let ((repo, item), Action { signal, id, head, text }) = (names(named), action);
+    viewer.require_writer(&repo).map_err(|it| it.keeping(&text))?;
+    let back = format!("{}?done={signal}", show::path_of(&item));
+    let id = digest(&format!("{id} {signal} {head} {text}"));
+    let request = SteerRequest { id, actor: viewer.name().into(), text: text.clone(), item, signal, head };
+    ask!(viewer, steer, request).map_err(|it| it.keeping(&text))?;
+    Ok(Redirect::to(&back))
+}

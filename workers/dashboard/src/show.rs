@@ -1,0 +1,62 @@
+//! Values, as the templates show them. Nothing here makes markup: the templates escape all of it.
+
+use jiff::Timestamp;
+use rig_lifecycle::words;
+pub use rig_lifecycle::words::duration;
+use rig_proto::{CostSum, Status};
+
+/// rig's own words, in pieces. Each says whether it is code.
+pub fn spans(text: &str) -> Vec<(bool, &str)> {
+    text.split('`').enumerate().map(|(index, piece)| (index % 2 == 1, piece)).collect()
+}
+
+/// Empty for what is no time.
+pub fn age(time: &str) -> String {
+    time.parse().map(|time| duration(Timestamp::now().duration_since(time).as_secs())).unwrap_or_default()
+}
+
+/// Until the script has put it into the reader's own zone.
+pub fn time(time: &str) -> String {
+    time.parse().map(|time: Timestamp| time.strftime("%b %-d, %H:%M UTC").to_string()).unwrap_or_default()
+}
+
+pub fn dollars(usd: f64) -> String {
+    words::dollars(usd, false)
+}
+
+pub fn cost(status: &Status) -> String {
+    words::dollars(status.cost_usd, status.cost_is_estimate)
+}
+
+pub fn sum(sum: &CostSum) -> String {
+    words::dollars(sum.cost_usd, sum.is_estimate)
+}
+
+pub fn tokens(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+/// That of a review leads to its PR's number, for which there is no page.
+pub fn path_of(item: &str) -> String {
+    format!("/items/{}", item.replace('#', "/"))
+}
+
+pub fn title(status: &Status) -> &str {
+    if status.title.is_empty() { &status.item } else { &status.title }
+}
+
+/// What it waits for, or how it ended.
+pub fn standing(status: &Status) -> String {
+    match status.waiting_for.is_empty() {
+        true => status.notes.first().cloned().unwrap_or_default(),
+        false => format!("Waiting for {}", status.waiting_for),
+    }
+}
+
+pub fn short(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}

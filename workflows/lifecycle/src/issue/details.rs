@@ -1,0 +1,34 @@
+//! What an item's page shows of its state, beyond its status.
+
+use super::Issue;
+use crate::{gate::Checklist, names::Attempt, reference::Reference};
+
+pub struct Details {
+    pub attempt: Attempt,
+    pub pr_url: Option<String>,
+    pub thread_url: Option<String>,
+    /// `None` unless a PR is open.
+    pub gate: Option<Checklist>,
+    pub parent: Option<u64>,
+    /// The first few that are open.
+    pub blockers: Vec<Reference>,
+    pub children: Vec<Reference>,
+}
+
+pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
+    let issue: Issue = serde_json::from_value(state)?;
+    let (attempt, work) = (issue.attempt(), issue.work);
+    let gate = work.pr.as_ref().filter(|_| work.ending.is_none()).map(|pr| {
+        let seen = pr.seen.as_ref().filter(|seen| seen.head == pr.head);
+        seen.map_or_else(Checklist::of_an_unread_head, |seen| seen.checklist.clone())
+    });
+    Ok(Details {
+        gate,
+        blockers: work.order.blockers(),
+        attempt,
+        pr_url: work.pr.map(|pr| pr.url),
+        thread_url: work.outbox.thread.map(|thread| thread.url),
+        parent: work.order.ancestry.and_then(|it| it.numbers.first().copied()),
+        children: work.order.children.map(|it| it.open.first).unwrap_or_default(),
+    })
+}
