@@ -35,7 +35,7 @@ impl Conductor {
         let Some(comment) = asked else { return Ok(()) };
         let _alone =
             self.calls.of(&Item::new(api.repo(), pull.number).to_string(), "adopt").lock_owned().await;
-        if self.store.find_bytes(&receipt(api.repo(), comment.id)).await?.is_some() {
+        if self.store.has(&receipt(api.repo(), comment.id)).await? {
             return Ok(());
         }
         let text = self

@@ -84,7 +84,7 @@ impl Conductor {
     }
 
     pub async fn was_claimed(&self, attempt: &Attempt) -> Result<bool> {
-        Ok(self.store.find_bytes(&assignment_key(attempt)).await?.is_some())
+        Ok(self.store.has(&assignment_key(attempt)).await?)
     }
 
     /// Says it once for each attempt. A stopped one is recorded as ended, so that nothing restarts it unasked.

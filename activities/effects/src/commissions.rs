@@ -126,8 +126,7 @@ impl Conductor {
             (Some(attempt), Some(parent)) => family::link(&self.store, &attempt, parent).await?,
             (Some(_), None) => {}
             // An earlier try labelled it, and that does not show yet.
-            (None, Some(parent))
-                if self.store.find_bytes(&started_key(&parent.attempt, item.number)).await?.is_some() => {}
+            (None, Some(parent)) if self.store.has(&started_key(&parent.attempt, item.number)).await? => {}
             (None, parent) => {
                 let after = newest_labelling(&events, &self.settings().labels).map_or(0, |event| event.id);
                 let (title, body) = (issue.title.clone(), issue.writing.body.clone());

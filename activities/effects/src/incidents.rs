@@ -111,7 +111,7 @@ impl Conductor {
             .take(MAX_DETAILED_CHECKS)
             .collect();
         // A branch that was red before rig came has not gone red.
-        let was_sound = self.store.find_bytes(&key("was-sound")).await?.is_some();
+        let was_sound = self.store.has(&key("was-sound")).await?;
         if failed.is_empty() || !was_sound || policy.ci == Ci::None || policy.incidents == Incidents::Off {
             return Ok(!failed.is_empty());
         }
@@ -120,7 +120,7 @@ impl Conductor {
             .health(&incident::launch(repo, RED_BRANCH).id)
             .await?
             .is_some_and(|it| it.is_running());
-        if !is_running && self.store.find_bytes(&key(&format!("told-{tip}"))).await?.is_some() {
+        if !is_running && self.store.has(&key(&format!("told-{tip}"))).await? {
             return Ok(true);
         }
         let mut outputs = Vec::new();

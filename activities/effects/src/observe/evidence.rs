@@ -91,7 +91,7 @@ impl Conductor {
     ) -> Result<Key> {
         let (by, review) = ("rig's reviewer", published.review);
         let key = scene.attempt.key(format!("review-{}", review.id));
-        if self.store.find_bytes(&key).await?.is_some() {
+        if self.store.has(&key).await? {
             return Ok(key);
         }
         // The review names a finding that is still open, and does not repeat it. The report has them all.

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 const FOLDER: &str = "log";
+/// Claude Code's reply to a turn's last call. It tells a reader nothing.
+const RECEIPT: &str = "Structured output provided successfully";
 const PACE: Duration = Duration::from_secs(1);
 /// For one run.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
@@ -111,7 +113,7 @@ fn entries_of(event: &Value) -> Vec<LogEntry> {
         ("assistant", "tool_use") => {
             Some(LogEntry::Used { tool: text(&block["name"]), input: block["input"].clone() })
         }
-        ("user", "tool_result") => {
+        ("user", "tool_result") if block["content"] != RECEIPT => {
             let parts = blocks(&block["content"]).into_iter().map(|part| text(&part["text"]));
             Some(LogEntry::Got {
                 text: parts.chain([text(&block["content"])]).collect(),

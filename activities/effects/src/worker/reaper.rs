@@ -22,7 +22,7 @@ impl Worker {
             }
         }
         for (folder, ending) in checkpoint::all_folders(&self.store).await? {
-            if self.store.find_bytes(&ending).await?.is_some() {
+            if self.store.has(&ending).await? {
                 self.store.delete_under(&folder).await?;
             }
         }
@@ -30,6 +30,6 @@ impl Worker {
     }
 
     pub(crate) async fn has_ended(&self, attempt: &Attempt) -> Result<bool> {
-        Ok(self.store.find_bytes(&ending_key(attempt)).await?.is_some())
+        Ok(self.store.has(&ending_key(attempt)).await?)
     }
 }

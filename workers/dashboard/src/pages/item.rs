@@ -7,7 +7,7 @@ use axum::{
     response::Redirect,
 };
 use rig_lifecycle::{names::digest, words};
-use rig_proto::{AgentRun, GetItemRequest, ItemDetail, LogPage, ReadLogRequest, Status, SteerRequest};
+use rig_proto::{AgentRun, GetItemRequest, ItemDetail, Link, LogPage, ReadLogRequest, Status, SteerRequest};
 use serde::{Deserialize, Serialize};
 
 use super::{Page, ask, render};
@@ -61,6 +61,12 @@ impl Item {
     /// The forms change only when this does, so that nothing moves under a person's hand.
     fn offer(&self) -> String {
         format!("{} {} {}", self.item.is_running, self.is_stopped(), self.status.phase == "paused")
+    }
+
+    /// An address at the end of the text becomes a link only if it is one of the item's own.
+    fn linked<'a>(&'a self, text: &'a str) -> (&'a str, Option<&'a Link>) {
+        let ending = |link: &'a Link| Some((text.strip_suffix(&link.url)?, Some(link)));
+        self.item.links.iter().find_map(ending).unwrap_or((text, None))
     }
 
     fn is_stopped(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::{
 pub async fn ask_about_labelled_issues(conductor: &Conductor, labels: &Labels) -> Result<()> {
     for repo in &conductor.repos {
         let (api, seen) = (conductor.dev.repo(repo), Key(format!("repos/{}/first-start", repo.id)));
-        if conductor.store.find_bytes(&seen).await?.is_some() {
+        if conductor.store.has(&seen).await? {
             continue;
         }
         let issues = match has_terminal() {

@@ -84,7 +84,9 @@ pub fn permission(forge: &mut Forge, call: &Call) -> Answer {
         return Err(Refusal::new(403, "Must have push access to view collaborator permission."));
     }
     let account = named_user(forge, call)?;
-    let role = forge.accounts.role(&account);
+    // Whoever only reads is of the public, to whom a private repo is closed.
+    let is_private = forge.repo.is_private_on_free_plan;
+    let role = forge.accounts.role(&account).filter(|role| *role > Role::Read || !is_private);
     let (permission, role_name) = match role {
         Some(Role::Admin) => ("admin", "admin"),
         Some(Role::Maintain) => ("write", "maintain"),
