@@ -101,7 +101,8 @@ mod tests {
     fn markdown_becomes_slacks_markup_and_mentions_nobody() {
         for (markdown, expected) in [
             ("**Dev-E:** *so* ~~not~~ `a<b`", "*Dev-E:* _so_ ~not~ `a&lt;b`"),
-            ("<!channel> <@U1> &lt;!here&gt;", "&lt;!channel&gt; &lt;@U1&gt; &lt;!here&gt;"),
+            ("<!channel> <@U1>", "&lt;!channel&gt; &lt;@U1&gt;"),
+            ("&lt;!here&gt;", "&lt;!here&gt;"),
             (
                 "[all](!channel) [me](@U1) <https://a.b/?c&d> [e](https://a.b)",
                 "all me <https://a.b/?c&amp;d> <https://a.b|e>",
