@@ -22,6 +22,12 @@ pub const PHASES: [&str; 12] = [
     "cancelled",
 ];
 
+impl Status {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase.as_str(), "done" | "cancelled")
+    }
+}
+
 /// For gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb"));
 

@@ -3,6 +3,7 @@
 use fantoccini::key::Key;
 use rig_world::{AgentRole, CLIENT_ID, CLIENT_SECRET, Requests, Role, eventually};
 use serde_json::json;
+use temporalio_client::UntypedWorkflow;
 
 use crate::{browser::Browser, story::*};
 
@@ -72,9 +73,13 @@ async fn an_item_is_followed_live_and_steered_to_its_merge() {
     story.is_merged(issue, &head).await;
     story.comment_with(pr, "approved").await;
 
-    let other = story.label_issue("ask: Really?").await;
-    story.reaches(other, "asking").await;
+    let other = story
+        .label_issue("script: mkdir -p .github/workflows; echo 'on: push' > .github/workflows/a.yml")
+        .await;
+    story.reaches(other, "approval").await;
     browser.open(&format!("/items/acme/app/{other}")).await;
+    browser.sees("#approval pre", "+on: push").await;
+    browser.inspect("workflow-approval").await;
     browser.press("Cancel").await;
     browser.press("Yes, end").await;
     browser.sees(".standing", "cancelled").await;
@@ -184,7 +189,8 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     sign_in(&tokens.outsider).await;
     browser.press("Public work").await;
     browser.sees("main", "only writers read the conversation").await;
-    assert_eq!(browser.count("main form").await, 0);
+    assert_eq!(browser.count("main form, .timeline li").await, 0);
+    assert_eq!(browser.run("return fetch('/settings/guidance/acme/app').then(it => it.status)").await, 403);
     assert_eq!(browser.run("return fetch('/items/acme/app/1/log').then(it => it.status)").await, 403);
     for (path, form) in [
         pause,
@@ -222,7 +228,14 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     );
     browser.run(&format!("{forge}; document.forms[0].submit()")).await;
     browser.sees("main", "came from another site").await;
+    assert_eq!(browser.post(pause.0, "signal=RESUME&id=3").await, 200);
     assert_eq!(browser.post(pause_all.0, pause_all.1).await, 200);
+    browser.open("/items/acme/app/1").await;
+    browser.sees("#controls", "Pause").await;
+    let temporal = story.client().await.client();
+    temporal.get_workflow_handle::<UntypedWorkflow>(id(1)).terminate(Default::default()).await.unwrap();
+    browser.open("/").await;
+    browser.sees("[data-group=cancelled]", "stopped in Temporal").await;
     browser.open("/").await;
     browser.press("Sign out").await;
     browser.sees("h1", "Sign in").await;

@@ -27,7 +27,7 @@ fn fields<T: DeserializeOwned>(table: &str) -> Vec<String> {
     let refusal =
         toml::from_str::<T>(&format!("{table}no_such_key = 1")).err().map(|it| it.message().to_owned());
     let listed =
-        refusal.unwrap_or_default().split_once("`no_such_key`, expected").map(|(_, it)| it.to_owned());
+        refusal.unwrap_or_default().split_once("field `no_such_key`, expected").map(|(_, it)| it.to_owned());
     captures(r"`(\w+)`", &listed.unwrap_or_default())
 }
 

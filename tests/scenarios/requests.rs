@@ -35,6 +35,17 @@ async fn a_mention_files_one_issue_and_its_thread_stays_with_the_session(options
     story.chat().say(MAINTAINER, thread, &story.chat().to_rig("Now the door\nask: Which door?")).await;
     assert_eq!(story.thread_with("Which door?").await, thread);
     assert_eq!(story.issue_titled("Now the door").await.0, 3, "one issue and its PR came before");
+
+    story.maintainer().remove_label(3, READY).await;
+    story.completes(&id(3)).await;
+    story.maintainer().add_label(3, READY).await;
+    eventually("a second question", async || {
+        let mut others = story.chat().threads().into_iter().filter(|it| it.starter.id != thread);
+        others.find(|it| story.count_in(it.starter.id, "Which door?") > 0)
+    })
+    .await;
+    story.chat().say(MAINTAINER, thread, &story.chat().to_rig("The red one.")).await;
+    assert_eq!(story.thread_with("does not read this thread").await, thread);
     story.finish().await;
 }
 

@@ -14,7 +14,8 @@ use rig_proto::{Signal, Status};
 
 use crate::{
     Conductor,
-    claim::{assignment_key, ending_key, newest_labelling},
+    claim::newest_labelling,
+    keys::{assignment_key, ending_key},
     notify::comment_once,
     trace,
 };
@@ -80,11 +81,11 @@ impl Conductor {
         let events = self.dev.repo(&item.repo).issue_events(item.number).await.found()?.unwrap_or_default();
         let Some(labelling) = newest_labelling(&events, &self.settings().labels) else { return Ok(None) };
         let attempt = Attempt { item: item.clone(), id: labelling.id };
-        Ok(self.store.find_bytes(&ending_key(&attempt)).await?.is_none().then_some(attempt))
+        Ok((!self.store.has(&ending_key(&attempt)).await?).then_some(attempt))
     }
 
     pub async fn was_claimed(&self, attempt: &Attempt) -> Result<bool> {
-        Ok(self.store.has(&assignment_key(attempt)).await?)
+        self.store.has(&assignment_key(attempt)).await
     }
 
     /// Says it once for each attempt. A stopped one is recorded as ended, so that nothing restarts it unasked.

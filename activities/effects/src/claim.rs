@@ -7,9 +7,9 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::{Assignment, Claim, ClaimIssue, Cursors, Decline, Feedback, Remark},
-    command::{self, Address},
+    command,
     marker::{Kind, Marker},
-    names::{Attempt, Item, Key, MONITOR_NAME},
+    names::{Attempt, Item, MONITOR_NAME},
     settings::Labels,
     words,
 };
@@ -20,23 +20,11 @@ use crate::{
     Conductor,
     commissions::{Commissioned, filed_by_rig},
     family,
+    keys::{assignment_key, brief_key, ending_key},
     observe::{Writers, text_digest},
 };
 
 const MAX_BRANCHES: u32 = 100;
-pub(crate) const ENDING: &str = "ending";
-
-pub(crate) fn brief_key(attempt: &Attempt) -> Key {
-    attempt.key("issue")
-}
-
-pub(crate) fn assignment_key(attempt: &Attempt) -> Key {
-    attempt.key("assignment")
-}
-
-pub(crate) fn ending_key(attempt: &Attempt) -> Key {
-    attempt.key(ENDING)
-}
 
 /// Marks an issue's present labelling as ended, so that only labelling it again starts work.
 pub async fn leave_out(api: &RepoApi, store: &Store, number: u64, labels: &Labels) -> Result<()> {
@@ -197,7 +185,7 @@ impl Conductor {
             {
                 comments.push(Remark::new(MONITOR_NAME, finding));
             }
-            let is_command = matches!(command::address(&writing.body, None), Address::Command(_));
+            let is_command = command::is_command(&writing.body);
             if Marker::split(&writing.body).is_none() && !is_command && writers.include(&writing.user).await?
             {
                 let images = self.keep_images(api, attempt, Attached::ToComment(*id), &writing.body).await?;
@@ -286,7 +274,7 @@ fn written_before<'a>(
     let is_first_attempt = !comments.iter().any(of_another_attempt);
     // Times are whole seconds. A command in the labelling's own second is for this attempt, if there was no other.
     let is_later = |comment: &Comment| {
-        let is_command = matches!(command::address(&comment.writing.body, None), Address::Command(_));
+        let is_command = command::is_command(&comment.writing.body);
         comment.created_at > labelling.created_at
             || (comment.created_at == labelling.created_at && is_command && is_first_attempt)
     };

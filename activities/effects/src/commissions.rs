@@ -17,11 +17,7 @@ use rig_proto::{Signal, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Conductor,
-    claim::{ending_key, newest_labelling},
-    family,
-    merge::refusal_as_value,
-    observe::Writers,
+    Conductor, claim::newest_labelling, family, keys::ending_key, merge::refusal_as_value, observe::Writers,
     trace,
 };
 
@@ -178,7 +174,7 @@ impl Conductor {
             return Ok(None);
         };
         let attempt = Attempt { item: Item::new(api.repo(), issue.number), id: labelling.id };
-        let is_live = self.store.find_bytes(&ending_key(&attempt)).await?.is_none()
+        let is_live = !self.store.has(&ending_key(&attempt)).await?
             && (self.commission_of(api, &attempt, events).await?.is_some()
                 || Writers::new(api).include(&labelling.actor).await?);
         Ok(is_live.then_some(attempt))

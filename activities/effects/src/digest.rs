@@ -13,7 +13,7 @@ use rig_store::Store;
 use rig_temporal::{Job, Rhythm};
 use serde_json::{Value, json};
 
-use crate::{Conductor, ledger};
+use crate::{Conductor, ledger::Ledger};
 
 pub const REPORT: &str = "report.md";
 /// Written last, so that a digest is there whole or not at all.
@@ -114,7 +114,8 @@ impl Conductor {
             write_table(store, &run, &tables.comments).await?;
             store.put_bytes(&key(&run.id, REPORT), digest::report(&tables)).await?;
 
-            let spent = ledger::costs(store, run.period, |repo| repositories.contains(repo)).await?.total;
+            let spent =
+                Ledger::default().costs(store, run.period, |repo| repositories.contains(repo)).await?.total;
             let summary = Summary { run: run.clone(), repositories, failed, counts: tables.counts(), spent };
             store.put_bytes(&key(&run.id, SUMMARY), serde_json::to_string_pretty(&summary)? + "\n").await?;
         }

@@ -115,11 +115,7 @@ impl Conductor {
         if failed.is_empty() || !was_sound || policy.ci == Ci::None || policy.incidents == Incidents::Off {
             return Ok(!failed.is_empty());
         }
-        let is_running = self
-            .temporal
-            .health(&incident::launch(repo, RED_BRANCH).id)
-            .await?
-            .is_some_and(|it| it.is_running());
+        let is_running = self.temporal.is_running(&incident::launch(repo, RED_BRANCH).id).await?;
         if !is_running && self.store.has(&key(&format!("told-{tip}"))).await? {
             return Ok(true);
         }

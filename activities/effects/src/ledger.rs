@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use moka::sync::Cache;
 use rig_lifecycle::{
     costs::{Costs, Entry, Merged},
     names::{Attempt, Key, RepoName, digest},
@@ -13,23 +14,46 @@ use rig_store::Store;
 use crate::Conductor;
 
 const FOLDER: &str = "ledger";
-const READS_AT_ONCE: usize = 16;
+const READS_AT_ONCE: usize = 64;
+const ENTRIES_KEPT: u64 = 50_000;
 
 /// Once for each cause.
 pub(crate) async fn enter(store: &Store, cause: &str, entry: &Entry) -> Result<()> {
     store.put(&Key(format!("{FOLDER}/{}/{}", day_of(entry.at()), digest(cause))), entry).await
 }
 
-pub async fn costs(store: &Store, period: Period, counts: impl Fn(&RepoName) -> bool) -> Result<Costs> {
-    let mut names = store.names_under(&Key(FOLDER.into())).await?;
-    names.retain(|name| {
-        name.get(..10)
-            .and_then(|day| day.parse().ok())
-            .is_some_and(|day| (period.from..=period.to).contains(&day))
-    });
-    let read = |name: String| async move { store.get::<Entry>(&Key(format!("{FOLDER}/{name}"))).await };
-    let entries: Vec<_> = stream::iter(names).map(read).buffer_unordered(READS_AT_ONCE).try_collect().await?;
-    Ok(Costs::of(period, entries.into_iter().filter(|entry| counts(&entry.item().repo.name))))
+/// Keeps the entries that it has read, since none ever changes.
+pub struct Ledger(Cache<String, Entry>);
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self(Cache::new(ENTRIES_KEPT))
+    }
+}
+
+impl Ledger {
+    pub async fn costs(
+        &self,
+        store: &Store,
+        period: Period,
+        counts: impl Fn(&RepoName) -> bool,
+    ) -> Result<Costs> {
+        let mut names = store.names_after(&Key(FOLDER.into()), &period.from.to_string()).await?;
+        let last_day = period.to.to_string();
+        names.retain(|name| name.split_once('/').is_some_and(|(day, _)| *day <= *last_day));
+        let reads = stream::iter(names).map(|name| self.entry(store, name));
+        let entries: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        Ok(Costs::of(period, entries.into_iter().filter(|entry| counts(&entry.item().repo.name))))
+    }
+
+    async fn entry(&self, store: &Store, name: String) -> Result<Entry> {
+        if let Some(entry) = self.0.get(&name) {
+            return Ok(entry);
+        }
+        let entry: Entry = store.get(&Key(format!("{FOLDER}/{name}"))).await?;
+        self.0.insert(name, entry.clone());
+        Ok(entry)
+    }
 }
 
 impl Conductor {

@@ -12,6 +12,7 @@ mod fleet;
 pub mod guidance;
 mod images;
 mod incidents;
+mod keys;
 pub mod ledger;
 mod linear;
 mod merge;

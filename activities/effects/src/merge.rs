@@ -53,11 +53,7 @@ impl Conductor {
         let api = self.dev.repo(&repo);
         let (ci, mut began) = (api.ci(&head).await?, false);
         for run in ci.current_workflows() {
-            let state = CheckState::of_check_run(
-                run.status.as_deref().unwrap_or_default(),
-                run.conclusion.as_deref(),
-            );
-            if matches!(state, CheckState::Failed | CheckState::Abandoned) {
+            if matches!(run.state(), CheckState::Failed | CheckState::Abandoned) {
                 began |= api.rerun_failed_jobs(run.id).await?;
             }
         }

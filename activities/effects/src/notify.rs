@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream};
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{KeepMessage, Post, PostComment, RecordEnding, ShowWaiting, Target, UpdateStatus, Wake, WakeAll},
@@ -13,7 +12,7 @@ use rig_lifecycle::{
 };
 use rig_proto::{Signal, SignalPayload};
 
-use crate::{Conductor, claim::ending_key, fleet_status, trace};
+use crate::{Conductor, fleet_status, keys::ending_key, trace};
 
 impl Conductor {
     pub(crate) async fn update_status(&self, call: UpdateStatus) -> Result<u64> {
@@ -92,9 +91,7 @@ impl Conductor {
         for key in keys {
             ids.extend(self.temporal.watchers(&key).await?.into_iter().map(|it| it.id));
         }
-        let wake =
-            |id: String| async move { self.temporal.signal(&id, Signal::Refresh, payload).await.map(drop) };
-        stream::iter(ids).map(wake).buffer_unordered(8).try_collect().await
+        self.temporal.signal_all(ids, Signal::Refresh, payload).await
     }
 
     pub(crate) async fn quote(&self, post: &Post) -> Result<Option<String>> {

@@ -14,7 +14,7 @@ use crate::{Conductor, observe::Writers};
 impl Conductor {
     pub async fn outlook(&self, item: &Item) -> Result<Outlook> {
         let id = item.to_string();
-        if self.temporal.health(&id).await?.is_some_and(|it| it.is_running())
+        if self.temporal.is_running(&id).await?
             && let Some(state) = self.temporal.state(&id).await?.filter(issue::has_an_attempt)
         {
             return Ok(issue::outlook(state, &self.settings())?);

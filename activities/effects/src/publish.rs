@@ -11,7 +11,7 @@ use rig_lifecycle::{
     words::{self, Proposal},
 };
 
-use crate::{Conductor, claim::brief_key, merge::refusal_as_value};
+use crate::{Conductor, keys::brief_key, merge::refusal_as_value};
 
 impl Conductor {
     pub(crate) async fn propose(&self, call: Propose) -> Result<Result<OpenedPr, String>> {

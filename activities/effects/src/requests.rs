@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use rig_chat::{Author, Chat, Incoming};
 use rig_lifecycle::{
     calls::{Commission, FileIssue, Post, Purpose, StartIssues, Thread, Unheard},
-    command::{self, Address},
+    command, issue,
     names::{Item, Key, digest},
     request,
     words::{self, clip},
@@ -43,31 +43,42 @@ impl Conductor {
     pub async fn take_mention(&self, chat: &dyn Chat, place: &str, message: &Incoming) -> Result<()> {
         let cause = digest(&format!("{place} {}", message.id));
         let receipt = Key(format!("requests/{cause}/done"));
-        if self.store.has(&receipt).await? || self.is_for_an_item(place, message, &receipt).await? {
+        if self.store.has(&receipt).await? {
             return Ok(());
         }
-        if let Err(Some(text)) = self.start_request(chat, place, message, &cause, &receipt).await? {
+        let answer = match self.item_meant(place, message, &receipt).await? {
+            Some(item) => self.way_to(&item, place).await?,
+            None => self.start_request(chat, place, message, &cause, &receipt).await?.err().flatten(),
+        };
+        if let Some(text) = answer {
             let mut thread = chat.open_thread(place, &message.id, "A request to rig").await?;
             self.say_in_thread(chat, &mut thread, &[Post { cause, text, ..Post::default() }]).await?;
         }
         self.store.put(&receipt, &true).await
     }
 
-    /// Whether it was written in an item's thread before that item ended. The search index may not know the item yet.
-    async fn is_for_an_item(&self, place: &str, message: &Incoming, own_receipt: &Key) -> Result<bool> {
+    /// That in whose thread it was written, unless it had ended. The search index may not know the item yet.
+    async fn item_meant(&self, place: &str, message: &Incoming, own_receipt: &Key) -> Result<Option<Item>> {
         let Some(Owner { item, receipt }) = self.store.newest(&owners(place)).await? else {
-            return Ok(false);
+            return Ok(None);
         };
         match receipt {
-            Some(receipt) if receipt == *own_receipt => return Ok(false),
+            Some(receipt) if receipt == *own_receipt => return Ok(None),
             Some(receipt) => ensure!(self.store.has(&receipt).await?, "{item} is still being started"),
             None => {}
         }
         let id = item.to_string();
-        if self.temporal.signal(&id, Signal::HumanMessage, &trace::wake_up("chat")).await? {
-            return Ok(true);
-        }
-        Ok(message.at < self.temporal.ended_at(&id).await?.unwrap_or(Timestamp::now() - SHORTEST_RETENTION))
+        let is_meant = self.temporal.signal(&id, Signal::HumanMessage, &trace::wake_up("chat")).await?
+            || message.at
+                < self.temporal.ended_at(&id).await?.unwrap_or(Timestamp::now() - SHORTEST_RETENTION);
+        Ok(is_meant.then_some(item))
+    }
+
+    /// What to answer, if a later attempt at the item has left this thread for another.
+    async fn way_to(&self, item: &Item, place: &str) -> Result<Option<String>> {
+        let details = self.temporal.state(&item.to_string()).await?.map(issue::details).transpose()?;
+        let elsewhere = details.filter(|it| it.threads.iter().all(|thread| thread != place));
+        Ok(elsewhere.and_then(|it| it.thread_url).map(|url| words::in_another_thread(item, &url)))
     }
 
     /// `Err` is what to answer instead, if anything.
@@ -88,7 +99,7 @@ impl Conductor {
             let why = Unheard::NotMapped { name: clip(name, 40), id: user.clone(), service };
             return Ok(Err(is_first.then(|| words::unheard(&why))));
         }
-        if text.is_empty() || matches!(command::address(&message.content, None), Address::Command(_)) {
+        if text.is_empty() || command::is_command(&message.content) {
             return Ok(Err(Some(words::NO_REQUEST.into())));
         }
         let Some(repo) = request::repo_for(&text, &settings.repos) else {

@@ -10,7 +10,7 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::{GatherEvidence, Learn, SaveGuidance, Study},
-    command::{self, Address},
+    command,
     guidance::{Guidance, Lessons},
     marker::{Kind, Marker},
     names::{Key, Repo},
@@ -138,6 +138,9 @@ impl Conductor {
         let (repo, lessons) = (&attempt.item.repo, store.get::<Lessons>(&lessons).await?);
         let cause = if is_refinement { "refined" } else { "learned" };
         let number = guidance::change(store, repo, "rig", cause, |now| Ok(now.refined(&lessons))).await?;
+        if number == 0 {
+            return Ok(0);
+        }
         store.change(&studies(repo), |last| Ok((last < Some(until)).then_some(until))).await?;
         self.schedule_refinement(repo).await.map(|()| number)
     }
@@ -179,8 +182,7 @@ async fn remarks_of_writers(api: &RepoApi, pull: &Pull, writers: &Writers<'_>) -
 async fn own_words(writing: &Writing, writers: &Writers<'_>) -> Result<Option<String>> {
     let own: Vec<_> = writing.body.lines().filter(|line| !line.trim_start().starts_with('>')).collect();
     let words = command::words_of(&own.join("\n"));
-    let is_prose = Marker::split(&writing.body).is_none()
-        && !matches!(command::address(&writing.body, None), Address::Command(_));
+    let is_prose = Marker::split(&writing.body).is_none() && !command::is_command(&writing.body);
     Ok((is_prose && !words.is_empty() && writers.include(&writing.user).await?)
         .then(|| cut(&words, MAX_REMARK_BYTES)))
 }

@@ -77,10 +77,7 @@ impl Ci {
 
     /// A workflow speaks for itself where its jobs do not: before they exist, between them, or if it never started.
     fn jobs_to_come(&self, workflow: &WorkflowRun) -> Option<Check> {
-        let state = CheckState::of_check_run(
-            workflow.status.as_deref().unwrap_or_default(),
-            workflow.conclusion.as_deref(),
-        );
+        let state = workflow.state();
         let mut jobs = self.runs.iter().filter(|run| workflow.has(run));
         let says_more = match state {
             CheckState::Running => jobs.all(|job| job.state() != CheckState::Running),

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tracing::{Instrument, Span};
 use url::Url;
 
-use crate::{Endpoints, Error, Result, cache::Cache};
+use crate::{Endpoints, Error, Result, cache};
 
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ pub struct Transport {
     pub endpoints: Endpoints,
     http: Octocrab,
     downloads: reqwest::Client,
-    cache: Mutex<Cache>,
+    cache: cache::Cache,
     limited_until: Mutex<Option<Instant>>,
     /// Of the hourly REST requests, as the newest reply had it.
     pub requests_left: Mutex<Option<u32>>,
@@ -52,8 +52,8 @@ impl Transport {
             .add_retry_config(RetryConfig::None)
             .build_with_reqwest(downloads.clone())
             .context("cannot set up the GitHub client")?;
-        let (cache, limited_until, requests_left) = Default::default();
-        Ok(Self { endpoints, http, downloads, cache, limited_until, requests_left })
+        let (limited_until, requests_left) = Default::default();
+        Ok(Self { endpoints, http, downloads, cache: cache::empty(), limited_until, requests_left })
     }
 
     /// A URL of the REST API. Each part of the path is escaped, but keeps its slashes.
@@ -156,11 +156,11 @@ impl Transport {
     }
 
     pub fn recall(&self, url: &Url) -> Option<Reply> {
-        self.cache.lock().expect("never poisoned").get(url.as_str())
+        self.cache.get(url.as_str())
     }
 
     pub fn remember(&self, url: &Url, reply: &Reply) {
-        self.cache.lock().expect("never poisoned").put(url.as_str(), reply.detached());
+        self.cache.insert(url.to_string(), reply.detached());
     }
 
     async fn exchange(

@@ -25,7 +25,7 @@ const OWN_PREFIX: &[u8] = b"rig!";
 
 const ISSUE: &str = "query($id: ID!, $comments: String, $history: String) {
   issues(filter: { id: { eq: $id } }, includeArchived: true, first: 1) { nodes {
-    id identifier title description url createdAt trashed
+    id identifier title description url createdAt updatedAt trashed
     creator { ...user } project { name } state { id name type position }
     labels(first: 50) { nodes { id name } }
     team { key states(first: 50) { nodes { id name type position } } }

@@ -1,11 +1,14 @@
 //! Linear's objects, with only the fields that rig reads.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{OWN_PREFIX, own_id};
+
+/// For Linear's own touches to a new issue.
+const CREATION_TAKES: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +23,7 @@ pub struct Issue {
     pub comments: Vec<Comment>,
     pub history: Vec<Change>,
     created_at: Timestamp,
+    updated_at: Timestamp,
     creator: Option<User>,
     trashed: Option<bool>,
     project: Option<Project>,
@@ -126,7 +130,12 @@ impl Issue {
         self.trashed == Some(true) || matches!(self.state.kind.as_str(), "canceled" | "duplicate")
     }
 
-    /// What gave it this label, if it has it. Where the history is silent, it was made with it.
+    /// The history leaves out an issue's first three minutes, so only this shows that all of it is its creator's.
+    pub fn is_as_it_was_made(&self) -> bool {
+        self.updated_at.duration_since(self.created_at) <= CREATION_TAKES
+    }
+
+    /// What gave it this label, if it has it. Where the history is silent, that is its making, with the issue's own id.
     pub fn labelling(&self, name: &str) -> Option<Change> {
         let label =
             self.labels.nodes.iter().find(|label| label.name.to_lowercase() == name.to_lowercase())?;

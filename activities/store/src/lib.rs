@@ -6,9 +6,9 @@ use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{
-    Certificate, ClientOptions, Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
+    Certificate, ClientOptions, Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
     aws::AmazonS3Builder, local::LocalFileSystem, path::Path, prefix::PrefixStore,
 };
 use rig_lifecycle::{mask::Mask, names::Key};
@@ -98,7 +98,11 @@ impl Store {
     }
 
     pub async fn has(&self, key: &Key) -> Result<bool> {
-        Ok(self.find_bytes(key).await?.is_some())
+        match self.objects.head(&path(key)).await {
+            Ok(_) => Ok(true),
+            Err(Error::NotFound { .. }) => Ok(false),
+            Err(error) => Err(error).with_context(|| format!("cannot read {} from the store", key.0)),
+        }
     }
 
     fn masked(&self, value: &impl Serialize) -> Result<String> {
@@ -134,17 +138,13 @@ impl Store {
 
     /// The keys under a prefix, without it.
     pub async fn names_under(&self, prefix: &Key) -> Result<Vec<String>> {
-        let objects: Vec<_> = self
-            .objects
-            .list(Some(&path(prefix)))
-            .try_collect()
-            .await
-            .with_context(|| format!("cannot list {} in the store", prefix.0))?;
-        let folder = format!("{}/", prefix.0);
-        Ok(objects
-            .iter()
-            .filter_map(|object| object.location.as_ref().strip_prefix(&folder).map(String::from))
-            .collect())
+        names(prefix, self.objects.list(Some(&path(prefix)))).await
+    }
+
+    /// Only those that sort after `name`.
+    pub async fn names_after(&self, prefix: &Key, name: &str) -> Result<Vec<String>> {
+        let offset = path(&Key(format!("{}/{name}", prefix.0)));
+        names(prefix, self.objects.list_with_offset(Some(&path(prefix)), &offset)).await
     }
 
     pub async fn delete_under(&self, prefix: &Key) -> Result<()> {
@@ -171,8 +171,7 @@ impl Store {
             self.get::<bool>(&probe).await?,
             "the store overwrites a key that exists; rig needs one that honours `If-None-Match` on a PUT"
         );
-        self.put(&key, &uuid::Uuid::new_v4().simple().to_string()[..12].to_owned()).await?;
-        self.get(&key).await
+        self.first(&key, &uuid::Uuid::new_v4().simple().to_string()[..12].to_owned()).await
     }
 
     /// Notes this build's format in a new store, and refuses a store that a later build has migrated.
@@ -202,6 +201,13 @@ impl Store {
         self.put_bytes(&key, uuid::Uuid::new_v4().simple().to_string()).await?;
         Ok(String::from_utf8(self.find_bytes(&key).await?.context("the store lost a key")?.into())?)
     }
+}
+
+async fn names(prefix: &Key, listing: BoxStream<'_, Result<ObjectMeta, Error>>) -> Result<Vec<String>> {
+    let objects: Vec<_> =
+        listing.try_collect().await.with_context(|| format!("cannot list {} in the store", prefix.0))?;
+    let folder = format!("{}/", prefix.0);
+    Ok(objects.iter().filter_map(|it| it.location.as_ref().strip_prefix(&folder).map(String::from)).collect())
 }
 
 fn path(key: &Key) -> Path {

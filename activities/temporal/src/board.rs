@@ -10,24 +10,33 @@ use rig_proto::Status;
 use temporalio_common::protos::temporal::api::workflowservice::v1::ListWorkflowExecutionsRequest;
 use tonic::Request;
 
-use crate::Temporal;
+use crate::{Temporal, as_it_stands};
 
 const ENDED_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Some of the items in some repos, of which there is at least one.
-pub struct Selection(String);
+pub struct Selection(pub(crate) String);
 
 impl Selection {
     /// `group` is [`Watch::ATTENTION`], or else a phase, less the items that want attention.
     pub fn new(repos: &[RepoName], group: &'static str) -> Self {
         let (attention, since) = (Watch::ATTENTION, Timestamp::now() - ENDED_SHOWN_FOR);
+        let ended = |phase| {
+            format!(
+                "{PHASE_ATTRIBUTE} = '{phase}' AND (ExecutionStatus = 'Running' OR (ExecutionStatus = 'Completed' AND CloseTime > '{since:.0}'))"
+            )
+        };
         let which = match group {
             Watch::ATTENTION => {
                 format!("ExecutionStatus = 'Running' AND {WATCHES_ATTRIBUTE} = '{attention}'")
             }
-            "done" | "cancelled" => format!(
-                "{PHASE_ATTRIBUTE} = '{group}' AND (ExecutionStatus = 'Running' OR (ExecutionStatus = 'Completed' AND CloseTime > '{since:.0}'))"
-            ),
+            "done" => ended(group),
+            "cancelled" => {
+                format!(
+                    "(({}) OR (ExecutionStatus = 'Terminated' AND CloseTime > '{since:.0}'))",
+                    ended(group)
+                )
+            }
             _ => format!(
                 "ExecutionStatus = 'Running' AND {PHASE_ATTRIBUTE} = '{group}' AND {WATCHES_ATTRIBUTE} != '{attention}'"
             ),
@@ -68,7 +77,10 @@ impl Temporal {
         let page =
             self.client.connection().workflow_service().list_workflow_executions(Request::new(request)).await;
         let page = page.context("cannot list workflows")?.into_inner();
-        let memos = page.executions.iter().filter_map(|run| run.memo.as_ref()?.fields.get(STATUS_MEMO));
-        Ok((memos.filter_map(|memo| serde_json::from_slice(&memo.data).ok()).collect(), page.next_page_token))
+        let statuses = page.executions.iter().filter_map(|run| {
+            let memo = run.memo.as_ref()?.fields.get(STATUS_MEMO)?;
+            Some(as_it_stands(serde_json::from_slice(&memo.data).ok()?, run.status().into()))
+        });
+        Ok((statuses.collect(), page.next_page_token))
     }
 }

@@ -92,6 +92,6 @@ impl Temporal {
     }
 }
 
-fn json_in<T: DeserializeOwned>(raw: &RawValue) -> Result<T> {
+pub(crate) fn json_in<T: DeserializeOwned>(raw: &RawValue) -> Result<T> {
     Ok(serde_json::from_slice(&raw.payloads.first().context("an empty answer")?.data)?)
 }

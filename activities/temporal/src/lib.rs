@@ -20,6 +20,7 @@ pub use self::{
 };
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
+use moka::sync::Cache;
 use rig_lifecycle::{
     calls::Priority,
     contract::{ERROR_MEMO, Launch, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, WATCHES_ATTRIBUTE},
@@ -41,6 +42,7 @@ use temporalio_common::{
 const TASK_TIMEOUT: Duration = Duration::from_secs(5);
 /// A query needs a conductor to answer it. After this long the memo stands in.
 const QUERY_PATIENCE: Duration = Duration::from_secs(3);
+const SIGNALS_AT_ONCE: usize = 8;
 const STUCK_TRIES: i32 = 5;
 
 #[derive(Clone)]
@@ -48,6 +50,7 @@ pub struct Temporal {
     client: Client,
     address: String,
     namespace: String,
+    closed_runs: Cache<String, timeline::Run>,
 }
 
 /// A workflow, as a list shows it.
@@ -83,7 +86,7 @@ impl Temporal {
         let client = connecting.await.with_context(|| {
             format!("cannot reach Temporal at {address}; `rig up` starts one, or check `temporal.address` and the TEMPORAL_ variables")
         })?;
-        Ok(Self { client, address, namespace })
+        Ok(Self { client, address, namespace, closed_runs: Cache::new(timeline::RUNS_KEPT) })
     }
 
     pub fn client(&self) -> Client {
@@ -102,6 +105,21 @@ impl Temporal {
             .await)
             .with_context(|| format!("cannot start {}", launch.id))?;
         Ok(())
+    }
+
+    pub async fn is_running(&self, id: &str) -> Result<bool> {
+        Ok(self.health(id).await?.is_some_and(Health::is_running))
+    }
+
+    /// To those that still run.
+    pub async fn signal_all(
+        &self,
+        ids: impl IntoIterator<Item = String>,
+        signal: Signal,
+        payload: &impl Serialize,
+    ) -> Result<()> {
+        let send = |id: String| async move { self.signal(&id, signal, payload).await.map(drop) };
+        futures::stream::iter(ids).map(send).buffer_unordered(SIGNALS_AT_ONCE).try_collect().await
     }
 
     /// Answers whether the workflow runs.
@@ -125,9 +143,7 @@ impl Temporal {
         let query =
             handle.query(UntypedQuery::new(STATUS_QUERY), RawValue::new(Vec::new()), Default::default());
         match tokio::time::timeout(QUERY_PATIENCE, query).await {
-            Ok(Ok(answer)) => {
-                Ok(Some(serde_json::from_slice(&answer.payloads.first().context("an empty answer")?.data)?))
-            }
+            Ok(Ok(answer)) => jobs::json_in(&answer).map(Some),
             Ok(Err(WorkflowQueryError::NotFound(_))) => Ok(None),
             Ok(Err(_)) | Err(_) => {
                 remembered
@@ -211,12 +227,7 @@ impl Temporal {
             "WorkflowType = '{}' AND {PHASE_ATTRIBUTE} = '{phase}' AND ExecutionStatus IN ('Running', 'Completed')",
             Machine::Issue.workflow_type()
         );
-        Ok(self
-            .client
-            .count_workflows(query, Default::default())
-            .await
-            .context("cannot count workflows")?
-            .count())
+        self.count(&Selection(query)).await
     }
 
     async fn list(&self, query: String, limit: Option<usize>) -> Result<Vec<Listed>> {
@@ -247,9 +258,15 @@ fn watches(run: &WorkflowExecution) -> Vec<String> {
 
 fn remembered(id: &str, memo: &temporalio_common::Memo, execution: WorkflowExecutionStatus) -> Status {
     let fresh = || Status { item: id.to_owned(), phase: "queued".into(), ..Status::default() };
-    let mut status: Status = memo.get(STATUS_MEMO).ok().flatten().unwrap_or_else(fresh);
+    as_it_stands(memo.get(STATUS_MEMO).ok().flatten().unwrap_or_else(fresh), execution)
+}
+
+/// A workflow that was stopped could not say so.
+fn as_it_stands(mut status: Status, execution: WorkflowExecutionStatus) -> Status {
     if !matches!(execution, WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Completed) {
-        (status.phase, status.waiting_for) = ("cancelled".into(), String::new());
+        status.phase = "cancelled".into();
+        (status.waiting_for, status.waiting_since, status.approvable, status.needs_person) =
+            Default::default();
         status.notes.push(format!("Its workflow was stopped in Temporal ({execution:?})."));
     }
     status

@@ -15,37 +15,54 @@ use crate::Temporal;
 
 /// Of the runs that an item was continued in.
 const MAX_RUNS: usize = 40;
+pub(crate) const RUNS_KEPT: u64 = 1000;
+
+pub struct Past {
+    /// Oldest first.
+    pub timeline: Vec<(Timestamp, String)>,
+    pub state: Option<Value>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Run {
+    news: Vec<(Timestamp, String)>,
+    /// The id of the run that it continues, or empty.
+    before: String,
+}
+
+impl Run {
+    fn of(history: &[HistoryEvent]) -> Self {
+        let before = match history.first().and_then(|event| event.attributes.as_ref()) {
+            Some(Attributes::WorkflowExecutionStartedEventAttributes(start)) => {
+                start.continued_execution_run_id.clone()
+            }
+            _ => String::new(),
+        };
+        Self { news: history.iter().filter_map(news).flatten().collect(), before }
+    }
+}
 
 impl Temporal {
-    /// Oldest first.
-    pub async fn timeline(&self, id: &str) -> Result<Vec<(Timestamp, String)>> {
-        let (mut events, mut run) = (Vec::new(), String::new());
-        for _ in 0..MAX_RUNS {
-            let history = self.history(id, run).await?;
-            run = match history.first().and_then(|event| event.attributes.as_ref()) {
-                Some(Attributes::WorkflowExecutionStartedEventAttributes(start)) => {
-                    start.continued_execution_run_id.clone()
-                }
-                _ => String::new(),
-            };
-            events.splice(..0, history.iter().filter_map(news).flatten());
-            if run.is_empty() {
+    pub async fn past(&self, id: &str) -> Result<Past> {
+        let history = self.history(id, String::new()).await?;
+        let Run { news: mut timeline, mut before } = Run::of(&history);
+        for _ in 1..MAX_RUNS {
+            if before.is_empty() {
                 break;
             }
+            let run = match self.closed_runs.get(&before) {
+                Some(run) => run,
+                None => Run::of(&self.history(id, before.clone()).await?),
+            };
+            self.closed_runs.insert(before, run.clone());
+            timeline.splice(..0, run.news);
+            before = run.before;
         }
-        Ok(events)
+        Ok(Past { timeline, state: history.iter().rev().find_map(state) })
     }
 
     /// After its newest step, or before its first. No conductor needs to run for this.
     pub async fn state(&self, id: &str) -> Result<Option<Value>> {
-        let state = |event: &HistoryEvent| match event.attributes.as_ref()? {
-            Attributes::WorkflowExecutionStartedEventAttributes(start) => {
-                serde_json::from_slice::<Start>(&start.input.as_ref()?.payloads.first()?.data)
-                    .ok()
-                    .map(|it| it.state)
-            }
-            _ => decision(event).map(|it| it.state),
-        };
         Ok(self.history(id, String::new()).await?.iter().rev().find_map(state))
     }
 
@@ -74,6 +91,16 @@ impl Temporal {
             }
             request.next_page_token = page.next_page_token;
         }
+    }
+}
+
+fn state(event: &HistoryEvent) -> Option<Value> {
+    match event.attributes.as_ref()? {
+        Attributes::WorkflowExecutionStartedEventAttributes(start) => {
+            let start: Start = serde_json::from_slice(&start.input.as_ref()?.payloads.first()?.data).ok()?;
+            Some(start.state)
+        }
+        _ => decision(event).map(|it| it.state),
     }
 }
 

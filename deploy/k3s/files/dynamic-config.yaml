@@ -6,3 +6,6 @@ matching.numTaskqueueReadPartitions:
   - value: 1
 matching.numTaskqueueWritePartitions:
   - value: 1
+# The default is 10 a second, and one view of the board takes up to 20.
+frontend.namespaceRPS.visibility:
+  - value: 100

@@ -1,6 +1,6 @@
 //! A conductor with ten thousand items that wait for room.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rig_lifecycle::{
@@ -17,13 +17,15 @@ use temporalio_common::{
 use tokio::time::sleep;
 
 use crate::{
-    Figure,
+    Figure, median,
     rig::{Rig, cpu_seconds, id, mebibytes, start, world},
 };
 
 const SIZES: [u64; 2] = [1000, 10_000];
 /// Longer than the watchdog's and the fleet's rounds, so that it has one of each.
 const WATCHED: Duration = Duration::from_secs(310);
+
+const BOARD_IS_CACHED_FOR: Duration = Duration::from_millis(2100);
 
 /// One item really joins the queue. The others begin from a copy of its state, as after continue-as-new.
 pub async fn measure() -> Vec<Figure> {
@@ -68,10 +70,30 @@ pub async fn measure() -> Vec<Figure> {
                 "% of a core",
             ));
         }
+        let board = format!("The dashboard's board, {size} items queued");
+        figures.push(Figure::new(board, seconds_for_the_board(&rig).await, "s"));
         figures.push(Figure::new(name, mebibytes(&rig.process, "VmHWM"), "MiB").at_most(150.0));
     }
     rig.stop().await;
     figures
+}
+
+async fn seconds_for_the_board(rig: &Rig) -> f64 {
+    let printed = rig.rig(&["dashboard", "--json"]).output().await.expect("it runs").stdout;
+    let link: Value = serde_json::from_slice(&printed).expect("JSON");
+    let http =
+        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().expect("a client");
+    let signed_in = http.get(link["url"].as_str().expect("a link")).send().await.expect("an answer");
+    let cookie = &signed_in.headers()["set-cookie"];
+    let mut samples = Vec::new();
+    for _ in 0..9 {
+        sleep(BOARD_IS_CACHED_FOR).await;
+        let began = Instant::now();
+        let page = http.get(rig.rig_url()).header("cookie", cookie).send().await.expect("an answer");
+        assert!(page.text().await.expect("a page").contains("Next page"));
+        samples.push(began.elapsed().as_secs_f64());
+    }
+    median(&samples)
 }
 
 async fn add_item(rig: &Rig, state: &Value) {

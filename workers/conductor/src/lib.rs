@@ -15,3 +15,10 @@ pub use metrics::Metrics;
 pub use roster::Roster;
 pub use router::{Router, WakeUp};
 pub use supervisor::Supervisor;
+
+/// Digests are compared, so that the time taken says nothing of the token.
+fn is_bearer(authorization: Option<&[u8]>, token: &secrecy::SecretString) -> bool {
+    use secrecy::ExposeSecret;
+    use sha2::{Digest, Sha256};
+    authorization.map(Sha256::digest) == Some(Sha256::digest(format!("Bearer {}", token.expose_secret())))
+}

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream};
 use rig_effects::{Conductor, trace};
 use rig_lifecycle::{
     issue,
@@ -17,7 +16,6 @@ use rig_proto::Signal;
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-const SIGNALS_AT_ONCE: usize = 8;
 /// So many deliveries for one key go at once, and further ones at this pace. Each costs its item a look.
 const BURST: u32 = 4;
 const PACE_IN_A_STORM: Duration = Duration::from_millis(750);
@@ -125,8 +123,7 @@ impl Router {
                 return self.effects.attend_to_merge_groups(&self.effects.dev.repo(repo)).await;
             }
         };
-        let send = |id: String| async move { temporal.signal(&id, signal, payload).await.map(drop) };
-        stream::iter(ids).map(send).buffer_unordered(SIGNALS_AT_ONCE).try_collect().await
+        temporal.signal_all(ids, signal, payload).await
     }
 
     /// If a stale read hides a new labelling here, the watchdog finds it.

@@ -60,6 +60,9 @@ pub struct Config {
     /// The file that this was read from.
     #[serde(skip)]
     pub source: Option<PathBuf>,
+    /// Every file that holds a secret.
+    #[serde(skip)]
+    secret_files: Vec<PathBuf>,
     #[serde(skip)]
     environment: Environment,
 }
@@ -70,7 +73,9 @@ impl Config {
         let (service, listens) = chat.unwrap_or_default();
         let (conductor_channel, pipeline_bots) = match service {
             Service::Slack => (&self.slack.conductor_channel, &self.slack.pipeline_bots),
-            _ => (&self.discord.conductor_channel, &self.discord.pipeline_bots),
+            Service::Discord | Service::Linear => {
+                (&self.discord.conductor_channel, &self.discord.pipeline_bots)
+            }
         };
         Settings {
             repos,

@@ -155,13 +155,15 @@ impl Config {
         let (github, agent) = (&mut self.github, &mut self.agent);
         let apps =
             [&mut github.apps.dev, &mut github.apps.macos, &mut github.apps.review].into_iter().flatten();
-        let optional = [
+        let plain = [
             &mut self.store.path,
             &mut self.store.ca_file,
-            &mut self.api.token_file,
             &mut self.api.tls_cert_file,
-            &mut self.api.tls_key_file,
             &mut self.api.ca_file,
+        ];
+        let secrets = [
+            &mut self.api.token_file,
+            &mut self.api.tls_key_file,
             &mut self.dashboard.client_secret_file,
             &mut self.commits.signing_key_file,
             &mut github.token_file,
@@ -181,15 +183,22 @@ impl Config {
         // A program's bare name is looked up on PATH.
         let programs =
             [&mut agent.claude, &mut self.temporal.cli].into_iter().filter(|it| it.components().count() > 1);
-        let keys = apps.map(|app| &mut app.key_file);
+
         let grants = self.repo.values_mut().map(|repo| &mut repo.sandbox).chain([&mut self.sandbox.grants]);
-        let others = keys.chain(programs).chain(grants.flat_map(|grants| &mut grants.read));
-        for path in [&mut self.data_dir].into_iter().chain(optional.into_iter().flatten()).chain(others) {
+        let settle = |path: &mut PathBuf| {
             *path = match (path.strip_prefix("~"), &home) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => folder.join(&*path),
             };
+        };
+        let others =
+            plain.into_iter().flatten().chain(programs).chain(grants.flat_map(|grants| &mut grants.read));
+        others.chain([&mut self.data_dir]).for_each(settle);
+        for path in secrets.into_iter().flatten().chain(apps.map(|app| &mut app.key_file)) {
+            settle(path);
+            self.secret_files.push(path.clone());
         }
+        self.secret_files.extend(self.environment.get("TEMPORAL_TLS_CLIENT_KEY_PATH").map(PathBuf::from));
         Ok(())
     }
 }

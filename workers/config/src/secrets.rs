@@ -132,8 +132,9 @@ impl Config {
         let named =
             ["HOME", "TEMPORAL_CONFIG_FILE"].into_iter().filter_map(|name| self.environment.get(name));
         let folders = [self.data_dir.clone(), self.store_path()];
-        self.secret_files()
-            .into_iter()
+        self.secret_files
+            .iter()
+            .cloned()
             .chain(self.source.clone())
             .chain(folders)
             .chain(named.map(PathBuf::from))
@@ -142,7 +143,7 @@ impl Config {
 
     /// For every secret that this process could read.
     pub fn mask(&self) -> Mask {
-        let in_files = self.secret_files().into_iter().filter_map(|file| read(&file).ok());
+        let in_files = self.secret_files.iter().filter_map(|file| read(file).ok());
         let in_variables = SECRET_VARIABLES
             .into_iter()
             .chain(self.agent.secret_variables())
@@ -150,32 +151,6 @@ impl Config {
             .map(SecretString::from);
         let secrets: Vec<_> = in_files.chain(in_variables).collect();
         Mask::new(secrets.iter().map(ExposeSecret::expose_secret))
-    }
-
-    fn secret_files(&self) -> Vec<PathBuf> {
-        let (github, agent) = (&self.github, &self.agent);
-        let apps = [&github.apps.dev, &github.apps.macos, &github.apps.review].into_iter().flatten();
-        let files = [
-            &github.token_file,
-            &github.webhook_secret_file,
-            &self.http.alert_token_file,
-            &self.discord.token_file,
-            &self.discord.webhook_url_file,
-            &self.slack.bot_token_file,
-            &self.slack.app_token_file,
-            &self.slack.user_token_file,
-            &self.slack.webhook_url_file,
-            &self.linear.api_key_file,
-            &self.linear.webhook_secret_file,
-            &agent.api_key_file,
-            &agent.oauth_token_file,
-            &self.api.token_file,
-            &self.api.tls_key_file,
-            &self.dashboard.client_secret_file,
-            &self.commits.signing_key_file,
-            &self.environment.get("TEMPORAL_TLS_CLIENT_KEY_PATH").map(PathBuf::from),
-        ];
-        files.into_iter().flatten().chain(apps.map(|app| &app.key_file)).cloned().collect()
     }
 
     fn secret(&self, file: &Option<PathBuf>, variables: &[&str]) -> Result<Option<SecretString>> {

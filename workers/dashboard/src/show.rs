@@ -60,3 +60,8 @@ pub fn standing(status: &Status) -> String {
 pub fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
+
+/// A Markdown code block, without its first and last line.
+pub fn unfenced(block: &str) -> &str {
+    block.trim().split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n')).map_or(block, |(code, _)| code)
+}

@@ -153,15 +153,15 @@ impl GitHubSignIn {
 
     /// It asks for no scope.
     fn consent_page(&self, verifier: &str) -> String {
-        let (challenge, mut query) =
-            (challenge(verifier), url::form_urlencoded::Serializer::new(String::new()));
-        query.extend_pairs([
+        let challenge = challenge(verifier);
+        let query = serde_urlencoded::to_string([
             ("client_id", &*self.client_id),
             ("redirect_uri", &self.way_back()),
             ("state", &challenge),
+            ("code_challenge", &challenge),
+            ("code_challenge_method", "S256"),
         ]);
-        query.extend_pairs([("code_challenge", &*challenge), ("code_challenge_method", "S256")]);
-        format!("{}?{}", self.page("authorize"), query.finish())
+        format!("{}?{}", self.page("authorize"), query.expect("pairs of text"))
     }
 
     /// The person's token serves for this one question, and is then dropped.

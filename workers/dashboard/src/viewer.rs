@@ -98,7 +98,7 @@ impl Viewer {
     }
 }
 
-/// An agent's conversation holds what people wrote in the chat and on Linear, which a public repo does not show.
+/// A conversation and a timeline hold who wrote what in the chat and on Linear, which a public repo does not show.
 pub fn is_inside(repo: &RepoAccess) -> bool {
     repo.can_write || repo.is_private
 }

@@ -150,7 +150,7 @@ impl Conductor {
             check_repo: repo_check(&effects),
             admins: config.dashboard.admins.clone(),
             temporal_ui: named_ui.or(own_ui),
-            known_access: Default::default(),
+            caches: Default::default(),
         });
         let endpoints = Endpoints {
             bridge: Bridge::new(router, config.webhook_secret()?),

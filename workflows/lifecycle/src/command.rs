@@ -38,6 +38,10 @@ pub enum Address {
     Others,
 }
 
+pub fn is_command(comment: &str) -> bool {
+    matches!(address(comment, None), Address::Command(_))
+}
+
 /// Whom a comment speaks to. `bot` is the name that rig can be mentioned by, if it has its own.
 pub fn address(comment: &str, bot: Option<&str>) -> Address {
     let first_line = comment.trim_start().lines().next().unwrap_or_default().to_lowercase();

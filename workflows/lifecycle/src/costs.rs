@@ -32,7 +32,7 @@ pub struct Merged {
     pub pr: u64,
     pub labelled_at: Timestamp,
     pub merged_at: Timestamp,
-    /// The item's, from first to last.
+    /// That of the attempt that merged it.
     pub usd: f64,
     pub is_estimate: bool,
     /// A person pushed to the PR, or what a person wrote about it led to a commit.

@@ -65,7 +65,10 @@ pub fn locked(file: &Settings, owner: Owner, key: &str) -> Option<String> {
     match service_of(key) {
         Some(service) => person.id_at(service).map(String::from),
         None if key == "autofix" => person.autofix.map(|is_on| if is_on { "on" } else { "off" }.into()),
-        None => of_choice(&Choice { model: person.model.clone(), effort: person.effort }),
+        // A choice for one role would beat whatever was saved.
+        None => {
+            [Role::Developer, Role::Reviewer].iter().find_map(|role| of_choice(&file.choice_of(login, *role)))
+        }
     }
 }
 

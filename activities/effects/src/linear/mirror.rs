@@ -4,11 +4,11 @@ use anyhow::Result;
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     marker::{Kind, Marker},
-    names::{Item, digest},
+    names::{Item, Key, digest},
     request::Progress,
     words,
 };
-use rig_linear::{Issue, State};
+use rig_linear::{Comment, Issue, State};
 
 use super::{Link, Tracker, cursor_of};
 use crate::{Conductor, observe::Writers};
@@ -108,17 +108,23 @@ impl Conductor {
         let Some(there) = api.comments(number).await.found()? else { return Ok(()) };
         let there: Vec<_> =
             there.iter().filter_map(|it| Some(it.writing.marked_by(api.identity())?.0)).collect();
-        for comment in issue.comments.iter().filter(|it| !it.is_rigs() && cursor_of(it) > link.read_up_to) {
+        // With these, a copy that someone has deleted stays deleted.
+        let receipts = Key(format!("linear/relayed/{}", issue.id));
+        let relayed = self.store.names_under(&receipts).await?;
+        let is_new = |it: &&Comment| cursor_of(it) > link.read_up_to && !relayed.contains(&digest(&it.id));
+        for comment in issue.comments.iter().filter(|it| !it.is_rigs()).filter(is_new) {
+            let receipt = Key(format!("{}/{}", receipts.0, digest(&comment.id)));
             let marker = Marker::new(Kind::Relay).with("cause", digest(&comment.id));
-            let Some(user) =
-                comment.user.as_ref().filter(|user| !there.contains(&marker) && !told.contains(&&user.email))
-            else {
+            let Some(user) = comment.user.as_ref().filter(|user| !told.contains(&&user.email)) else {
                 continue;
             };
             match self.writer_on_linear(user, writers).await? {
                 Ok(by) => {
-                    let text = words::relayed(&by, "Linear", &words::cut(&comment.body, words::MAX_QUOTE));
-                    api.comment(number, &marker.above(&text)).await?;
+                    if !there.contains(&marker) {
+                        let text = words::cut(&self.store.mask().text(&comment.body), words::MAX_QUOTE);
+                        api.comment(number, &marker.above(&words::relayed(&by, "Linear", &text))).await?;
+                    }
+                    self.store.put(&receipt, &true).await?;
                 }
                 Err(why) => {
                     told.push(&user.email);

@@ -16,7 +16,7 @@ use rig_lifecycle::{
     request::Progress,
     settings::Service,
 };
-use rig_linear::{Comment, Linear};
+use rig_linear::{Comment, Issue, Linear};
 use rig_proto::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,8 @@ struct Link {
     item: Item,
     /// The labelling on Linear that started it. `None` once the label has come off.
     labelling: Option<String>,
+    /// That labelling's attempt was called off. Reopening a cancelled issue does not bring it back.
+    is_withdrawn: bool,
     /// The comments up to this one are in the issue's text.
     read_up_to: String,
     /// What rig last moved it to, and the last PR that it attached. People may change either afterwards.
@@ -92,10 +94,7 @@ impl Forum for Tracker {
 
 impl Conductor {
     pub(crate) async fn linear_issue_of(&self, item: &Item) -> Result<Option<String>> {
-        match self.linear {
-            Some(_) => self.store.find(&back_link(item)).await,
-            None => Ok(None),
-        }
+        self.store.find(&back_link(item)).await
     }
 
     /// Linear hears of every attempt at a linked issue, wherever that was started.
@@ -119,22 +118,28 @@ impl Conductor {
     /// Brings both sides up to date. A label from before `since` starts nothing.
     pub async fn sync_with_linear(&self, tracker: &Tracker, id: &str, since: Timestamp) -> Result<()> {
         let (issue, label) = (tracker.client.issue(id).await?, self.settings().labels.ready.clone());
-        let labelling = issue.as_ref().filter(|it| !it.is_dropped()).and_then(|it| it.labelling(&label));
-        let link: Option<Link> = self.store.newest(&links(id)).await?;
-        match (&issue, labelling, &link) {
-            (Some(issue), Some(labelling), link) => {
-                let is_new = link.as_ref().is_none_or(|link| link.labelling.as_ref() != Some(&labelling.id));
-                if is_new && labelling.updated_at >= since && issue.state.kind != "completed" {
-                    self.start_from_linear(tracker, issue, &labelling, link.as_ref()).await?;
-                }
+        let labelling = issue.as_ref().and_then(|it| it.labelling(&label));
+        let (is_dropped, link) =
+            (issue.as_ref().is_none_or(Issue::is_dropped), self.store.newest::<Link>(&links(id)).await?);
+        let started_by = link.as_ref().and_then(|it| it.labelling.as_ref());
+        // It may have come off and gone on again since the last look.
+        let label_stands = started_by.is_some() && started_by == labelling.as_ref().map(|it| &it.id);
+        if let Some(link) = link.as_ref().filter(|_| started_by.is_some() && (is_dropped || !label_stands)) {
+            if !link.is_withdrawn && self.temporal.is_running(&link.item.to_string()).await? {
+                self.dev.repo(&link.item.repo).remove_label(link.item.number, &label).await?;
             }
-            (_, _, Some(link)) if link.labelling.is_some() => {
-                if self.temporal.health(&link.item.to_string()).await?.is_some_and(|it| it.is_running()) {
-                    self.dev.repo(&link.item.repo).remove_label(link.item.number, &label).await?;
-                }
-                self.change_link(id, |link| link.labelling = None).await?;
-            }
-            _ => {}
+            let withdraw = |link: &mut Link| {
+                link.is_withdrawn = true;
+                link.labelling.take_if(|_| !label_stands && issue.is_some());
+            };
+            self.change_link(id, withdraw).await?;
+        }
+        if let Some((issue, labelling)) =
+            issue.as_ref().zip(labelling).filter(|_| !is_dropped && !label_stands)
+            && labelling.updated_at >= since
+            && issue.state.kind != "completed"
+        {
+            self.start_from_linear(tracker, issue, &labelling, link.as_ref()).await?;
         }
 
         let followed = Key(format!("{FOLLOWED}/{id}"));
@@ -143,8 +148,7 @@ impl Conductor {
             return Ok(());
         }
         // Asked first, so that what is mirrored of an item that has ended is the last of it.
-        let is_running =
-            self.temporal.health(&link.item.to_string()).await?.is_some_and(|it| it.is_running());
+        let is_running = self.temporal.is_running(&link.item.to_string()).await?;
         if let Some(issue) = &issue {
             self.mirror(tracker, issue, &link, is_running).await?;
         }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rig_lifecycle::{
     calls::{Commission, FileIssue, Purpose, StartIssues},
-    command::{self, Address},
-    names::{Item, Key, Repo, RepoName},
+    command,
+    names::{Item, Key, Repo, RepoName, digest},
     settings::Service,
     words::{self, Proposal, defuse},
 };
@@ -60,6 +60,9 @@ impl Conductor {
         };
         let api = self.dev.repo(repo);
         let writers = Writers::new(&api);
+        if !self.shows_who_labelled(issue, labelling).await? {
+            return Ok(Err(words::CHANGED_UNRECORDED.into()));
+        }
         let Some(actor) = &labelling.actor else { return Ok(Err(words::LABELLED_BY_NOBODY.into())) };
         let by = match self.writer_on_linear(actor, &writers).await? {
             Ok(login) => login,
@@ -95,8 +98,21 @@ impl Conductor {
             ..Commission::default()
         };
         self.start_issues(StartIssues { repo: repo.clone(), numbers: vec![item.number], commission }).await?;
-        let link = Link { item, labelling: Some(labelling.id.clone()), read_up_to, shown: None, attached: 0 };
+        let labelling = Some(labelling.id.clone());
+        let link = Link { item, labelling, is_withdrawn: false, read_up_to, shown: None, attached: 0 };
         self.store.change(&links(&issue.id), |_| Ok(Some(link.clone()))).await.map(|_| Ok(()))
+    }
+
+    /// rig's own first try changes the issue too, so the first sight counts, for as long as the text is the same.
+    async fn shows_who_labelled(&self, issue: &Issue, labelling: &Change) -> Result<bool> {
+        if labelling.id != issue.id {
+            return Ok(true);
+        }
+        let text = digest(&format!("{:?}", (&issue.title, &issue.description)));
+        let as_made = issue.is_as_it_was_made().then(|| text.clone());
+        let first_sight =
+            self.store.first(&Key(format!("linear/texts/{}/as-made", issue.id)), &as_made).await?;
+        Ok(first_sight == Some(text))
     }
 
     pub(super) async fn writer_on_linear(
@@ -119,13 +135,15 @@ impl Conductor {
         for comment in issue.comments.iter().filter(|it| it.created_at <= labelling.created_at) {
             cursor = cursor_of(comment);
             if let Some(user) = comment.user.as_ref().filter(|_| !comment.is_rigs())
-                && !matches!(command::address(&comment.body, None), Address::Command(_))
+                && !command::is_command(&comment.body)
                 && let Ok(by) = self.writer_on_linear(user, writers).await?
             {
                 body += &format!("\n\n{}", words::relayed(&by, "Linear", &comment.body));
             }
         }
-        Ok((Proposal { title: defuse(&format!("{}: {}", issue.identifier, issue.title)), body }, cursor))
+        let title = defuse(&format!("{}: {}", issue.identifier, issue.title));
+        let [title, body] = [title, body].map(|text| self.store.mask().text(&text).into_owned());
+        Ok((Proposal { title, body }, cursor))
     }
 
     async fn file(
@@ -140,9 +158,14 @@ impl Conductor {
         let key = Key(format!("linear/texts/{}/text", issue.id));
         let since =
             self.store.first(&Key(format!("linear/texts/{}/since", issue.id)), &labelling.created_at).await?;
-        self.store.put(&key, text).await?;
-        let filed = self.file_issue(FileIssue::on_its_own(repo, key, lead, Purpose::Request, since)).await?;
-        Ok(filed.map(|filed| Item::new(repo, filed.number)))
+        let first = self.store.first(&key, text).await?;
+        let call = FileIssue::on_its_own(repo, key, lead.clone(), Purpose::Request, since);
+        let item = self.file_issue(call).await?.map(|filed| Item::new(repo, filed.number));
+        // GitHub refused it at an earlier labelling.
+        if let Some(item) = item.as_ref().ok().filter(|_| first != *text) {
+            self.rewrite(item, &lead, text).await?;
+        }
+        Ok(item)
     }
 
     /// For another attempt, at the issue as it stands on Linear now.

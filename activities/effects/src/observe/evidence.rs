@@ -37,7 +37,7 @@ impl Conductor {
         let mut failed = counted_checks(&facts.checks, scene.policy, &facts.rules);
         failed.retain(|check| check.state == CheckState::Failed);
         let key = scene.attempt.key(format!("checks-{}", digest(&format!("{failed:?}"))));
-        if self.store.find_bytes(&key).await?.is_none() {
+        if !self.store.has(&key).await? {
             let (room, mut failures) =
                 (MAX_REPORT_BYTES / failed.len().clamp(1, MAX_DETAILED_CHECKS), Vec::new());
             for (index, check) in failed.iter().enumerate() {
@@ -76,7 +76,7 @@ impl Conductor {
         published: &PublishedReview<'_>,
     ) -> Result<Option<Key>> {
         let key = attempt.key(format!("summary-{}", published.review.id));
-        if self.store.find_bytes(&key).await?.is_none() {
+        if !self.store.has(&key).await? {
             let Some(report) = published.marker.get("report") else { return Ok(None) };
             let Some(report) = self.store.find(&Key(report)).await? else { return Ok(None) };
             self.store.put(&key, &words::review_summary(&report)).await?;

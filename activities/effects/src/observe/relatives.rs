@@ -17,9 +17,10 @@ use rig_proto::Status;
 use super::{Writers, blockers::reference_to};
 use crate::{
     Conductor,
-    claim::{ending_key, newest_labelling},
+    claim::newest_labelling,
     commissions::{is_a_prerequisite, started_key},
     family, fleet_status,
+    keys::ending_key,
 };
 
 /// In one call.
@@ -95,7 +96,7 @@ impl Conductor {
     ) -> Result<Child> {
         let was_linked = linked.iter().rfind(|it| it.item.number == child.number);
         if let Some(attempt) = was_linked
-            && self.store.find_bytes(&ending_key(attempt)).await?.is_none()
+            && !self.store.has(&ending_key(attempt)).await?
         {
             return Ok(Child::UnderWay);
         }
@@ -146,8 +147,7 @@ impl Conductor {
             .find::<Status>(&ending_key(attempt))
             .await?
             .is_some_and(|status| status.phase == "done");
-        Ok(is_done
-            && self.temporal.health(&attempt.item.to_string()).await?.is_some_and(|it| it.is_running()))
+        Ok(is_done && self.temporal.is_running(&attempt.item.to_string()).await?)
     }
 
     pub(super) async fn ancestry(&self, attempt: &Attempt) -> Result<Option<Ancestry>> {
@@ -184,7 +184,7 @@ impl Conductor {
                 family::children(&self.store, &attempt).await?.into_iter().filter(|it| counted.insert(it.id))
             {
                 let status = self.status_of(&child).await?.unwrap_or_default();
-                if !matches!(status.phase.as_str(), "done" | "cancelled") {
+                if !status.has_ended() {
                     spenders.remove(&attempt.id);
                     spenders.insert(child.id);
                 }

@@ -91,9 +91,11 @@ impl Conductor {
 
     /// A workflow that has claimed no attempt has no session.
     pub(crate) async fn status_if_under_way(&self, id: &str) -> Result<Option<Status>> {
-        Ok(self.temporal.last_status(id).await?.filter(|status| {
-            !status.session_id.is_empty() && !matches!(status.phase.as_str(), "done" | "cancelled")
-        }))
+        Ok(self
+            .temporal
+            .last_status(id)
+            .await?
+            .filter(|status| !status.session_id.is_empty() && !status.has_ended()))
     }
 }
 

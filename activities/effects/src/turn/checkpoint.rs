@@ -56,7 +56,7 @@ pub(crate) fn folder(attempt: &Attempt) -> Key {
 pub(crate) async fn all_folders(store: &Store) -> Result<BTreeSet<(Key, Key)>> {
     let keys = |name: String| {
         let path = name.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
-        (Key(format!("{ROOT}/{path}")), Attempt::key_at(&path, crate::claim::ENDING))
+        (Key(format!("{ROOT}/{path}")), Attempt::key_at(&path, crate::keys::ENDING))
     };
     Ok(store.names_under(&Key(ROOT.into())).await?.into_iter().map(keys).collect())
 }

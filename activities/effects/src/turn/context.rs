@@ -11,8 +11,8 @@ use rig_store::Store;
 
 use super::prompt::quoted;
 use crate::{
-    claim::{brief_key, ending_key},
     family,
+    keys::{brief_key, ending_key},
 };
 
 const MAX_BYTES_OF_AN_ANCESTOR: usize = 8000;

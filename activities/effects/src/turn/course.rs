@@ -33,8 +33,8 @@ impl Worker {
             tried = self.try_turn::<J>(call, turn.clone(), stop) => tried?,
             never = self.stop_if_the_fleet_pauses(stop) => never,
         };
-        let (session_cost_usd, cost_is_estimate) =
-            (self.settle(&turn.attempt, turn.epoch).await?, self.model.key.is_subscription());
+        let total = self.settle(&turn.attempt, turn.epoch).await?;
+        let (session_cost_usd, cost_is_estimate) = (total.usd, total.is_estimate);
         let (worker, asides) = (self.name.clone(), self.asides(&turn).await?);
         Ok(TurnReport { worker, checkpoint, session_cost_usd, cost_is_estimate, end, asides })
     }
@@ -50,7 +50,7 @@ impl Worker {
         if let Some(finished) = self.finished(&outcome_key).await? {
             return Ok(finished);
         }
-        turn.max_usd -= (self.settle(&turn.attempt, turn.epoch).await? - turn.spent_usd).max(0.0);
+        turn.max_usd -= (self.settle(&turn.attempt, turn.epoch).await?.usd - turn.spent_usd).max(0.0);
         if turn.max_usd <= 0.0 {
             return Ok((None, TurnEnd::Capped(Cap::Dollars)));
         }
@@ -108,10 +108,7 @@ impl Worker {
                     self.admit(&after, &workflow).map_or_else(TurnEnd::Deferred, |_| TurnEnd::Interrupted),
                 ))
             }
-            TurnEnd::Finished(_) => {
-                self.store.put(&outcome_key, &(checkpoint, end)).await?;
-                self.store.get(&outcome_key).await
-            }
+            TurnEnd::Finished(_) => self.store.first(&outcome_key, &(checkpoint, end)).await,
             end => Ok((checkpoint, end)),
         }
     }

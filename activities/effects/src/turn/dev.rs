@@ -25,7 +25,7 @@ use super::{
     sources::Sources,
     tools::DevTools,
 };
-use crate::claim::brief_key;
+use crate::keys::brief_key;
 
 /// How the turn ended.
 #[derive(Deserialize, JsonSchema)]

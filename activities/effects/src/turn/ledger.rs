@@ -51,6 +51,13 @@ pub async fn read_records(store: &Store, attempt: &Attempt) -> Result<Vec<Record
     futures::future::try_join_all(keys.iter().map(|key| store.get(key))).await
 }
 
+/// Of a session.
+#[derive(Default)]
+pub(crate) struct Total {
+    pub usd: f64,
+    pub is_estimate: bool,
+}
+
 impl Worker {
     /// Never completes.
     pub(super) async fn keep_tally(
@@ -112,7 +119,7 @@ impl Worker {
 
     /// Closes the books of the runs up to this epoch, tells the ledger and the fleet what they have not heard, and
     /// answers with the runs' sum.
-    pub(crate) async fn settle(&self, attempt: &Attempt, last_epoch: u32) -> Result<f64> {
+    pub(crate) async fn settle(&self, attempt: &Attempt, last_epoch: u32) -> Result<Total> {
         let folder = attempt.key("costs");
         let mut runs: BTreeMap<u32, Vec<String>> = BTreeMap::new();
         for name in self.store.names_under(&folder).await? {
@@ -120,7 +127,7 @@ impl Worker {
                 runs.entry(epoch.parse()?).or_default().push(name.to_owned());
             }
         }
-        let mut total = 0.0;
+        let mut total = Total::default();
         for (epoch, names) in runs.into_iter().filter(|(epoch, _)| *epoch <= last_epoch) {
             if let Some(last_tally) = names.iter().filter(|name| name.starts_with(TALLIES)).max() {
                 // The first writer wins, so this changes nothing for a run that wrote its own record.
@@ -133,7 +140,8 @@ impl Worker {
                 self.store.delete_under(&key(attempt, epoch, TALLIES)).await?;
             }
             let record: Record = self.store.get(&key(attempt, epoch, RECORD)).await?;
-            total += record.cost_usd;
+            total.usd += record.cost_usd;
+            total.is_estimate |= record.was_killed || record.on_subscription;
             if !names.iter().any(|name| name == REPORTED) {
                 self.enter(&key(attempt, epoch, RECORD), &record).await?;
                 let (at, usd, is_estimate) = (record.ended, record.cost_usd, record.on_subscription);

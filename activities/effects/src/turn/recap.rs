@@ -7,7 +7,11 @@ use rig_lifecycle::{
 };
 use rig_store::Store;
 
-use super::prompt::{self, quoted};
+use super::{
+    course::Tried,
+    job::outcome_key,
+    prompt::{self, quoted},
+};
 
 const MAX_TURNS: u32 = 20;
 const MAX_BYTES_OF_EACH: usize = 4000;
@@ -15,8 +19,8 @@ const MAX_BYTES_OF_EACH: usize = 4000;
 pub(super) async fn recap(store: &Store, call: &DevTurn) -> Result<String> {
     let mut parts = vec![prompt::SESSION_LOST.to_owned()];
     for number in call.turn.number.saturating_sub(MAX_TURNS).max(1)..call.turn.number {
-        let finished: Option<(Option<u32>, TurnEnd<DevOutcome>)> =
-            store.find(&call.turn.attempt.key(format!("turns/{number}"))).await?;
+        let finished: Option<Tried<DevOutcome>> =
+            store.find(&outcome_key(&call.turn.attempt, number)).await?;
         let Some((_, TurnEnd::Finished(outcome))) = finished else { continue };
         for note in &outcome.read {
             let Note::Stored(key) = note else { continue };

@@ -35,8 +35,7 @@ impl Sources {
             None => {
                 // Work that is not pushed yet stays on the commit where it began. The first writer wins.
                 let key = call.turn.attempt.key(format!("foundation-{}", digest(&call.branch)));
-                worker.store.put(&key, &base_tip).await?;
-                let first: Sha = worker.store.get(&key).await?;
+                let first = worker.store.first(&key, &base_tip).await?;
                 let still_leads_here =
                     mirror.has(&first).await? && mirror.contains(&base_tip, &first).await?;
                 if still_leads_here { first } else { base_tip.clone() }

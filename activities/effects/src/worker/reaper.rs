@@ -4,7 +4,7 @@ use anyhow::Result;
 use rig_lifecycle::{calls::ClearSession, names::Attempt};
 
 use super::Worker;
-use crate::{claim::ending_key, turn::checkpoint};
+use crate::{keys::ending_key, turn::checkpoint};
 
 impl Worker {
     pub(super) async fn clear_session(&self, ClearSession { attempt }: ClearSession) -> Result<()> {
@@ -30,6 +30,6 @@ impl Worker {
     }
 
     pub(crate) async fn has_ended(&self, attempt: &Attempt) -> Result<bool> {
-        Ok(self.store.has(&ending_key(attempt)).await?)
+        self.store.has(&ending_key(attempt)).await
     }
 }

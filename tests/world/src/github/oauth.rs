@@ -29,6 +29,7 @@ struct Flow {
 
 pub(super) fn router(github: Arc<Shared>) -> Router {
     Router::new()
+        .route("/favicon.ico", get(StatusCode::NO_CONTENT))
         .route("/login", get(log_in))
         .route("/login/oauth/authorize", get(authorize))
         .route("/login/oauth/access_token", post(exchange))

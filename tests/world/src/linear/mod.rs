@@ -80,6 +80,21 @@ impl Linear {
         Workspace::change(issue, by, what);
     }
 
+    /// As if it had been made that much earlier.
+    pub fn age(&self, id: &str, by: jiff::SignedDuration) {
+        let mut workspace = self.workspace.lock().unwrap();
+        let made = &mut workspace.issue(&id.into()).unwrap()["createdAt"];
+        *made = json!(serde_json::from_value::<Timestamp>(made.take()).unwrap() - by);
+    }
+
+    pub fn set_state(&self, by: &str, id: &str, kind: &str) {
+        self.change(id, by, |issue| {
+            let mut states = issue["team"]["states"].as_array().unwrap().iter();
+            issue["state"] = states.find(|state| state["type"] == kind).unwrap().clone();
+            json!({ "toState": issue["state"] })
+        });
+    }
+
     pub fn add_label(&self, by: &str, id: &str, name: &str) {
         self.change(id, by, |issue| {
             push(&mut issue["labels"], label(name));

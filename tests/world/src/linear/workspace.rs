@@ -24,6 +24,9 @@ pub struct Workspace {
     pub violations: Vec<String>,
 }
 
+/// What changes in this time after an issue is made counts as part of its making.
+pub const UNRECORDED: jiff::SignedDuration = jiff::SignedDuration::from_mins(3);
+
 pub fn now() -> Value {
     format!("{:.3}", Timestamp::now()).into()
 }
@@ -67,7 +70,10 @@ impl Workspace {
             "addedLabelIds": null, "toTitle": null, "updatedDescription": null, "descriptionUpdatedBy": null,
         });
         what.as_object().into_iter().flatten().for_each(|(field, value)| entry[field] = value.clone());
-        push(&mut issue["history"], entry);
+        let made: Timestamp = serde_json::from_value(issue["createdAt"].clone()).expect("a time");
+        if Timestamp::now().duration_since(made) >= UNRECORDED {
+            push(&mut issue["history"], entry);
+        }
         issue["updatedAt"] = now();
     }
 

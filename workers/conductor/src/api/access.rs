@@ -1,67 +1,63 @@
 //! What a person may see and do. rig asks GitHub with its own account.
 
-use std::{
-    collections::HashMap,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
-
 use anyhow::Result;
 use rig_github::{Found, Permission, model::User};
+use rig_lifecycle::names::Repo;
 use rig_proto::{Access, GetAccessRequest, RepoAccess};
 
 use super::Api;
 
-const HOLDS_FOR: Duration = Duration::from_secs(30);
-
-/// By login and repo id.
-#[derive(Default)]
-pub struct Known(Mutex<HashMap<(String, u64), (Instant, Standing)>>);
-
 /// With whether the repo is private.
-type Standing = (Permission, bool);
+pub(super) type Standing = (Permission, bool);
 
 impl Api {
     pub(super) async fn access(
         &self,
         GetAccessRequest { login, is_fresh }: GetAccessRequest,
     ) -> Result<Access> {
-        let (mut repos, is_operator, own) = (Vec::new(), login.is_empty(), self.effects.dev.identity());
+        let (is_operator, own) = (login.is_empty(), self.effects.dev.identity());
+        let is_admin = is_operator || self.admins.iter().any(|admin| admin.eq_ignore_ascii_case(&login));
+        let (mut repos, mut lost_repos) = (Vec::new(), Vec::new());
         for repo in &self.effects.settings().repos {
-            let (permission, is_private) = match is_operator {
-                true => (Permission::Write, true),
+            let (name, is_locked) = (repo.name.to_string(), self.supervisor.file.repos.contains(repo));
+            let standing = match is_operator {
+                true => Some((Permission::Write, true)),
                 false => self.standing(&login, repo, is_fresh).await?,
             };
-            repos.extend((permission != Permission::None).then(|| RepoAccess {
-                name: repo.name.to_string(),
-                can_write: permission == Permission::Write,
-                is_private,
-                is_locked: self.supervisor.file.repos.contains(repo),
-            }));
+            match standing {
+                None => lost_repos.extend((is_admin && !is_locked).then_some(name)),
+                Some((Permission::None, _)) => {}
+                Some((permission, is_private)) => {
+                    repos.push(RepoAccess {
+                        name,
+                        can_write: permission == Permission::Write,
+                        is_private,
+                        is_locked,
+                    });
+                }
+            }
         }
-        let is_admin = is_operator || self.admins.iter().any(|admin| admin.eq_ignore_ascii_case(&login));
         let login = if is_operator && own.app_slug.is_none() { own.login.clone() } else { login };
-        Ok(Access { repos, is_admin, login })
+        Ok(Access { repos, is_admin, login, lost_repos })
     }
 
-    async fn standing(
+    /// `None` if rig cannot see the repo.
+    pub(super) async fn standing(
         &self,
         login: &str,
-        repo: &rig_lifecycle::names::Repo,
+        repo: &Repo,
         is_fresh: bool,
-    ) -> Result<Standing> {
-        let (known, key) =
-            (|| self.known_access.0.lock().expect("never poisoned"), (login.to_lowercase(), repo.id));
-        known().retain(|_, (at, _)| at.elapsed() < HOLDS_FOR);
-        if let Some((_, standing)) = known().get(&key).filter(|_| !is_fresh) {
-            return Ok(*standing);
+    ) -> Result<Option<Standing>> {
+        let key = (login.to_lowercase(), repo.id);
+        if let Some(standing) = self.caches.standings.get(&key).filter(|_| !is_fresh) {
+            return Ok(standing);
         }
         let api = self.effects.dev.repo(repo);
         let standing = match api.repository().await.found()? {
-            Some(repository) => (api.permission(&User::named(login)).await?, repository.private),
-            None => (Permission::None, true),
+            Some(repository) => Some((api.permission(&User::named(login)).await?, repository.private)),
+            None => None,
         };
-        known().insert(key, (Instant::now(), standing));
+        self.caches.standings.insert(key, standing);
         Ok(standing)
     }
 }

@@ -25,17 +25,23 @@ const GROUPS: [&str; 10] = [
 ];
 
 impl Api {
-    pub(super) async fn board(
-        &self,
-        ListItemsRequest { repos, cursor }: ListItemsRequest,
-    ) -> Result<ItemPage> {
+    pub(super) async fn board(&self, request: ListItemsRequest) -> Result<ItemPage> {
+        if let Some(page) = self.caches.boards.get(&request) {
+            return Ok(page);
+        }
+        let page = self.read_board(&request).await?;
+        self.caches.boards.insert(request, page.clone());
+        Ok(page)
+    }
+
+    async fn read_board(&self, ListItemsRequest { repos, cursor }: &ListItemsRequest) -> Result<ItemPage> {
         let (temporal, repos) =
             (&self.effects.temporal, repos.iter().map(|it| repo_name(it)).collect::<Result<Vec<_>>>()?);
         if repos.is_empty() {
             return Ok(ItemPage::default());
         }
         let (first, mut token) =
-            read_cursor(&cursor).ok_or_else(|| Status::invalid_argument("that is no page of the board"))?;
+            read_cursor(cursor).ok_or_else(|| Status::invalid_argument("that is no page of the board"))?;
         let selections = GROUPS.map(|group| Selection::new(&repos, group));
         let counts = try_join_all(selections.iter().map(|it| temporal.count(it))).await?;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rig_effects::{digest, ledger};
+use rig_effects::digest;
 use rig_lifecycle::{
     costs::Sum,
     period::{Period, day_of},
@@ -42,9 +42,11 @@ impl Api {
             day_of(Timestamp::now()),
             days.ok_or_else(|| Status::invalid_argument("ask for 1 to 366 days"))?,
         );
-        let costs =
-            ledger::costs(&self.effects.store, period, |repo| repos.iter().any(|it| it == repo.as_str()))
-                .await?;
+        let costs = self
+            .caches
+            .ledger
+            .costs(&self.effects.store, period, |repo| repos.iter().any(|it| it == repo.as_str()))
+            .await?;
         let of_day = |day: String| sum(&day, &costs.by_day.get(&day).copied().unwrap_or_default());
         let per_merge = costs.per_merge.unwrap_or_default();
         Ok(CostReport {

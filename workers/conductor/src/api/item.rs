@@ -9,12 +9,14 @@ use rig_lifecycle::{
     names::{Attempt, Item, Repo, session_key},
     reference::Reference,
     review::Tracked,
-    words::{self, cut},
+    words::{self, Ailment, cut},
 };
 use rig_proto::{
     AgentRun, Event, Finding, GateRow, GetItemRequest, ItemDetail, Link, LogLine, LogPage, ReadLogRequest,
     Relative, Signal, SignalPayload, Status, SteerRequest, SteerResponse,
 };
+
+use rig_temporal::Health;
 
 use super::Api;
 
@@ -53,12 +55,19 @@ impl Api {
     }
 
     pub(super) async fn item(&self, request: GetItemRequest) -> Result<ItemDetail> {
-        let ((item, status), temporal, store) =
+        let ((item, mut status), temporal, store) =
             (self.find(&request.item).await?, &self.effects.temporal, &self.effects.store);
         let id = item.to_string();
-        let (timeline, state, health) =
-            tokio::try_join!(temporal.timeline(&id), temporal.state(&id), temporal.health(&id))?;
-        let details = issue::details(state.unwrap_or(issue::launch(&item).start.state))?;
+        let (past, health) = tokio::try_join!(temporal.past(&id), temporal.health(&id))?;
+        let details = issue::details(past.state.unwrap_or(issue::launch(&item).start.state))?;
+        if health == Some(Health::Stuck) {
+            status.notes.push(words::ailment(Ailment::Stuck, &self.effects.settings().labels));
+        }
+        // The status was read first, and the diff must be that of its commit.
+        let workflow_diff = match &details.workflow_diff {
+            Some((commit, diff)) if commit.to_string() == status.approvable => store.get(diff).await?,
+            _ => String::new(),
+        };
         let (own, review) =
             (self.session(&item, &status, false).await?, self.session(&item, &status, true).await?);
 
@@ -77,10 +86,14 @@ impl Api {
         });
         let rows = details.gate.iter().flat_map(|gate| gate.rows());
         Ok(ItemDetail {
-            is_running: health.is_some_and(|it| it.is_running())
-                && !matches!(status.phase.as_str(), "done" | "cancelled"),
-            approvable: words::commit_to_approve(&status).unwrap_or_default(),
-            timeline: timeline.into_iter().map(|(at, text)| Event { at: at.to_string(), text }).collect(),
+            is_running: health.is_some_and(|it| it.is_running()) && !status.has_ended(),
+            is_paused: details.is_paused,
+            workflow_diff,
+            timeline: past
+                .timeline
+                .into_iter()
+                .map(|(at, text)| Event { at: at.to_string(), text })
+                .collect(),
             gate: rows
                 .map(|(row, mark)| GateRow {
                     text: words::gate_row(row).into(),
@@ -158,7 +171,7 @@ impl Api {
             return Err(tonic::Status::invalid_argument("that is not a signal to steer by").into());
         };
         let head = (signal == Signal::HumanApproved).then_some(head);
-        if head.is_some() && head != words::commit_to_approve(&status) {
+        if head.as_ref().is_some_and(|head| head.is_empty() || *head != status.approvable) {
             return refuse(format!("{item} no longer asks for an approval of that commit; look at it again"));
         } else if signal == Signal::HumanMessage && !(1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()) {
             return refuse(format!("a message needs some words, and at most {MAX_MESSAGE_BYTES} bytes"));
@@ -172,7 +185,7 @@ impl Api {
             text: Some(text),
             ..SignalPayload::default()
         };
-        let has_ended = matches!(status.phase.as_str(), "done" | "cancelled");
+        let has_ended = status.has_ended();
         if has_ended || !self.effects.temporal.signal(&item.to_string(), signal, &payload).await? {
             return refuse(format!("{item} has ended; label it again to begin afresh"));
         }

@@ -7,17 +7,19 @@ mod fleet;
 mod item;
 mod settings;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::future::BoxFuture;
+use moka::sync::Cache;
+use rig_effects::ledger::Ledger;
 use rig_lifecycle::names::{Repo, RepoName};
 use rig_proto::{
     conductor_server::{Conductor, ConductorServer},
     *,
 };
-use secrecy::{ExposeSecret, SecretString};
-use sha2::{Digest, Sha256};
+use secrecy::SecretString;
+
 use tokio::net::TcpListener;
 use tonic::{
     Request, Response, Status,
@@ -25,7 +27,7 @@ use tonic::{
     transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
 };
 
-use crate::{Metrics, Roster, Supervisor};
+use crate::{Metrics, Roster, Supervisor, is_bearer};
 
 /// Makes sure that rig can work in a repo, and makes it ready for that.
 pub type RepoCheck = Box<dyn Fn(RepoName) -> BoxFuture<'static, Result<Repo>> + Send + Sync>;
@@ -40,7 +42,25 @@ pub struct Api {
     pub admins: Vec<String>,
     /// The list of workflows in Temporal's UI.
     pub temporal_ui: Option<String>,
-    pub known_access: access::Known,
+    pub caches: Caches,
+}
+
+/// Pages ask again every few seconds, and they share GitHub's and Temporal's limits with the items.
+pub struct Caches {
+    /// By login and repo id.
+    standings: Cache<(String, u64), Option<access::Standing>>,
+    boards: Cache<ListItemsRequest, ItemPage>,
+    ledger: Ledger,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self {
+            standings: Cache::builder().time_to_live(Duration::from_secs(30)).build(),
+            boards: Cache::builder().time_to_live(Duration::from_secs(2)).build(),
+            ledger: Ledger::default(),
+        }
+    }
 }
 
 impl Api {
@@ -50,13 +70,10 @@ impl Api {
         token: SecretString,
         tls: Option<Identity>,
     ) -> Result<()> {
-        // Digests are compared, so that the time taken says nothing of the token.
-        let expected = Sha256::digest(format!("Bearer {}", token.expose_secret()));
-        let admit = move |request: Request<()>| match request.metadata().get("authorization") {
-            Some(given) if Sha256::digest(given.as_bytes()) == expected => Ok(request),
-            _ => Err(Status::unauthenticated(
-                "the token is missing or wrong; give every rig process the same RIG_API_TOKEN",
-            )),
+        let admit = move |request: Request<()>| {
+            let why = "the token is missing or wrong; give every rig process the same RIG_API_TOKEN";
+            let given = request.metadata().get("authorization").map(|value| value.as_bytes());
+            is_bearer(given, &token).then_some(request).ok_or_else(|| Status::unauthenticated(why))
         };
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<ConductorServer<Self>>().await;

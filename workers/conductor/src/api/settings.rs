@@ -75,7 +75,10 @@ impl Api {
             }
             (false, served) => {
                 let repo = served?;
-                self.require_writer(Some(repo.clone()), &login).await?;
+                // Nobody can write to a repo that is gone.
+                if self.effects.dev.repo(&repo).repository().await.found()?.is_some() {
+                    self.require_writer(Some(repo.clone()), &login).await?;
+                }
                 self.require_idle(&repo).await.map(|()| repo)?
             }
         };

@@ -12,9 +12,10 @@ use rig_lifecycle::{
     names::{Repo, digest},
     words::{self, Proposal},
 };
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use crate::is_bearer;
 
 /// Of one incident, in its issue.
 const ALERTS_SHOWN: usize = 10;
@@ -74,9 +75,7 @@ pub(crate) async fn receive(
     let Some(token) = &it.token else {
         return (StatusCode::FORBIDDEN, "Alerts are off. Set RIG_ALERT_TOKEN to switch them on.\n".into());
     };
-    // Digests are compared, so that the time taken says nothing of the token.
-    let given = headers.get(header::AUTHORIZATION).map(|value| Sha256::digest(value.as_bytes()));
-    if given != Some(Sha256::digest(format!("Bearer {}", token.expose_secret()))) {
+    if !is_bearer(headers.get(header::AUTHORIZATION).map(|value| value.as_bytes()), token) {
         return (
             StatusCode::UNAUTHORIZED,
             "The token is missing or wrong. Send `Authorization: Bearer` with RIG_ALERT_TOKEN.\n".into(),

@@ -1,10 +1,6 @@
 //! `POST /webhooks/github`.
 
-use std::{
-    num::NonZeroUsize,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
@@ -13,7 +9,7 @@ use axum::{
 };
 use futures::future::try_join_all;
 
-use lru::LruCache;
+use moka::{policy::EvictionPolicy, sync::Cache};
 use secrecy::SecretString;
 use serde::Deserialize;
 
@@ -22,19 +18,21 @@ use tracing::Instrument;
 use super::events::Event;
 use crate::Router;
 
-const REMEMBERED_DELIVERIES: NonZeroUsize = NonZeroUsize::new(4096).expect("not zero");
+const REMEMBERED_DELIVERIES: u64 = 4096;
 /// GitHub waits ten seconds for an answer.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct Bridge {
     router: Arc<Router>,
     secret: Option<SecretString>,
-    delivered: Mutex<LruCache<String, ()>>,
+    delivered: Cache<String, ()>,
 }
 
 impl Bridge {
     pub fn new(router: Arc<Router>, secret: Option<SecretString>) -> Self {
-        Self { router, secret, delivered: Mutex::new(LruCache::new(REMEMBERED_DELIVERIES)) }
+        let delivered =
+            Cache::builder().max_capacity(REMEMBERED_DELIVERIES).eviction_policy(EvictionPolicy::lru());
+        Self { router, secret, delivered: delivered.build() }
     }
 }
 
@@ -71,7 +69,7 @@ pub(crate) async fn receive(
         return (StatusCode::OK, "Ignored: it is about no repository that this rig serves.\n".into());
     };
     let delivery = header("x-github-delivery");
-    if delivery.is_some_and(|id| bridge.delivered.lock().expect("never poisoned").contains(id)) {
+    if delivery.is_some_and(|id| bridge.delivered.contains_key(id)) {
         return (StatusCode::OK, "Seen before.\n".into());
     }
 
@@ -85,7 +83,7 @@ pub(crate) async fn receive(
     {
         Ok(_) => {
             // Only now: a redelivery has the same id, and must get through if this one did not.
-            delivery.map(|id| bridge.delivered.lock().expect("never poisoned").put(id.to_owned(), ()));
+            delivery.inspect(|id| bridge.delivered.insert(id.to_string(), ()));
             (StatusCode::OK, "Received.\n".into())
         }
         Err(error) => {

@@ -139,9 +139,6 @@ impl ChatPoller {
     }
 
     async fn wake(&self, items: Vec<String>) -> Result<()> {
-        for id in items {
-            self.effects.temporal.signal(&id, Signal::HumanMessage, &trace::wake_up("chat")).await?;
-        }
-        Ok(())
+        self.effects.temporal.signal_all(items, Signal::HumanMessage, &trace::wake_up("chat")).await
     }
 }

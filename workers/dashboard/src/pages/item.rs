@@ -60,7 +60,7 @@ struct Log {
 impl Item {
     /// The forms change only when this does, so that nothing moves under a person's hand.
     fn offer(&self) -> String {
-        format!("{} {} {}", self.item.is_running, self.is_stopped(), self.status.phase == "paused")
+        format!("{} {} {}", self.item.is_running, self.is_stopped(), self.item.is_paused)
     }
 
     /// An address at the end of the text becomes a link only if it is one of the item's own.
@@ -70,7 +70,7 @@ impl Item {
     }
 
     fn is_stopped(&self) -> bool {
-        matches!(self.status.phase.as_str(), "paused" | "blocked" | "parked")
+        self.item.is_paused || matches!(self.status.phase.as_str(), "blocked" | "parked")
     }
 }
 
@@ -96,7 +96,8 @@ async fn read_log(viewer: &Viewer, item: &str, reading: &Reading) -> Result<Log,
 pub async fn show(viewer: Viewer, named: Named, Query(reading): Query<Reading>) -> Page {
     let (repo, id) = names(named);
     let repo = viewer.repo(&repo)?;
-    let item = ask!(viewer, get_item, GetItemRequest { item: id.clone() })?;
+    let mut item = ask!(viewer, get_item, GetItemRequest { item: id.clone() })?;
+    item.timeline.retain(|_| is_inside(repo));
     let log = match is_inside(repo) && !viewer.is_a_refresh {
         true => Some(read_log(&viewer, &id, &reading).await?),
         false => None,

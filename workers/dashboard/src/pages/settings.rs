@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::{Page, ask, render};
 use crate::{
     Problem, show,
-    viewer::{Viewer, require},
+    viewer::{Viewer, is_inside, require},
 };
 
 /// Before a key, in the field that holds the value which the form showed.
@@ -147,8 +147,9 @@ pub async fn enable(
 }
 
 pub async fn guidance(viewer: Viewer, Path((owner, name)): Path<(String, String)>) -> Page {
-    let (repo, can_edit) =
-        viewer.repo(&format!("{owner}/{name}")).map(|it| (it.name.clone(), it.can_write))?;
+    let repo = viewer.repo(&format!("{owner}/{name}"))?;
+    require(is_inside(repo), "In a public repository, only writers read the guidance.")?;
+    let (repo, can_edit) = (repo.name.clone(), repo.can_write);
     let versions = ask!(viewer, get_guidance, GetGuidanceRequest { repo: repo.clone() })?.versions;
     render(Guidance {
         viewer,

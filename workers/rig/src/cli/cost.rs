@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rig_config::Config;
-use rig_effects::ledger;
+use rig_effects::ledger::Ledger;
 use rig_lifecycle::{
     costs::{Costs, Sum},
     names::RepoName,
@@ -47,8 +47,9 @@ enum By {
 impl Show {
     pub async fn run(self, config: &Config) -> Result<()> {
         let (store, period) = (clients::store(config)?, self.days.or_last(DAYS)?);
-        let costs =
-            ledger::costs(&store, period, |repo| self.repos.is_empty() || self.repos.contains(repo)).await?;
+        let costs = Ledger::default()
+            .costs(&store, period, |repo| self.repos.is_empty() || self.repos.contains(repo))
+            .await?;
         if self.json {
             say(serde_json::to_string_pretty(&costs)?);
         } else if costs.by_day.is_empty() && costs.merged.is_empty() {

@@ -37,7 +37,7 @@ impl Logs {
             (item::find(&self.item, config).await?, clients::store(config)?);
         let mut cursor = String::new();
         loop {
-            let goes_on = self.follow && temporal.health(&id).await?.is_some_and(|it| it.is_running());
+            let goes_on = self.follow && temporal.is_running(&id).await?;
             if status.session_id.is_empty() {
                 status = temporal.memo(&id).await?.unwrap_or(status);
             }
@@ -64,7 +64,7 @@ impl Logs {
             LogEntry::Begun { turn, worker, at } => {
                 return format!(
                     "\n{BOLD}Turn {turn}, on {worker}, at {}{BOLD:#}",
-                    at.get(..19).map_or(at.clone(), |it| it.replace('T', " ") + " UTC")
+                    at.parse().map_or(at.clone(), |it: jiff::Timestamp| it.strftime("%F %T UTC").to_string())
                 );
             }
             LogEntry::Told { text } => (AnsiColor::Cyan.on_default(), "told", text.clone()),

@@ -59,7 +59,7 @@ impl Show {
 
     async fn item_page(&self, temporal: &Temporal, id: &str) -> Result<String> {
         let (status, timeline) =
-            (temporal.status(id).await?.unwrap_or_default(), temporal.timeline(id).await?);
+            (temporal.status(id).await?.unwrap_or_default(), temporal.past(id).await?.timeline);
         if self.json {
             let mut page = serde_json::to_value(&status)?;
             page["timeline"] = timeline.iter().map(|(at, text)| json!({ "at": at, "text": text })).collect();

@@ -60,7 +60,7 @@ impl One {
         let is_served = config.repos.contains(&name) || clients::served_repos(config).await?.contains(&name);
         ensure!(config.repos.is_empty() || is_served, "rig does not serve {name}; add it to `repos`");
         let temporal = clients::temporal(config, "rig-cli").await?;
-        let is_running = temporal.health(&id).await?.is_some_and(|it| it.is_running());
+        let is_running = temporal.is_running(&id).await?;
         ensure!(!is_running, "{id} is under way already; see `rig status {id}`");
         let github = connect_as(config, None).await;
         let github = github
@@ -86,11 +86,11 @@ impl One {
     pub async fn send(self, signal: Signal, sha: Option<String>, config: &Config) -> Result<()> {
         let (temporal, id, before) = item::find(&self.item, config).await?;
         let head = match signal {
-            Signal::HumanApproved => {
-                Some(sha.or_else(|| words::commit_to_approve(&before)).with_context(|| {
-                    format!("{id} does not ask for an approval now; to give one ahead, name the commit")
-                })?)
-            }
+            Signal::HumanApproved => Some(
+                sha.or_else(|| Some(before.approvable.clone()).filter(|it| !it.is_empty())).with_context(
+                    || format!("{id} does not ask for an approval now; to give one ahead, name the commit"),
+                )?,
+            ),
             _ => None,
         };
         let payload = SignalPayload { head, ..SignalPayload::default() };

@@ -1,6 +1,7 @@
 //! The activities' inputs and outputs. Calls in flight outlive an upgrade, so these only gain optional fields.
 
 mod agent;
+mod claim;
 mod digest;
 mod family;
 mod fleet;
@@ -12,6 +13,7 @@ mod publish;
 mod standing;
 
 pub use agent::*;
+pub use claim::*;
 pub use digest::*;
 pub use family::*;
 pub use fleet::*;

@@ -1,12 +1,22 @@
 //! What an item's page shows of its state, beyond its status.
 
 use super::Issue;
-use crate::{gate::Checklist, names::Attempt, reference::Reference};
+use crate::{
+    gate::Checklist,
+    names::{Attempt, Key, Sha},
+    parts::wait::Awaited,
+    reference::Reference,
+};
 
 pub struct Details {
     pub attempt: Attempt,
     pub pr_url: Option<String>,
     pub thread_url: Option<String>,
+    /// The ids of those that it reads.
+    pub threads: Vec<String>,
+    pub is_paused: bool,
+    /// While a push of workflow files waits for its approval.
+    pub workflow_diff: Option<(Sha, Key)>,
     /// `None` unless a PR is open.
     pub gate: Option<Checklist>,
     pub parent: Option<u64>,
@@ -24,6 +34,12 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
     });
     Ok(Details {
         gate,
+        threads: work.outbox.threads(),
+        is_paused: work.hold.paused,
+        workflow_diff: work.wait.and_then(|wait| match wait.on {
+            Awaited::WorkflowApproval { commit, diff } => Some((commit, diff)),
+            _ => None,
+        }),
         blockers: work.order.blockers(),
         attempt,
         pr_url: work.pr.map(|pr| pr.url),

@@ -88,11 +88,7 @@ impl Order {
 
     /// The issues whose ending, or whose pause, is news to this one.
     pub fn watched(&self) -> Vec<Reference> {
-        let blockers = match &self.obstacle {
-            Some(Obstacle::Open(open)) => open.first.clone(),
-            Some(Obstacle::Flawed(reference, _)) => vec![reference.clone()],
-            None => Vec::new(),
-        };
+        let blockers = self.blockers();
         let children = self.children.iter().flat_map(|it| it.open.first.clone());
         let ancestors = self.ancestry.iter().flat_map(|it| &it.numbers).map(|number| Reference::own(*number));
         blockers.into_iter().chain(children).chain(ancestors).collect()

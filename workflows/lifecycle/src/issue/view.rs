@@ -151,6 +151,15 @@ impl Issue {
             is_held: self.holds_its_children(),
             needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
+            approvable: self.approvable().map(Sha::to_string).unwrap_or_default(),
+        }
+    }
+
+    fn approvable(&self) -> Option<&Sha> {
+        match &self.work.wait.as_ref()?.on {
+            Awaited::WorkflowApproval { commit, .. } => Some(commit),
+            Awaited::Gate(Awaiting::Approval { .. }) => self.head(),
+            _ => None,
         }
     }
 

@@ -12,7 +12,7 @@ pub const NOT_RIGS: &str = "Not one of rig's pull requests.";
 const MAX_DESCRIPTION: usize = 140;
 
 /// The title and body of a PR or an issue, as the agent wrote them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub title: String,
     pub body: String,

@@ -18,6 +18,10 @@ pub fn request_taken(item: &Item, url: &str) -> String {
     format!("Filed **{item}** <{url}>\nWhat you write here reaches the agent.")
 }
 
+pub fn in_another_thread(item: &Item, url: &str) -> String {
+    format!("**{item}** was started afresh, and its agent does not read this thread. Write in <{url}>.")
+}
+
 pub fn request_refused(why: &str) -> String {
     format!("Not started: GitHub refused the issue ({}).", code(why))
 }
@@ -46,6 +50,8 @@ pub fn label_again(why: &str, label: &str) -> String {
 
 pub const EDITED_AFTER_THE_LABEL: &str =
     "Not started: after the label, the text was changed by someone whom rig does not know as a writer.";
+pub const CHANGED_UNRECORDED: &str = "Not started: this issue was changed after it was made, and Linear does not record \
+    who labels or edits an issue in its first three minutes. Let those pass.";
 pub const LABELLED_BY_NOBODY: &str = "Not started: Linear does not name one person who added the label.";
 
 /// A comment of a person's, copied from one service to the other.

@@ -38,15 +38,6 @@ pub fn report(status: &Status, on: Option<&Awaited>, ended: Option<&Ending>, sub
     text
 }
 
-/// The commit that a status asks a person to approve.
-pub fn commit_to_approve(status: &Status) -> Option<String> {
-    let quoted = status.waiting_for.split('`').skip(1).step_by(2);
-    let named = quoted
-        .filter(|_| status.waiting_for.contains("approval"))
-        .find(|it| it.len() == 7 && it.chars().all(|c| c.is_ascii_hexdigit()))?;
-    Some(if status.head.starts_with(named) { &status.head } else { named }.to_owned())
-}
-
 pub fn cost(status: &Status) -> String {
     format!("${:.2}{}", status.cost_usd, if status.cost_is_estimate { " (estimate)" } else { "" })
 }
