@@ -125,7 +125,8 @@ impl Browser {
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
         let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
         for (command, params) in [("setEmulatedMedia", media), ("setDeviceMetricsOverride", metrics)] {
-            let request = reqwest::Client::new()
+            let request = rig_world::client()
+                .unwrap()
                 .post(&self.devtools)
                 .json(&json!({ "cmd": format!("Emulation.{command}"), "params": params }));
             request.send().await.unwrap().error_for_status().unwrap();

@@ -240,7 +240,8 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     browser.press("Sign out").await;
     browser.sees("h1", "Sign in").await;
 
-    let rebound = reqwest::Client::new().get(&site).header("host", "elsewhere.example").send().await.unwrap();
+    let rebound =
+        rig_world::client().unwrap().get(&site).header("host", "elsewhere.example").send().await.unwrap();
     assert_eq!(rebound.status(), 421);
     assert!(rebound.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
     let asked_as_a_person = |it: &&rig_world::GitHubRequest| {

@@ -9,7 +9,7 @@ const ONE_OF_TWO_RESOLVED: &str = include_str!("../alerts/one-of-two-resolved.js
 const RESOLVED: &str = include_str!("../alerts/resolved.json");
 
 async fn send(story: &Story, query: &str, token: &str, body: &str) -> u16 {
-    let request = reqwest::Client::new().post(format!("{}/webhooks/alerts{query}", story.rig_url()));
+    let request = rig_world::client().unwrap().post(format!("{}/webhooks/alerts{query}", story.rig_url()));
     request.bearer_auth(token).body(body.to_owned()).send().await.unwrap().status().as_u16()
 }
 

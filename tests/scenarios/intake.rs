@@ -22,7 +22,7 @@ fn signature(secret: &str, body: &str) -> String {
 }
 
 async fn post(story: &Story, event: &str, content_type: &str, body: &str, signature: &str) -> u16 {
-    let request = reqwest::Client::new().post(&story.description().webhook_url).body(body.to_owned());
+    let request = rig_world::client().unwrap().post(&story.description().webhook_url).body(body.to_owned());
     let request = request.header("x-github-event", event).header("content-type", content_type);
     request.header("x-hub-signature-256", signature).send().await.unwrap().status().as_u16()
 }

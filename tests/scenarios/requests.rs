@@ -36,6 +36,9 @@ async fn a_mention_files_one_issue_and_its_thread_stays_with_the_session(options
     assert_eq!(story.thread_with("Which door?").await, thread);
     assert_eq!(story.issue_titled("Now the door").await.0, 3, "one issue and its PR came before");
 
+    story.reaches(3, "asking").await;
+    eventually("rig's own question", async || (story.count_in(thread, "Which door?") == 2).then_some(()))
+        .await;
     story.maintainer().remove_label(3, READY).await;
     story.completes(&id(3)).await;
     story.maintainer().add_label(3, READY).await;

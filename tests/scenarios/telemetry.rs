@@ -50,7 +50,7 @@ async fn an_item_is_traced_counted_and_logged_across_processes() {
         eventually(&format!("a trace from the webhook through {call} to GitHub"), is_traced).await;
     }
 
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = rig_world::client().unwrap();
     let scrape =
         async || client.get(format!("{}/metrics", story.rig_url())).send().await.ok()?.text().await.ok();
     let expected = [

@@ -37,7 +37,7 @@ pub use github::{
 };
 pub use hold::Hold;
 pub use linear::Linear;
-pub use loopback::{Listener, Server};
+pub use loopback::{Listener, Server, client};
 pub use model::{AgentRole, Model, ModelError, ModelRequest, Outage};
 pub use ports::Port;
 pub use process::{Process, eventually};

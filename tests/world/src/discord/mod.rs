@@ -133,7 +133,7 @@ impl Discord {
     /// A request of a person's. Answers with the reply's JSON.
     pub async fn call(&self, user: User, method: &str, path: &str, body: Value) -> Value {
         let request =
-            reqwest::Client::new().request(method.parse().unwrap(), format!("{}/{path}", self.url()));
+            crate::client().unwrap().request(method.parse().unwrap(), format!("{}/{path}", self.url()));
         let reply = request.header("authorization", user.token).json(&body).send().await.unwrap();
         reply.error_for_status().unwrap().json().await.unwrap()
     }
