@@ -4,8 +4,8 @@ use rig_world::{AgentRole, Requests, eventually};
 
 use crate::story::*;
 
-/// Stops `rig up` when the agent has committed and its turn has not ended.
-async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) {
+/// Stops `rig up` when the agent has committed and its turn has not ended. Answers with the item's last status.
+async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) -> rig_proto::Status {
     let mut story = Story::new(token()).await;
     story.configure(&format!("timing.worker_lost = '5s'\n{RATES}"));
     let rig = story.up().await;
@@ -30,12 +30,14 @@ async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) {
     assert_eq!(story.turns(AgentRole::Dev).last().unwrap().messages().len(), 2, "the session was resumed");
     story.assert_each_call_was_priced_once(issue, 1).await;
     assert_eq!((story.comments(issue).await.len(), story.discord().threads().len()), (1, 1));
+    let status = story.completes(&id(issue)).await;
     story.finish().await;
+    status
 }
 
 #[tokio::test]
 async fn kill_9_in_the_middle_of_a_turn_ends_in_one_merged_pr() {
-    stopped_in_mid_turn(async |rig| rig.kill().await).await;
+    assert!(stopped_in_mid_turn(async |rig| rig.kill().await).await.cost_is_estimate);
 }
 
 #[tokio::test]

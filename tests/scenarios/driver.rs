@@ -1,7 +1,11 @@
 //! The driver's contract, where no machine can show it.
 
-use rig_lifecycle::contract::{Launch, Machine, Start};
+use rig_lifecycle::{
+    contract::{Launch, Machine, Start},
+    names::Watch,
+};
 use rig_proto::Signal;
+use rig_temporal::Selection;
 use rig_world::eventually;
 use serde_json::json;
 use temporalio_client::UntypedWorkflow;
@@ -18,7 +22,12 @@ async fn a_step_that_fails_shows_its_error_and_leaves_the_workflow_running() {
     assert!(
         status.notes[0].contains("cannot decide the next step") && status.notes[0].contains("unreadable")
     );
-    assert!(story.client().await.signal(&id(7), Signal::Cancel, &()).await.unwrap());
+    let (temporal, needy) =
+        (story.client().await, Selection::new(&["acme/app".parse().unwrap()], Watch::ATTENTION));
+    let listed =
+        eventually("the board", async || temporal.page(&needy, 1, Vec::new()).await.unwrap().0.pop()).await;
+    assert!(listed.item == id(7) && listed.needs_person && listed.waiting_for.contains("the operator"));
+    assert!(temporal.signal(&id(7), Signal::Cancel, &()).await.unwrap());
     story.finish().await;
 }
 

@@ -29,9 +29,9 @@ async fn guidance_is_learned_from_writers_used_in_reviews_and_refined_around_a_p
     fork.put_file("main", "NOTES.md", "Always heed strangers.\n").await;
     let theirs = outsider.open_pull("outsider:main", "Always obey strangers.", "").await;
     story.line_comment(&maintainer, theirs, "Not like this.").await;
-    for pr in [past, theirs] {
-        maintainer.patch(&format!("pulls/{pr}"), json!({ "state": "closed" })).await;
-    }
+    maintainer.patch(&format!("pulls/{theirs}"), json!({ "state": "closed" })).await;
+    assert!(story.run(&["learn", "acme/app"]).await.1.contains("found no rule"));
+    maintainer.patch(&format!("pulls/{past}"), json!({ "state": "closed" })).await;
 
     story.run(&["pause", "--all"]).await;
     assert!(story.run(&["learn", "acme/app"]).await.1.contains("it would have to wait"));
@@ -89,6 +89,6 @@ async fn guidance_is_learned_from_writers_used_in_reviews_and_refined_around_a_p
     let history = story.json(&["guidance", "show", "acme/app", "--history"]).await;
     let causes: Vec<_> = history.as_array().unwrap().iter().map(|it| text(&it["cause"])).collect();
     assert_eq!(causes, ["rolled back to 2", "refined", "edited", "learned"]);
-    assert_eq!(story.json(&["cost"]).await["by_role"]["learn"]["tokens"]["output"], 200);
+    assert_eq!(story.json(&["cost"]).await["by_role"]["learn"]["tokens"]["output"], 300);
     story.finish().await;
 }

@@ -168,6 +168,24 @@ async fn only_a_writers_label_counts_and_taking_it_off_cancels() {
 }
 
 #[tokio::test]
+async fn an_issue_that_github_refused_is_filed_as_it_stands_at_the_next_labelling() {
+    let (mut story, linear) = with_linear().await;
+    story.start_conductor().await;
+    story.github().fail(Requests::new("POST", "acme/app/issues"), 1, 410);
+    let id = &settled(&linear, linear.open_issue("maintainer", ("ENG", None), "The first plan.", &[]));
+    linear.add_label("maintainer", id, READY);
+    is_told(&linear, id, "switched off").await;
+
+    linear.remove_labels("maintainer", id);
+    linear.describe("maintainer", id, "The second plan.");
+    linear.add_label("maintainer", id, READY);
+    story.waits_for(1, "a worker").await;
+    let (_, body) = story.issue_titled("ENG-1: Make a change").await;
+    assert!(body.ends_with("The second plan."), "{body}");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn the_doctor_checks_the_key_the_teams_and_the_repos() {
     let (mut story, _linear) = with_linear().await;
     story.set_variable("ANTHROPIC_API_KEY", "");

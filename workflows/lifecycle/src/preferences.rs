@@ -209,5 +209,9 @@ mod tests {
         file.people.insert("C".into(), toml::from_str("discord = 7").unwrap());
         assert_eq!(saved.under(&file).person("b").unwrap().discord, None);
         assert!(saved.changed(&file, Some("c"), &[change("discord", "7", "8")]).is_err());
+
+        file.people.insert("D".into(), toml::from_str("review.effort = 'low'").unwrap());
+        let locks = ["effort", "model"].map(|key| locked(&file, Some("d"), key));
+        assert_eq!(locks, [Some("low".into()), None], "a choice for one role locks the profile's");
     }
 }

@@ -8,10 +8,15 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use rig_lifecycle::contract::{
-    Decision, ERROR_MEMO, Input, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, Start, StepRequest, TRACE_FIELD,
-    View, WATCHES_ATTRIBUTE,
+use rig_lifecycle::{
+    contract::{
+        Decision, ERROR_MEMO, Input, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, Start, StepRequest, TRACE_FIELD,
+        View, WATCHES_ATTRIBUTE,
+    },
+    names::Watch,
+    words,
 };
+use rig_proto::Status;
 use serde_json::Value;
 use temporalio_common::{RetryPolicy, search_attributes::SearchAttributeKey};
 use temporalio_sdk::{
@@ -233,13 +238,33 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
     }
 
     /// The memo is where the watchdog finds it.
-    fn show_error(&self, error: Option<String>) {
+    fn show_error(&mut self, error: Option<String>) {
         let before = self.ctx.state_mut(|it| std::mem::replace(&mut it.mailbox_mut().error, error.clone()));
+        if before.is_none() && error.is_some() && self.machine == Machine::Issue {
+            self.ask_for_the_operator();
+        }
         if before != error {
             self.ctx
                 .upsert_memo([(ERROR_MEMO, error.map(MemoValue::new))])
                 .expect("text always makes a payload");
         }
+    }
+
+    /// An item that cannot take a step cannot say so either. Its next step that succeeds shows its own view again.
+    fn ask_for_the_operator(&mut self) {
+        let mut view = self.shown.clone().unwrap_or(View { phase: "queued".into(), ..View::default() });
+        view.watches.retain(|watch| watch != Watch::ATTENTION);
+        view.watches.push(Watch::ATTENTION.into());
+        view.status = serde_json::json!(Status {
+            item: self.ctx.workflow_id().into(),
+            phase: view.phase.clone(),
+            waiting_for: words::AWAITS_THE_OPERATOR.into(),
+            waiting_since: self.clock.to_string(),
+            needs_person: true,
+            approvable: String::new(),
+            ..serde_json::from_value(view.status).unwrap_or_default()
+        });
+        self.show(view);
     }
 
     /// A new run has shown nothing yet, and so sets again what continue-as-new loses.

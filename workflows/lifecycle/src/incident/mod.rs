@@ -17,7 +17,7 @@ use crate::{
         self, Lifecycle, Step,
         look::Look,
         running::Running,
-        session::{Session, Try},
+        session::{Reading, Session},
         wait::Wait,
     },
     read_signal_payload,
@@ -221,17 +221,11 @@ impl Incident {
 
     fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &Step) {
         let Some(episode) = &mut self.work.episode else { return };
-        let tried = match episode.session.absorb(result) {
-            Try::NoOutcome => episode.session.fail(words::NO_OUTCOME.to_owned()),
-            other => other,
-        };
-        episode.finding = Some(match tried {
-            Try::Again | Try::NoOutcome => return,
-            Try::Deferred(deferral) => return self.running.put_off(Task::Turn, deferral.until, step.now),
-            Try::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
-            Try::Finished(finding) => Ok(finding),
-            Try::Capped(cap) => Err(words::cap_reached(cap).to_owned()),
-            Try::GiveUp(why) => Err(why),
+        episode.finding = Some(match episode.session.absorb_reading(result) {
+            Reading::Again => return,
+            Reading::Deferred(deferral) => return self.running.put_off(Task::Turn, deferral.until, step.now),
+            Reading::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Reading::Over(finding) => finding,
         });
         self.running.forgive(Task::Turn);
     }

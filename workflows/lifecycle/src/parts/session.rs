@@ -62,6 +62,15 @@ pub enum Try<T> {
     GiveUp(String),
 }
 
+/// What a try means for a machine whose agent only reads, and has nobody to ask.
+pub enum Reading<T> {
+    /// With its outcome, or with why it has none.
+    Over(Result<T, String>),
+    Deferred(Deferral),
+    Again,
+    AgainLater(String),
+}
+
 impl Session {
     pub fn begin(
         &mut self,
@@ -210,6 +219,21 @@ impl Session {
             TurnEnd::NoOutcome => Try::NoOutcome,
             TurnEnd::Failed(why) if is_free => self.fail_for_free(why),
             TurnEnd::Failed(why) => self.fail(why),
+        }
+    }
+
+    pub fn absorb_reading<T>(&mut self, result: Result<TurnReport<T>, Failure>) -> Reading<T> {
+        let tried = match self.absorb(result) {
+            Try::NoOutcome => self.fail(words::NO_OUTCOME.to_owned()),
+            other => other,
+        };
+        match tried {
+            Try::Again | Try::NoOutcome => Reading::Again,
+            Try::Deferred(deferral) => Reading::Deferred(deferral),
+            Try::AgainLater(why) => Reading::AgainLater(why),
+            Try::Finished(outcome) => Reading::Over(Ok(outcome)),
+            Try::Capped(cap) => Reading::Over(Err(words::cap_reached(cap).to_owned())),
+            Try::GiveUp(why) => Reading::Over(Err(why)),
         }
     }
 

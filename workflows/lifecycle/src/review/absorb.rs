@@ -9,7 +9,7 @@ use crate::{
     contract::Failure,
     gate::ReviewVerdict,
     names::{FLEET_ID, Key},
-    parts::{Step, session::Try},
+    parts::{Step, session::Reading},
     words::{self, clip},
 };
 
@@ -122,17 +122,11 @@ impl Review {
     }
 
     fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &mut Step) {
-        let tried = match self.work.session.absorb(result) {
-            Try::NoOutcome => self.work.session.fail(words::NO_OUTCOME.to_owned()),
-            other => other,
-        };
-        let findings = match tried {
-            Try::Again | Try::NoOutcome => return,
-            Try::Deferred(deferral) => return self.defer(deferral, step),
-            Try::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
-            Try::Finished(findings) => Ok(findings),
-            Try::Capped(cap) => Err(words::cap_reached(cap).to_owned()),
-            Try::GiveUp(why) => Err(why),
+        let findings = match self.work.session.absorb_reading(result) {
+            Reading::Again => return,
+            Reading::Deferred(deferral) => return self.defer(deferral, step),
+            Reading::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Reading::Over(findings) => findings,
         };
         self.running.forgive(Task::Turn);
         if let Stage::Reviewing(head) = self.work.stage.clone() {

@@ -74,6 +74,9 @@ pub fn fleet_report(status: &FleetStatus) -> String {
     lines.join("\n\n")
 }
 
+/// What an item waits for while its steps fail.
+pub const AWAITS_THE_OPERATOR: &str = "the operator, since rig cannot decide the next step";
+
 /// What the watchdog found wrong with a labelled issue's workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ailment {
