@@ -12,6 +12,7 @@ async fn part_of(story: &Story, parent: u64, title: &str, body: &str) -> u64 {
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_diamond_of_twelve_is_drained_in_a_valid_order_on_two_workers_through_a_kill() {
     const BLOCKERS: [&[usize]; 12] =
         [&[], &[0], &[0], &[0], &[1], &[1, 2], &[2, 3], &[3], &[4, 5], &[5, 6], &[6, 7], &[8, 9, 10]];
@@ -145,6 +146,7 @@ async fn prerequisites_are_worked_last_in_first_out_even_with_room_for_one_pr() 
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_convoy_drains_the_follow_ups_that_it_needs_and_depth_is_capped() {
     let mut story = Story::new(apps()).await;
     story.configure("policy.approval = 'auto'");

@@ -85,16 +85,16 @@ async fn the_bridge_takes_what_is_signed_and_nothing_else() {
     assert_eq!(post_signed(&story, "issues", FORM, &form).await, 200);
     assert!(temporal.status(&id(77)).await.unwrap().is_some(), "Temporal has it before the bridge answers");
 
-    for (event, mut payload) in examples() {
+    let is_taken = async |(event, mut payload): (String, Value)| {
         if payload["repository"].is_object() {
             payload["repository"]["id"] = repository["id"].clone();
         }
-        assert_eq!(
-            post_signed(&story, &event, JSON, &payload.to_string()).await,
-            200,
-            "{event} {}",
-            payload["action"]
-        );
+        let answer = post_signed(&story, &event, JSON, &payload.to_string()).await;
+        assert_eq!(answer, 200, "{event} {}", payload["action"]);
+    };
+    // Most samples name the same PR, and one after another they would be paced as a storm.
+    for samples in examples().chunks(8) {
+        join_all(samples.iter().cloned().map(&is_taken)).await;
     }
 
     story.processes[0].kill().await;

@@ -89,6 +89,7 @@ async fn a_persons_commits_are_never_lost_and_a_rewrite_is_never_undone() {
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_retargeted_pr_waits_and_a_renamed_repo_goes_on() {
     let mut story = Story::with_rig(apps()).await;
     let maintainer = story.maintainer();

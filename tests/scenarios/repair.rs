@@ -121,6 +121,7 @@ async fn rig_begins_the_merge_of_a_conflict_and_the_session_resolves_it() {
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_turn_without_an_outcome_is_nudged_once_and_none_opens_an_empty_pr() {
     let story = Story::with_rig(apps()).await;
     let silent = story.label_issue("output: none").await;

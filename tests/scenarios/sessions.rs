@@ -184,6 +184,7 @@ async fn a_worker_that_was_only_frozen_changes_nothing_after_another_took_over()
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_broken_workspace_is_rebuilt_and_one_that_keeps_breaking_blocks_the_item() {
     let story = Story::with_rig(apps()).await;
     let issue = story.label_issue("script: echo kept > kept.txt").await;

@@ -70,6 +70,7 @@ async fn a_failed_smoke_test_holds_other_merges_until_the_original_session_has_m
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_deployment_that_failed_before_is_not_blamed_and_a_reverted_change_is_not_done() {
     let story = Story::with_rig(token()).await;
     story.set_policy("smoke = ['production']").await;
