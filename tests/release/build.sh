@@ -7,8 +7,9 @@ target=$(dirname "$1")
 rm -rf "$1"
 mkdir -p "$1"
 cp "$("$root/dev" dist)" "$1/rig.tar.gz"
-# It installs the last commit, and not the working copy.
-cargo install --git "file://$root" --locked --root "$1/installed" --target-dir "$target" rig
+# It installs the last commit, and not the working copy. It gets no target folder: cargo takes a git checkout for
+# unchanged, and would install whatever was built there before.
+cargo install --git "file://$root" --locked --debug --root "$1/installed" rig
 
 cd "$root"
 PATH=$root/.tools/oldest-rust/bin:$PATH cargo check --locked --package rig --target-dir "$target/oldest-rust"

@@ -16,6 +16,7 @@ use crate::Conductor;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 pub async fn tell_fleet(temporal: &Temporal, report: &Report) -> Result<()> {
     temporal.launch(&fleet::launch(), Signal::Refresh, report).await
@@ -53,8 +54,11 @@ impl Conductor {
             return Ok(Vec::new());
         }
         let answer = async {
+            // Many that ask at once must not keep the server from the fleet's own step.
+            let mut pause = PAUSE;
             loop {
-                tokio::time::sleep(PAUSE).await;
+                tokio::time::sleep(pause).await;
+                pause = (pause * 3 / 2).min(LONGEST_PAUSE);
                 let status = fleet_status(&self.temporal).await?;
                 if status.receipts.contains(&receipt) {
                     return Ok(status.permits_of(&item));
