@@ -26,11 +26,8 @@ async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_ri
     story.agent_runs("echo OTHER-ITEMS-WORK").await;
     let (world, other) = (story.description(), story.in_clones("printed.txt").remove(0));
     let (dir, key) = (story.dir().display(), story.dir().join("dev.pem"));
-    let servers = [
-        world.temporal_address.clone(),
-        story.api_address().to_string(),
-        story.rig_url().replace("http://", ""),
-    ];
+    let servers =
+        [story.target().address, story.api_address().to_string(), story.rig_url().replace("http://", "")];
     let knocks = servers.map(|it| {
         format!("(exec 3<>/dev/tcp/{}) && echo CONNECTED; curl -sS -m 5 --noproxy '' -o /dev/null -w 'HTTP %{{http_code}}\\n' http://{it}/healthz", it.replace(':', "/"))
     });

@@ -8,6 +8,7 @@ use crate::story::*;
 async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) -> rig_proto::Status {
     let mut story = Story::new(token()).await;
     story.configure(&format!("timing.worker_lost = '5s'\n{RATES}"));
+    story.use_own_temporal();
     let rig = story.up().await;
     let last_call = story.model().hold(|call| call.follows_shell());
     let issue = story.label_issue("script: echo once > result.txt").await;

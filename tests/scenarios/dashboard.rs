@@ -26,7 +26,9 @@ async fn signed_in_as_the_operator(story: &Story) -> Browser {
 
 #[tokio::test]
 async fn an_item_is_followed_live_and_steered_to_its_merge() {
-    let story = Story::with_rig(apps()).await;
+    let mut story = Story::new(apps()).await;
+    story.use_own_temporal();
+    story.up().await;
     assert!(story.processes[0].output().contains(&format!("Dashboard: {}/sign-in?token=", story.rig_url())));
     let browser = signed_in_as_the_operator(&story).await;
     browser.sees("#board", "Nothing here yet").await;
@@ -250,7 +252,7 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     assert_eq!(story.github().requests().iter().filter(asked_as_a_person).count(), 0);
     let files = story.files_under("store").into_iter().map(|file| std::fs::read_to_string(file).unwrap());
     assert!(
-        files.chain([story.processes[1].output()]).all(|text| !text.contains("ghu_")),
+        files.chain([story.processes[0].output()]).all(|text| !text.contains("ghu_")),
         "no person's token is kept"
     );
     browser.close().await;

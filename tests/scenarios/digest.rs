@@ -39,7 +39,7 @@ async fn a_digest_is_data_first_and_names_the_repo_that_failed() {
     maintainer.put(&format!("pulls/{formula}/merge"), json!({})).await;
     maintainer.patch(&format!("pulls/{orphan}"), json!({ "state": "closed" })).await;
     story.github().delete_user("leaver");
-    story.start_temporal().await;
+    story.use_shared_temporal().await;
     assert_eq!(story.run(&["digest"]).await.0, 4, "without a conductor it does not wait");
     story.start(story.rig(&["conductor"]), "Watching").await;
 

@@ -18,7 +18,10 @@ async fn a_step_that_fails_shows_its_error_and_leaves_the_workflow_running() {
     let start = Start { state: json!({ "item": "unreadable" }), inputs: Vec::new() };
     let launch = Launch { machine: Machine::Issue, id: id(7), start };
     story.client().await.launch(&launch, Signal::Refresh, &()).await.unwrap();
-    let status = story.status_when(&id(7), "the error", |status| !status.notes.is_empty()).await;
+    let status = eventually("the error", async || {
+        story.client().await.status(&id(7)).await.ok()?.filter(|status| !status.notes.is_empty())
+    })
+    .await;
     assert!(
         status.notes[0].contains("cannot decide the next step") && status.notes[0].contains("unreadable")
     );

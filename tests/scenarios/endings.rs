@@ -77,7 +77,9 @@ async fn is_running(command: &str) -> bool {
 
 #[tokio::test]
 async fn only_a_writers_label_starts_work_and_only_in_one_rig() {
-    let mut story = Story::with_rig(apps()).await;
+    let mut story = Story::new(apps()).await;
+    story.use_own_temporal();
+    story.up().await;
     let by_triager = story.outsider().open_issue("Please", "").await;
     story.add_user("triager", Role::Triage).add_label(by_triager, READY).await;
     assert!(story.completes(&id(by_triager)).await.notes[0].contains("`triager`, who has no write access"));

@@ -67,6 +67,7 @@ async fn twenty_copies_of_one_webhook_make_one_pr() {
 async fn the_bridge_takes_what_is_signed_and_nothing_else() {
     let mut story = Story::new(Options { webhooks: false, ..apps() }).await;
     story.configure("timing.poll = '1h'");
+    story.start_temporal().await;
     story.start_conductor().await;
     for path in ["healthz", "readyz"] {
         assert_eq!(reqwest::get(format!("{}/{path}", story.rig_url())).await.unwrap().status(), 200);

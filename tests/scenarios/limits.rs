@@ -40,7 +40,7 @@ async fn thirty_issues_at_once_make_ten_prs_at_most_and_the_rest_say_so() {
     let oldest = issues.into_iter().find(|issue| id(*issue) == queued[0]).unwrap();
     story.comment_with(oldest, "`caps.open_prs` is reached").await;
 
-    story.processes[1].kill().await;
+    story.processes[0].kill().await;
     story.start(story.rig(&["conductor"]), "Watching").await;
     story.client().await.signal(&admitted[0], Signal::Cancel, &()).await.unwrap();
     assert!(sorted(&story, (10, 19)).await.0.contains(&queued[0]));
@@ -139,6 +139,7 @@ async fn a_usage_limit_holds_all_work_and_tells_a_person_once() {
 async fn a_refused_key_waits_to_be_mended_and_overload_uses_the_fallback() {
     let mut story = Story::new(apps()).await;
     story.configure("agent.model = 'claude-opus-4-5'\nagent.fallback_model = 'claude-sonnet-4-5'");
+    story.use_shared_temporal().await;
     let mut up = story.rig(&["up"]);
     up.env("ANTHROPIC_API_KEY", "revoked");
     story.start(up, "serves rig-review").await;
@@ -192,7 +193,7 @@ async fn long_lists_are_read_whole_long_text_is_cut_and_rate_limits_are_obeyed()
 async fn a_late_wait_and_a_sick_workflow_are_each_reported_once() {
     let mut story = Story::new(apps()).await;
     story.configure("deadlines.worker = '1s'\ntiming.poll = '200ms'");
-    story.processes.push(story.spawn(story.temporal_server()));
+    story.use_shared_temporal().await;
     let temporal = story.client().await;
     let conductor = story.start(story.rig(&["conductor"]), "Watching").await;
     let issue = story.label_issue("").await;

@@ -145,6 +145,7 @@ async fn init_writes_settings_that_load_and_links_that_make_the_apps() {
 #[tokio::test]
 async fn both_settings_files_work_as_windows_saves_them() {
     let mut story = Story::new(apps()).await;
+    story.use_shared_temporal().await;
     let as_utf16 = |text: &str| {
         format!("\u{feff}{}", text.replace('\n', "\r\n"))
             .encode_utf16()

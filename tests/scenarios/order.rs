@@ -8,7 +8,7 @@ use crate::story::*;
 #[tokio::test]
 async fn an_issue_waits_for_its_blockers_and_starts_from_the_new_base() {
     let mut story = Story::new(token()).await;
-    story.start_temporal().await;
+    story.use_shared_temporal().await;
     let maintainer = story.maintainer();
     assert_eq!(story.next(0).await, "done: No issue is labelled or under way.");
     let first = story.label_issue("script: echo one > first.txt").await;

@@ -49,8 +49,7 @@ async fn up_needs_no_config_and_can_work_one_issue_of_a_repo_without_ci() {
     let labels = story.maintainer().list("labels").await;
     assert!(labels.iter().any(|label| label["name"] == "requires-macos"));
     assert_eq!(reqwest::get(story.temporal_ui_url()).await.unwrap().status(), 200);
-    let namespace =
-        story.temporal(&["operator", "namespace", "describe", "-n", "default", "-o", "json"]).output().await;
+    let namespace = story.temporal(&["operator", "namespace", "describe", "-o", "json"]).output().await;
     assert!(printed(&namespace.unwrap()).contains(&format!("\"{}s\"", 90 * 24 * 60 * 60)));
     story.finish().await;
 }

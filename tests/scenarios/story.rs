@@ -1,6 +1,6 @@
 //! What every scenario is told with.
 
-use std::{ops::Deref, path::PathBuf, process::Output};
+use std::{ops::Deref, path::PathBuf, process::Output, time::Instant};
 
 use rig_proto::Status;
 use rig_temporal::{Target, Temporal};
@@ -8,7 +8,9 @@ use rig_world::{
     Actor, AgentRole, Auth, ChatThread, Ci, ModelRequest, Options, Process, S3, World, eventually,
 };
 use serde_json::{Value, json};
-use tokio::process::Command;
+use tokio::{process::Command, sync::OnceCell};
+
+use crate::{shared_temporal, times};
 
 pub const READY: &str = "agent-ready";
 pub const POLICY: &str = ".github/rig.toml";
@@ -47,6 +49,10 @@ pub struct Story {
     /// More variables for rig's processes.
     pub env: Vec<(String, String)>,
     world: World,
+    /// `None` until the story starts a server of its own, or rig on the shared one.
+    target: Option<Target>,
+    client: OnceCell<Temporal>,
+    started: Instant,
 }
 
 impl Deref for Story {
@@ -59,6 +65,7 @@ impl Deref for Story {
 
 impl Drop for Story {
     fn drop(&mut self) {
+        times::record(self.started, &self.processes);
         if std::thread::panicking() {
             self.processes.iter().for_each(|process| eprintln!("----\n{}", process.output()));
         }
@@ -69,7 +76,12 @@ impl Drop for Story {
 impl Story {
     /// A world in which nothing runs yet.
     pub async fn new(options: Options) -> Self {
-        Self { processes: Vec::new(), env: Vec::new(), world: World::start(options).await }
+        let (started, has_webhooks) = (Instant::now(), options.webhooks);
+        let world = World::start(options).await;
+        if has_webhooks {
+            world.configure("timing.poll = '2s'");
+        }
+        Self { processes: Vec::new(), env: Vec::new(), world, target: None, client: OnceCell::new(), started }
     }
 
     pub async fn with_rig(options: Options) -> Self {
@@ -78,7 +90,7 @@ impl Story {
         story
     }
 
-    /// Temporal and a conductor, but no workers.
+    /// A conductor, but no workers.
     pub async fn with_conductor(options: Options) -> Self {
         let mut story = Self::new(options).await;
         story.start_conductor().await;
@@ -86,11 +98,41 @@ impl Story {
     }
 
     pub async fn start_conductor(&mut self) -> usize {
-        self.start_temporal().await;
+        self.use_shared_temporal().await;
         self.start(self.rig(&["conductor"]), "Watching").await
     }
 
+    /// Does nothing if the story has chosen its server already.
+    pub async fn use_shared_temporal(&mut self) {
+        if self.target.is_none() {
+            let target = shared_temporal::new_namespace().await;
+            let Target { address, namespace, .. } = &target;
+            self.configure(&format!("temporal = {{ address = '{address}', namespace = '{namespace}' }}"));
+            self.target = Some(target);
+            self.client().await;
+        }
+    }
+
+    /// Has `rig up` start its own server, as it does for a user.
+    pub fn use_own_temporal(&mut self) {
+        self.target = Some(self.target());
+    }
+
+    pub fn target(&self) -> Target {
+        self.target.clone().unwrap_or_else(|| Target::plain(&self.description().temporal_address, "default"))
+    }
+
+    /// The Temporal CLI, pointed at the story's server and namespace.
+    pub fn temporal(&self, args: &[&str]) -> Command {
+        let (Target { address, namespace, .. }, mut command) =
+            (self.target(), self.bare_command(&self.description().temporal));
+        command.args(args).args(["--address", &address, "--namespace", &namespace]);
+        command
+    }
+
+    /// Starts a server of the story's own, for one that kills it or puts something in front of it.
     pub async fn start_temporal(&mut self) {
+        self.use_own_temporal();
         self.processes.push(self.world.spawn(self.temporal_server()));
         self.client().await;
     }
@@ -119,6 +161,7 @@ impl Story {
     }
 
     pub async fn up(&mut self) -> usize {
+        self.use_shared_temporal().await;
         self.start(self.rig(&["up"]), "serves rig-review").await
     }
 
@@ -180,18 +223,18 @@ impl Story {
 /// Seeing what happened.
 impl Story {
     pub async fn client(&self) -> Temporal {
-        let address = &self.description().temporal_address;
-        eventually("Temporal", async || {
-            let temporal = Temporal::connect(&Target::plain(address, "default"), "scenario").await.ok()?;
+        let connect = eventually("Temporal", async || {
+            let temporal = Temporal::connect(&self.target(), "scenario").await.ok()?;
             temporal.check().await.is_ok().then_some(temporal)
-        })
-        .await
+        });
+        self.client.get_or_init(|| connect).await.clone()
     }
 
+    /// Reads the memo, since a query would wake the workflow ten times a second.
     pub async fn status_when(&self, id: &str, what: &str, holds: impl Fn(&Status) -> bool) -> Status {
         let (temporal, mut last) = (self.client().await, None);
         eventually(what, async || {
-            let status = temporal.status(id).await.ok()??;
+            let status = temporal.last_status(id).await.ok()??;
             if last.replace(status.clone()).as_ref() != Some(&status) {
                 println!("{id}: {}; {}; {:?}", status.phase, status.waiting_for, status.notes);
             }

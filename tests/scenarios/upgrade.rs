@@ -55,7 +55,7 @@ async fn items_begun_by_a_build_with_other_rules_are_finished_by_this_one_and_a_
         rig.args(args).arg("--config").arg(&story.description().config);
         rig
     };
-    story.start_temporal().await;
+    story.use_shared_temporal().await;
     let conductor = story.start(old(&story, &["conductor"]), "Watching").await;
     let reviewer = story.start(old(&story, &["worker", "review"]), "serves").await;
     story.start(old(&story, &["worker", "dev", "--name", "behind"]), "serves").await;

@@ -95,7 +95,7 @@ async fn slots_are_for_both_queues_with_resumed_work_first_and_an_idle_worker_ge
 #[tokio::test]
 async fn a_worker_that_does_not_see_the_conductors_store_refuses_to_start() {
     let mut story = Story::new(apps()).await;
-    story.start_temporal().await;
+    story.use_shared_temporal().await;
     let mut stray = story.rig(&["worker", "dev"]);
     stray.env("RIG_STORE__PATH", story.dir().join("other-store"));
     let stray = story.start(stray, "Waiting for a conductor").await;

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -21,6 +22,29 @@ pub(crate) fn patience() -> Duration {
 pub struct Process {
     child: Child,
     log: PathBuf,
+    /// As last read, since the kernel forgets it when the process ends.
+    cpu_seconds: f64,
+}
+
+/// What makes the Temporal CLI a server without a UI, with the settings that `rig up` gives its own.
+pub fn temporal_server_args(address: SocketAddr) -> Vec<String> {
+    let (ip, port) = (address.ip(), address.port());
+    let args = format!(
+        "server start-dev --headless --log-level error --ip {ip} --port {port} \
+         --dynamic-config-value history.transferProcessorMaxPollRPS=1000 \
+         --dynamic-config-value matching.numTaskqueueReadPartitions=1 \
+         --dynamic-config-value matching.numTaskqueueWritePartitions=1"
+    );
+    args.split(' ').map(String::from).collect()
+}
+
+/// The CPU time of an entry of `/proc`, with or without its ended children's. It is 0 where there is no `/proc`.
+pub fn cpu_seconds(entry: &str, with_children: bool) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string(format!("/proc/{entry}/stat")).unwrap_or_default();
+    let times = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11);
+    let ticks = times.take(if with_children { 4 } else { 2 }).filter_map(|it| it.parse::<f64>().ok());
+    ticks.sum::<f64>() / TICKS_PER_SECOND
 }
 
 /// Waits until `look` finds something.
@@ -44,35 +68,10 @@ impl World {
         command
     }
 
-    /// The Temporal CLI, pointed at this world's address.
-    pub fn temporal(&self, args: &[&str]) -> Command {
-        let mut command = self.bare_command(&self.description().temporal);
-        command.args(args).args(["--address", &self.description().temporal_address]);
-        command
-    }
-
     /// A server that forgets everything when it ends, for running rig's processes apart.
     pub fn temporal_server(&self) -> Command {
-        let (ip, port) = self.description().temporal_address.split_once(':').expect("host:port");
         let mut command = self.bare_command(&self.description().temporal);
-        command.args([
-            "server",
-            "start-dev",
-            "--headless",
-            "--log-level",
-            "error",
-            "--ip",
-            ip,
-            "--port",
-            port,
-        ]);
-        for setting in [
-            "history.transferProcessorMaxPollRPS=1000",
-            "matching.numTaskqueueReadPartitions=1",
-            "matching.numTaskqueueWritePartitions=1",
-        ] {
-            command.args(["--dynamic-config-value", setting]);
-        }
+        command.args(temporal_server_args(self.description().temporal_address.parse().expect("ip:port")));
         command
     }
 
@@ -136,7 +135,8 @@ impl World {
             .and_then(|file| Ok(file.keep()?))
             .expect("a log file");
         let same_file: File = file.try_clone().expect("a log file");
-        Process { child: command.stdout(file).stderr(same_file).spawn().expect("the program starts"), log }
+        let child = command.stdout(file).stderr(same_file).spawn().expect("the program starts");
+        Process { child, log, cpu_seconds: 0.0 }
     }
 }
 
@@ -149,12 +149,17 @@ impl Process {
         self.child.id().expect("it runs")
     }
 
+    pub fn cpu_seconds(&self) -> f64 {
+        self.child.id().map_or(self.cpu_seconds, |id| cpu_seconds(&id.to_string(), true))
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().is_ok_and(|status| status.is_some())
     }
 
     /// `kill -9`.
     pub async fn kill(&mut self) {
+        self.cpu_seconds = self.cpu_seconds();
         self.child.kill().await.expect("the process can be killed");
     }
 
@@ -176,6 +181,7 @@ impl Process {
     }
 
     async fn stop_by(&mut self, signal: Signal) -> ExitStatus {
+        self.cpu_seconds = self.cpu_seconds();
         self.send(signal);
         tokio::time::timeout(patience(), self.child.wait()).await.expect("it stops").expect("it is our child")
     }

@@ -2,10 +2,11 @@
 //!
 //! Callers pass object ids that they have resolved, never a name from a request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,6 +21,8 @@ pub const FILE_MODE: &str = "100644";
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
+    /// A commit never changes, and each read of a branch would otherwise start git.
+    commits: Arc<Mutex<HashMap<String, Commit>>>,
 }
 
 #[derive(Clone)]
@@ -63,7 +66,7 @@ pub struct TreeEdit<'a> {
 impl Git {
     pub fn init(dir: &Path) -> Result<Self> {
         std::fs::create_dir_all(dir)?;
-        let git = Self { dir: dir.to_owned() };
+        let git = Self { dir: dir.to_owned(), commits: Arc::default() };
         git.text(&["init", "--bare", "--template=", "--initial-branch", DEFAULT_BRANCH])?;
         // As on GitHub, any commit can be fetched by its id, and nobody can push to a PR's ref.
         let settings = "[uploadpack]\nallowAnySHA1InWant = true\nallowFilter = true\n\
@@ -167,7 +170,12 @@ impl Git {
     }
 
     pub fn commit(&self, sha: &str) -> Result<Commit> {
-        self.log(&["-1", sha])?.pop().context("no such commit")
+        if let Some(known) = self.commits.lock().unwrap().get(sha) {
+            return Ok(known.clone());
+        }
+        let commit = self.log(&["-1", sha])?.pop().context("no such commit")?;
+        self.commits.lock().unwrap().insert(commit.sha.clone(), commit.clone());
+        Ok(commit)
     }
 
     /// What `head` has and `base` lacks, oldest first.
