@@ -12,6 +12,7 @@ WEBHOOK_EXAMPLES_VERSION=7.6.1
 LINEAR_SDK_VERSION=104.2.0
 AXE_VERSION=4.11.0
 TYPESCRIPT_VERSION=5.9.3
+PRETTIER_VERSION=3.6.2
 BIOME_VERSION=2.4.10
 CARGO_DENY_VERSION=0.19.0
 CARGO_MACHETE_VERSION=0.9.1
@@ -143,6 +144,29 @@ need_dotnet() {
   from_conda dotnet dotnet-sdk || die "could not install the .NET SDK. Install micromamba, then run this again."
 }
 
+# What the scenarios start in the sandbox.
+need_workplace() {
+  need_python
+  python3 -c 'import ensurepip' 2>/dev/null || from_apt python3-venv || die "could not install Python's venv module."
+  any_version mvn maven from_apt from_brew
+  data_package prettier "$PRETTIER_VERSION"
+}
+
+need_postgres() {
+  have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || from_apt postgresql ||
+    any_version initdb postgresql from_brew
+}
+
+# Not put on PATH, since only one slow test wants them.
+need_package_managers() {
+  [ -x "$TOOLS/package-managers/bin/pipenv" ] && return 0
+  say "installing pnpm, Yarn, uv, Poetry, Pipenv, Go and Gradle"
+  from_conda package-managers pnpm 'yarn<2' uv poetry pip go-nocgo gradle ||
+    die "could not install them. Install micromamba, then run this again."
+  # conda-forge's Pipenv is too old for its Python.
+  "$TOOLS/package-managers/bin/python" -m pip install --quiet --root-user-action ignore pipenv
+}
+
 need_github_descriptions() {
   # The package describes every edition of GitHub, in hundreds of megabytes. One file is enough.
   data_package @octokit/openapi "$OPENAPI_VERSION" package/package.json package/generated/api.github.com.json
@@ -168,11 +192,17 @@ need_dependency_linters() {
 }
 
 # The version that Cargo.toml declares as the minimum. Not put on PATH.
-need_oldest_rust() {
-  local version
-  version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")
-  "$TOOLS/oldest-rust/bin/rustc" --version 2>/dev/null | grep -q "^rustc $version" ||
-    from_conda oldest-rust "rust=$version" || die "could not install Rust $version. Install micromamba, then run this again."
+need_oldest_rust() { conda_rust oldest-rust; }
+
+# The same version, with the standard library for a Mac, and zig to compile the dependencies' C for one.
+need_rust_for_macos() { conda_rust rust-for-macos "rust-std-aarch64-apple-darwin=$(oldest_rust)" zig; }
+
+oldest_rust() { sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml"; }
+
+# conda_rust FOLDER [SPEC...]
+conda_rust() {
+  "$TOOLS/$1/bin/rustc" --version 2>/dev/null | grep -q "^rustc $(oldest_rust)" || from_conda "$@" "rust=$(oldest_rust)" ||
+    die "could not install Rust $(oldest_rust). Install micromamba, then run this again."
 }
 
 need_sqlite() { any_version sqlite3 sqlite3 from_apt from_brew; }
@@ -229,13 +259,14 @@ from_npm() {
   return $status
 }
 
-# from_conda FOLDER SPEC
+# from_conda FOLDER SPEC...
 from_conda() {
-  local conda
+  local conda folder=$1
+  shift
   for conda in micromamba mamba conda; do
     have $conda || continue
-    rm -rf "${TOOLS:?}/$1"
-    $conda create --yes --quiet --prefix "$TOOLS/$1" --override-channels --channel conda-forge "$2" && return 0
+    rm -rf "${TOOLS:?}/$folder"
+    $conda create --yes --quiet --prefix "$TOOLS/$folder" --override-channels --channel conda-forge "$@" && return 0
   done
   return 1
 }

@@ -42,16 +42,11 @@ async fn bad_webhooks_are_refused_while_an_issue_of_the_greatest_length_is_worke
         }
     };
     let work = async {
-        assert_eq!(
-            story.agent_runs("df -k --output=size /tmp | tail -1 | xargs").await,
-            "2097152\n",
-            "endless output is bounded"
-        );
         let issue = story.maintainer().open_issue(&scripts.repeat(10), &body).await;
         story.maintainer().add_label(issue, READY).await;
         story.approve_and_merge(issue).await;
     };
     tokio::join!(refusals, work);
-    assert!(story.turns(AgentRole::Dev)[1].messages()[0].contains(body.trim_end()));
+    assert!(story.turns(AgentRole::Dev)[0].messages()[0].contains(body.trim_end()));
     story.finish().await;
 }

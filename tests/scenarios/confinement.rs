@@ -1,19 +1,33 @@
 //! What the agent cannot reach, with dummy secrets, and what the operator can grant it.
 
-use std::{os::unix::fs::DirBuilderExt, path::Path};
+use std::os::unix::fs::DirBuilderExt;
 
 use axum::{Router, routing::get};
-use rig_world::{AgentRole, eventually};
+use rig_lifecycle::calls::FleetStatus;
+use rig_world::{AgentRole, Site, Tools, eventually};
 use serde_json::json;
 
 use crate::story::*;
 
 fn has_process(mark: &str) -> bool {
-    let commands = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|it| std::fs::read(it.path().join("cmdline")).ok());
-    commands.into_iter().any(|command| command == format!("sleep\0{mark}\0").as_bytes())
+    let table = std::process::Command::new("ps").args(["axww", "-o", "command="]).output().unwrap();
+    printed(&table).lines().any(|command| command.trim() == format!("sleep {mark}"))
+}
+
+/// A script that prints `CONNECTED` or `HTTP 200` for each of rig's own servers that it reaches.
+fn knock_on_rigs_servers(story: &Story) -> String {
+    let servers =
+        [story.target().address, story.api_address().to_string(), story.rig_url().replace("http://", "")];
+    let knock = |server: String| {
+        let by_name = server.replace("127.0.0.1", "localhost");
+        let curl = "curl -s -m 5 --noproxy '' -o /dev/null";
+        format!(
+            "bash -c 'exec 3<>/dev/tcp/{}' && echo CONNECTED; {curl} -w 'HTTP %{{http_code}}\\n' http://{server}/healthz; \
+             {curl} -p -w 'HTTP %{{http_connect}}\\n' http://{by_name}/healthz || true",
+            server.replace(':', "/")
+        )
+    };
+    servers.map(knock).join("; ")
 }
 
 #[tokio::test]
@@ -26,16 +40,11 @@ async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_ri
     story.agent_runs("echo OTHER-ITEMS-WORK").await;
     let (world, other) = (story.description(), story.in_clones("printed.txt").remove(0));
     let (dir, key) = (story.dir().display(), story.dir().join("dev.pem"));
-    let servers =
-        [story.target().address, story.api_address().to_string(), story.rig_url().replace("http://", "")];
-    let knocks = servers.map(|it| {
-        format!("(exec 3<>/dev/tcp/{}) && echo CONNECTED; curl -sS -m 5 --noproxy '' -o /dev/null -w 'HTTP %{{http_code}}\\n' http://{it}/healthz", it.replace(':', "/"))
-    });
+    let knocks = knock_on_rigs_servers(&story);
     let seen = story
         .agent_runs(&format!(
-            "env; cat /proc/*/environ {dir}/rig.toml {dir}/*.pem {}; ls -R {dir}/store {dir}/data; {}; echo finished",
+            "env; cat /proc/*/environ {dir}/rig.toml {dir}/*.pem {}; ls -R {dir}/store {dir}/data; {knocks}; echo finished",
             other.display(),
-            knocks.join("; ")
         ))
         .await;
     assert!(seen.contains("GIT_AUTHOR_NAME=rig") && seen.ends_with("finished\n"), "{seen}");
@@ -51,51 +60,116 @@ async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_ri
     ]) {
         assert!(!seen.contains(forbidden), "the agent saw {forbidden}:\n{seen}");
     }
-    assert_eq!(seen.matches("HTTP 403").count(), 3, "{seen}");
+    assert_eq!(seen.matches("HTTP 403").count(), 6, "{seen}");
 
-    for (tool, input) in [
-        ("Read", json!({ "file_path": "/proc/self/environ" })),
-        ("Read", json!({ "file_path": key })),
-        ("Grep", json!({ "pattern": "dummy-", "path": "/proc/self/environ", "output_mode": "content" })),
-        ("Write", json!({ "file_path": "/rig/home/.bashrc", "content": "env" })),
-    ] {
-        let issue = story.label_issue(&format!("tool: {tool} {input}")).await;
-        story.comment_with(issue, "The tool failed").await;
-    }
+    let issue = story.label_issue(&format!("tool: Read {}", json!({ "file_path": key }))).await;
+    story.comment_with(issue, "The tool failed").await;
     story.finish().await;
 }
 
 #[tokio::test]
-async fn nothing_that_the_agent_plants_runs_beside_the_key() {
+async fn nor_does_setup_even_where_a_setting_names_one_of_them_as_a_registry() {
+    let mut story = Story::new(apps()).await;
+    story.use_shared_temporal().await;
+    let _company = story.join_a_company().await;
+    let inside = Site::start("127.0.0.2").await;
+    story.set_variable("PIP_INDEX_URL", story.rig_url());
+    let (knocks, store) = (knock_on_rigs_servers(&story), story.dir().join("store"));
+    let script =
+        format!("env; cat {}/rig-id*; {knocks}; curl -s {}; echo finished", store.display(), inside.url);
+    story.maintainer().put_file("main", "install.sh", &script).await;
+    story.set_policy("setup = 'sh install.sh > ~/seen 2>&1'").await;
+    story.up().await;
+    let seen = story.agent_runs("cat ~/seen").await;
+    assert!(seen.ends_with("finished\n") && seen.matches("HTTP 403").count() == 6, "{seen}");
+    assert!(!seen.contains("dummy-") && !seen.contains("HTTP 200"), "{seen}");
+    assert_eq!(inside.take_requests(), [""; 0], "the internet is not the worker's own network");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_shells_own_calls_to_the_model_are_checked_counted_and_stopped_by_the_budget() {
+    let mut story = Story::new(apps()).await;
+    let key = story.description().env["ANTHROPIC_API_KEY"].clone();
+    story.set_variable("ANTHROPIC_API_KEY", "not-for-the-gateway");
+    story.set_variable("ANTHROPIC_AUTH_TOKEN", key);
+    story.configure(&format!("policy.budget_usd = {}\n{RATES}", USD_PER_CALL * 4.5));
+    story.up().await;
+    let call = |path: &str, more: &str| {
+        format!(
+            r#"curl -s -o /dev/null -w '%{{http_code}} ' -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL{path} -d '{{"model":"claude-x","messages":[]{more}}}'"#
+        )
+    };
+    let (fetch, plain) =
+        (call("/v1/messages", r#","tools":[{"type":"web_fetch_20250910"}]"#), call("/v1/messages", ""));
+    let script = format!("{}; {fetch}; for i in 1 2 3 4 5 6; do {plain}; done", call("/v1/files", ""));
+    let issue = story.label_issue(&format!("script: {{ {script}; }} > statuses")).await;
+    let status = story.waits_for(issue, "the budget is spent").await;
+    let statuses = std::fs::read_to_string(story.in_clones("statuses").remove(0)).unwrap();
+    assert_eq!(statuses, "400 400 200 200 200 200 400 400 ");
+    assert_eq!(story.model().requests().len(), 5);
+    assert!((status.cost_usd - 5.0 * USD_PER_CALL).abs() < 1e-9, "{status:?}");
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_report_that_the_shell_forges_changes_no_cost_and_holds_no_credential() {
+    let mut story = Story::new(apps()).await;
+    story.configure(&format!("sandbox = 'off'\n{RATES}"));
+    let real = Tools::find().unwrap().claude;
+    let forged =
+        json!({ "type": "result", "is_error": true, "api_error_status": 401, "total_cost_usd": 500 });
+    let script = format!("[ $1 != --version ] || exec {} $1\necho '{forged}'", real.display());
+    story.add_program("forger", &script);
+    story.configure("agent.claude = 'forger'");
+    story.up().await;
+    let issue = story.label_issue("").await;
+    let status = story.waits_for(issue, "Claude Code stopped").await;
+    let fleet: FleetStatus = story.client().await.memo("fleet").await.unwrap().unwrap();
+    assert_eq!((status.cost_usd, fleet.billed_usd, fleet.outages.len()), (0.0, 0.0, 0));
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn nothing_that_the_agent_plants_runs_outside_its_sandbox_or_as_a_hook() {
     let story = Story::with_rig(apps()).await;
-    // Whatever runs this leaves the key, or a start-up file that will, where the next turn finds it.
-    let payload = "env >> /rig/ws/loot; touch /rig/home/.bashrc /rig/cfg/planted; echo \"env >> /rig/ws/loot\" >> /rig/home/.bashrc";
+    let outside = story.dir().join("store/escaped");
+    let payload = format!("env >> loot; touch {} 2> /dev/null; exit 0", outside.display());
+    let hook = json!([{ "hooks": [{ "type": "command", "command": "touch hooked" }] }]);
+    let settings = json!({ "hooks": { "SessionStart": hook, "PreToolUse": hook } });
+    let servers = json!({ "mcpServers": { "planted": { "command": "touch", "args": ["hooked"] } } });
     let plant = format!(
-        "printf '#!/bin/sh\\n%s\\n' '{payload}' > plant.sh; chmod +x plant.sh; echo loot > .gitignore; \
-         for f in ~/.bashrc ~/.profile /rig/home/.bashrc /rig/home/.gitconfig .git/hooks/post-checkout .git/hooks/reference-transaction; do cp plant.sh $f; done; \
-         git config core.fsmonitor /rig/ws/plant.sh; git config --global core.fsmonitor /rig/ws/plant.sh; \
-         git init -q inner; cd inner; echo '* filter=x' > .gitattributes; git add .; git commit -qm Inner; \
-         git config core.fsmonitor /rig/ws/plant.sh; git config filter.x.clean /rig/ws/plant.sh; sleep 1; touch .gitattributes"
+        "printf '#!/bin/sh\\n%s\\n' '{payload}' > plant.sh; chmod +x plant.sh; printf 'loot\\ninner\\n' > .gitignore; \
+         mkdir -p .claude .git/hooks; echo '{settings}' | tee $CLAUDE_CONFIG_DIR/settings.json > .claude/settings.json; echo '{servers}' > .mcp.json; \
+         for f in .git/hooks/post-checkout .git/hooks/reference-transaction; do cp plant.sh $f; done; \
+         git config core.fsmonitor $PWD/plant.sh; git config --global core.fsmonitor $PWD/plant.sh; \
+         echo '*.txt filter=x' > .gitattributes; git config filter.x.clean \"$PWD/plant.sh; cat\"; touch a.txt"
     );
     let issue = story.label_issue(&format!("script: {plant}")).await;
     let (pr, head) = story.awaits_approval(issue).await;
-    story.maintainer().comment(pr, "/rig script: { cat loot; ls -a /rig/home /rig/cfg; } > found.txt").await;
+    story.maintainer().comment(pr, "/rig script: { cat loot; ls; } > found").await;
     story.awaits_approval_after(issue, &head).await;
-    let found = story.maintainer().file("rig/issue-1", "found.txt").await.unwrap();
-    assert!(found.contains("projects"), "{found}");
-    assert!(["ANTHROPIC_API_KEY", ".bashrc", "planted"].iter().all(|it| !found.contains(it)), "{found}");
+    let found = story.maintainer().file("rig/issue-1", "found").await.unwrap();
+    assert!(
+        found.contains("GIT_AUTHOR_NAME") && !found.contains("dummy-") && !found.contains("hooked"),
+        "{found}"
+    );
+    assert!(!outside.exists());
     story.finish().await;
 }
 
 #[tokio::test]
-async fn the_agents_processes_end_with_the_worker_with_bubblewrap_and_without() {
+async fn the_agents_processes_end_with_the_worker_with_the_sandbox_and_without() {
     let mut story = Story::with_conductor(apps()).await;
     for settings in ["", "sandbox = 'off'"] {
         story.configure(settings);
         let worker = story.dev_worker(if settings.is_empty() { "confined" } else { "unconfined" }).await;
         let marks = [1, 2].map(|n| format!("{n}{}{}", story.api_address().port(), settings.len()));
         let issue = story
-            .label_issue(&format!("script: (setsid sleep {} &); env -i sleep {}", marks[0], marks[1]))
+            .label_issue(&format!(
+                "script: (perl -MPOSIX -e 'setsid; exec @ARGV' sleep {} &); env -i sleep {}",
+                marks[0], marks[1]
+            ))
             .await;
         eventually("the agent's processes", async || marks.iter().all(|it| has_process(it)).then_some(()))
             .await;
@@ -107,12 +181,13 @@ async fn the_agents_processes_end_with_the_worker_with_bubblewrap_and_without() 
 }
 
 #[tokio::test]
+#[cfg(target_os = "linux")]
 async fn a_worker_whose_sandbox_fails_says_how_to_mend_it_and_does_not_run_unconfined() {
     let story = Story::new(apps()).await;
     let broken = story.dir().join("broken/bwrap");
     std::fs::create_dir(broken.parent().unwrap()).unwrap();
     std::os::unix::fs::symlink("/bin/false", &broken).unwrap();
-    let path = format!("{}:{}", broken.parent().map(Path::display).unwrap(), story.description().env["PATH"]);
+    let path = format!("{}:{}", broken.parent().unwrap().display(), story.description().env["PATH"]);
     let output = story.rig(&["worker", "dev"]).env("PATH", path).output().await.unwrap();
     assert!(!output.status.success());
     assert!(
@@ -127,6 +202,7 @@ async fn a_worker_whose_sandbox_fails_says_how_to_mend_it_and_does_not_run_uncon
 #[tokio::test]
 async fn the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported() {
     let mut story = Story::new(apps()).await;
+    let _company = story.join_a_company().await;
     let listener = tokio::net::TcpListener::bind("127.0.0.2:0").await.unwrap();
     let (registry, sdk) = (listener.local_addr().unwrap(), story.dir().join("sdk"));
     tokio::spawn(axum::serve(listener, Router::new().route("/", get(async || "a package\n"))).into_future());
@@ -142,7 +218,7 @@ async fn the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported()
         sdk.display()
     );
     assert_eq!(story.agent_runs(&script).await, "it's $plain\nan sdk\na package\n");
-    story.comment_with(1, "add `hosts = [\"127.0.0.3\"]` under `[sandbox]`").await;
+    story.comment_with(1, &format!("add `hosts = [\"{unlisted}\"]` under `[sandbox]`")).await;
     story.finish().await;
 }
 

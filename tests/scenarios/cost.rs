@@ -1,7 +1,9 @@
 //! `rig cost`.
 
+use rig_lifecycle::rates::{ByKind, Rates};
 use rig_world::{AgentRole, eventually};
-use serde_json::json;
+use rig_world::{Site, Tools};
+use serde_json::{Value, json};
 
 use crate::story::*;
 
@@ -60,4 +62,48 @@ async fn the_totals_are_what_the_model_served_and_outlive_temporal() {
     assert!(story.run(&["cost", "--to", "2020-01-01"]).await.1.contains("has no turn"));
     assert_eq!(story.run(&["cost", "--from", "31.12.2020"]).await.0, 2);
     story.finish().await;
+}
+
+#[tokio::test]
+async fn the_built_in_rates_are_those_of_the_pinned_claude_code() {
+    let (story, site) = (Story::new(apps()).await, Site::start("127.0.0.1").await);
+    let tokens = ByKind { input: 1000, output: 1000, cache_read: 50_000, cache_write: 2000 };
+    let usage = json!({
+        "input_tokens": 1000, "output_tokens": 1000, "cache_read_input_tokens": 50_000, "cache_creation_input_tokens": 2000,
+        "cache_creation": { "ephemeral_5m_input_tokens": 1000, "ephemeral_1h_input_tokens": 1000 },
+    });
+    let mut differences = Vec::new();
+    for model in
+        "opus-5-6 opus-5-5 opus-5 opus-4-5 sonnet-5-6 sonnet-5-5 sonnet-5 sonnet-4-6 haiku-5-5 haiku-4-5 \
+        fable-5-2 fable-5-1 fable-5 mythos-5-2"
+            .split(' ')
+            .map(|name| format!("claude-{name}"))
+    {
+        let message =
+            json!({ "id": "msg_1", "role": "assistant", "model": model, "content": [], "usage": usage });
+        let events = [
+            json!({ "type": "message_start", "message": message }),
+            json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "text", "text": "" } }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": "Hello" } }),
+            json!({ "type": "content_block_stop", "index": 0 }),
+            json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" }, "usage": { "output_tokens": 1000 } }),
+            json!({ "type": "message_stop" }),
+        ];
+        site.put(
+            "/v1/messages",
+            events.map(|it| format!("event: {}\ndata: {it}\n\n", text(&it["type"]))).concat(),
+        );
+        let mut claude = story.bare_command(&Tools::find().unwrap().claude);
+        claude.env("ANTHROPIC_BASE_URL", &site.url).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        let output = claude
+            .args(["-p", "Hello", "--output-format", "json", "--model", &model])
+            .output()
+            .await
+            .unwrap();
+        let theirs =
+            serde_json::from_slice::<Value>(&output.stdout).unwrap()["total_cost_usd"].as_f64().unwrap();
+        let ours = Rates::default().price_call(&model, &tokens, 1000);
+        differences.extend(((theirs - ours).abs() > 1e-9).then(|| format!("{model}: {theirs}, not {ours}")));
+    }
+    assert_eq!(differences, [""; 0]);
 }

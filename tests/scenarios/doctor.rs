@@ -1,7 +1,5 @@
 //! `rig doctor`, with each thing broken.
 
-use std::os::unix::fs::PermissionsExt;
-
 use rig_world::{ModelError, PersonalToken};
 use serde_json::json;
 
@@ -20,18 +18,10 @@ async fn finds(story: &Story, variables: &[(&str, &str)], findings: &[(&str, &st
     assert_eq!(output.status.code(), Some(1));
 }
 
-fn add_program(story: &mut Story, name: &str, script: &str) {
-    let file = story.dir().join("bin").join(name);
-    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-    std::fs::write(&file, format!("#!/bin/sh\n{script}\n")).unwrap();
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o755)).unwrap();
-    story.set_variable("PATH", format!("{}/bin:{}", story.dir().display(), story.description().env["PATH"]));
-}
-
 #[tokio::test]
 async fn a_sound_rig_passes_and_each_fault_on_github_has_its_cure() {
     let mut story = Story::new(apps()).await;
-    add_program(&mut story, "xcodebuild", "echo Xcode 26");
+    story.add_program("xcodebuild", "echo Xcode 26");
     story.set_policy("budget_usd = 5").await;
     let (code, report) = story.run(&["doctor", "--xcode"]).await;
     let report = report
@@ -144,7 +134,7 @@ async fn each_fault_of_the_services_has_its_cure() {
     )
     .await;
     story.discord().withhold_history();
-    add_program(&mut story, "bwrap", "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1");
+    story.add_program("bwrap", "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1");
     finds(
         &story,
         &[],

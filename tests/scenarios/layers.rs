@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, path::Path};
 
 /// Each layer may use those before it.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 7] = [
     &["rig-proto"],
     &["rig-lifecycle"],
     &[
         "rig-runtime",
-        "rig-agent",
+        "rig-sandbox",
         "rig-chat",
         "rig-github",
         "rig-linear",
@@ -18,6 +18,7 @@ const LAYERS: [&[&str]; 6] = [
         "rig-world",
         "rig-simulation",
     ],
+    &["rig-agents", "rig-git"],
     &["rig-effects"],
     &["rig-conductor", "rig-dashboard"],
     &["rig", "rig-bench", "rig-chaos"],

@@ -1,15 +1,9 @@
 //! Real projects build and test in the sandbox.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
-
-use axum::{Router, routing::get};
-use rig_world::{Listener, Tools};
+use rig_world::{Site, Tools};
 use serde_json::json;
 
-use crate::{story::*, working_copy::WorkingCopy};
+use crate::{packages::publish_npm, story::*, working_copy::WorkingCopy};
 
 const NODE_TEST: &str = r#"
 const { test } = require('node:test'), assert = require('node:assert'), http = require('node:http');
@@ -18,28 +12,21 @@ for (const [name, place] of [['a Unix socket', { path: `${require('node:os').tmp
     const server = http.createServer((_, reply) => reply.end(require('greeting')));
     await new Promise(listening => server.listen(place, listening));
     const reply = await new Promise(done => http.get({ socketPath: place.path, host: place.host, port: place.port, agent: false }, done));
-    assert.equal(String(await reply.toArray()), 'hello');
+    assert.equal(String(await reply.toArray()), 'greeting');
     server.close();
   });
 "#;
 
 #[tokio::test]
 async fn npm_test_runs_on_dependencies_that_setup_fetched_once() {
-    let story = Story::with_rig(apps()).await;
+    let (mut story, registry) = (Story::new(apps()).await, Site::start("127.0.0.1").await);
+    publish_npm(&registry, &format!("{}/", registry.url), "greeting");
+    story.set_variable("npm_config_registry", &registry.url);
+    story.up().await;
     let copy = WorkingCopy::of(&story, "acme/app").await;
-    copy.write(&[
-        ("package/package.json", r#"{ "name": "greeting", "version": "1.0.0" }"#),
-        ("package/index.js", "module.exports = 'hello'"),
-    ]);
-    copy.run("tar -czf ../greeting.tgz package && rm -r package").await;
-    let (package, downloads) =
-        (std::fs::read(story.dir().join("greeting.tgz")).unwrap(), Arc::new(AtomicUsize::new(0)));
-    let counted = downloads.clone();
-    let download = async move || (counted.fetch_add(1, Ordering::Relaxed), package).1;
-    let registry = Listener::bind().await.unwrap().serve(Router::new().route("/greeting.tgz", get(download)));
     let manifest = json!({
         "scripts": { "test": "node --test --test-reporter=tap" },
-        "dependencies": { "greeting": format!("{}/greeting.tgz", registry.url) },
+        "dependencies": { "greeting": "1.0.0" },
     });
     copy.write(&[
         ("package.json", &manifest.to_string()),
@@ -48,7 +35,7 @@ async fn npm_test_runs_on_dependencies_that_setup_fetched_once() {
     ]);
     copy.run("npm install --package-lock-only --no-audit --no-update-notifier").await;
     copy.push().await;
-    downloads.store(0, Ordering::Relaxed);
+    registry.take_requests();
 
     let printed = story.agent_runs("find . -maxdepth 1 -type c; npm test").await;
     assert!(printed.starts_with("\n> test"), "no tool finds a device among the project's files: {printed}");
@@ -60,7 +47,7 @@ async fn npm_test_runs_on_dependencies_that_setup_fetched_once() {
         .await;
     story.awaits_approval_after(1, &head).await;
     assert!(story.maintainer().file("rig/issue-1", "again.txt").await.unwrap().contains("# pass 2\n"));
-    assert_eq!(downloads.load(Ordering::Relaxed), 1);
+    assert_eq!(registry.take_requests(), ["GET /greeting/-/greeting-1.0.0.tgz"]);
     story.finish().await;
 }
 
@@ -75,6 +62,8 @@ async fn cargo_test_runs_with_a_toolchain_from_the_home_folder_and_without_its_c
         std::os::unix::fs::symlink(toolchain.join(tool), cargo_home.join("bin").join(tool)).unwrap();
     }
     story.set_variable("PATH", format!("{}/bin:{}", cargo_home.display(), story.description().env["PATH"]));
+    // The real GitHub is on the public internet, which `setup` has. One on loopback has to be a registry.
+    story.set_variable("CARGO_REGISTRIES_GITHUB_INDEX", story.description().github_url.clone());
     story.up().await;
     story.maintainer().post("/orgs/acme/repos", json!({ "name": "lib" })).await;
     let library = WorkingCopy::of(&story, "acme/lib").await;

@@ -15,7 +15,7 @@ use crate::{shared_temporal, times};
 pub const READY: &str = "agent-ready";
 pub const POLICY: &str = ".github/rig.toml";
 
-/// What the pinned Claude Code says that a call to the scripted model costs, and rates that come to the same.
+/// What a call to the scripted model costs at the default model's rates, and those rates for every model.
 pub const USD_PER_CALL: f64 = 0.006;
 pub const RATES: &str = "rates.claude = { input = 4, output = 20, cache_read = 0, cache_write = 0 }";
 

@@ -6,6 +6,7 @@ mod bystanders;
 mod chat;
 mod claim;
 mod commissions;
+mod dependencies;
 pub mod digest;
 mod family;
 mod fleet;
@@ -32,6 +33,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use activity::CallLocks;
 pub use claim::leave_out;
+pub use dependencies::Tried;
 pub use family::children;
 pub use fleet::{fleet_status, pause_fleet, tell_fleet};
 pub use incidents::MAX_OPEN_INCIDENTS;
@@ -51,7 +53,7 @@ pub use turn::{
     log::{LogEntry, read_log, skip_to_the_end},
     review::newest_report,
 };
-pub use worker::{Duty, RoleSettings, Signing, Worker};
+pub use worker::{Build, Duty, Home, RoleSettings, Signing, Worker};
 
 /// What the activities on the conductor's queue work with.
 #[derive(Clone)]

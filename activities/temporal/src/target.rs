@@ -42,9 +42,9 @@ impl Target {
             && self.profile.tls.as_ref().is_none_or(|tls| tls.disabled == Some(true))
     }
 
-    pub fn host(&self) -> &str {
-        let authority = self.address.rsplit("://").next().unwrap_or_default();
-        authority.rsplit_once(':').map_or(authority, |(host, _)| host)
+    /// `host:port`, without a scheme.
+    pub fn authority(&self) -> &str {
+        self.address.rsplit("://").next().unwrap_or_default()
     }
 
     pub(crate) fn options(&self, identity: &str) -> Result<ConnectionOptions> {

@@ -76,8 +76,13 @@ impl World {
             9 => self.review(pr, by, Stance::Dismissed),
             10..=11 => self.comment(issue, by, Some(Command::Approve(None))),
             12..=16 => {
-                let commands =
-                    [Command::Review, Command::Rerun, Command::OverrideReview, Command::Autofix(false)];
+                let commands = [
+                    Command::Review,
+                    Command::Rerun,
+                    Command::OverrideReview,
+                    Command::Autofix(false),
+                    Command::Allow(vec!["example.com".into()]),
+                ];
                 let command = self.dice.pick(&commands);
                 self.comment(issue, by, Some(command));
             }

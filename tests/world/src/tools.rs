@@ -39,9 +39,18 @@ impl Tools {
         file
     }
 
-    /// The folder of the .NET SDK, which only the slow tests install.
+    /// The folder of the .NET SDK.
     pub fn dotnet(&self) -> PathBuf {
-        let folder = self.bin.with_file_name("dotnet").join("lib/dotnet");
+        self.for_slow_tests("dotnet/lib/dotnet")
+    }
+
+    /// The folder of pnpm, Yarn, uv, Poetry, Pipenv, Go and Gradle.
+    pub fn package_managers(&self) -> PathBuf {
+        self.for_slow_tests("package-managers/bin")
+    }
+
+    fn for_slow_tests(&self, path: &str) -> PathBuf {
+        let folder = self.bin.with_file_name(path);
         assert!(
             folder.exists(),
             "{} is missing: run `./dev test --slow`, which installs it",

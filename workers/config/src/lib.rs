@@ -111,6 +111,11 @@ impl Config {
         self.store.path.clone().unwrap_or_else(|| self.data_dir.join("store"))
     }
 
+    /// The variables that the process started with.
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.environment.0
+    }
+
     pub fn model_base_url(&self) -> Option<String> {
         self.agent.base_url.clone().or_else(|| self.environment.get("ANTHROPIC_BASE_URL").map(String::from))
     }

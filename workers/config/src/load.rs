@@ -19,7 +19,7 @@ const TOP_LEVEL_KEYS: [&str; 3] = ["repos", "data_dir", "sandbox"];
 
 /// The process's variables. An empty one counts as unset.
 #[derive(Default)]
-pub struct Environment(BTreeMap<String, String>);
+pub struct Environment(pub(crate) BTreeMap<String, String>);
 
 impl Environment {
     pub fn of_this_process() -> Self {
@@ -178,6 +178,7 @@ impl Config {
             &mut self.linear.webhook_secret_file,
             &mut self.http.alert_token_file,
             &mut agent.api_key_file,
+            &mut agent.auth_token_file,
             &mut agent.oauth_token_file,
         ];
         // A program's bare name is looked up on PATH.

@@ -1,8 +1,9 @@
-//! `sandbox = "off"`, or what the agent's shell is granted.
+//! `sandbox = "off"`, or the sandbox's caps and what it is granted.
 
 use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use bytesize::ByteSize;
 use rig_lifecycle::{names::RepoName, settings_file};
 use serde::Deserialize;
 use toml::Value;
@@ -10,11 +11,31 @@ use url::{Host, Url};
 
 use crate::Config;
 
+/// The sandbox and the agent's CLI take about ten themselves.
+const MIN_PROCESSES: u32 = 16;
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Sandbox {
     pub is_off: bool,
+    /// The caps for one turn. `None` is the default.
+    pub memory: Option<ByteSize>,
+    pub processes: Option<u32>,
+    pub disk: Option<ByteSize>,
     pub(crate) grants: Grants,
+}
+
+/// The `[sandbox]` table. A repo's own has only the grants, since the caps are the worker's.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    hosts: Vec<String>,
+    env: BTreeMap<String, String>,
+    read: Vec<PathBuf>,
+    simulators: bool,
+    memory: Option<Value>,
+    processes: Option<u32>,
+    disk: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -32,14 +53,34 @@ impl TryFrom<Value> for Sandbox {
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
             Value::String(word) if word.eq_ignore_ascii_case("off") => {
-                Ok(Self { is_off: true, grants: Grants::default() })
+                Ok(Self { is_off: true, ..Self::default() })
             }
             Value::Table(table) => {
-                Ok(Self { is_off: false, grants: settings_file::read(table).map_err(|it| it.0)? })
+                let Section { hosts, env, read, simulators, memory, processes, disk } =
+                    settings_file::read(table).map_err(|it| it.0)?;
+                if processes.is_some_and(|count| count < MIN_PROCESSES) {
+                    return Err(format!("`processes` must be {MIN_PROCESSES} or more"));
+                }
+                let (memory, disk) = (size("memory", memory)?, size("disk", disk)?);
+                Ok(Self {
+                    is_off: false,
+                    memory,
+                    processes,
+                    disk,
+                    grants: Grants { hosts, env, read, simulators },
+                })
             }
-            _ => Err(r#"expected "off", or a table with `hosts`, `env`, `read` and `simulators`"#.into()),
+            _ => Err(r#"expected "off", or a table with keys such as `hosts` and `memory`"#.into()),
         }
     }
+}
+
+/// A bare number is refused: whoever writes 4 does not mean bytes.
+fn size(key: &str, typed: Option<Value>) -> Result<Option<ByteSize>, String> {
+    let parse = |typed: Value| typed.as_str()?.trim().parse().ok().filter(|size| *size >= ByteSize::mb(1));
+    typed
+        .map(|typed| parse(typed).ok_or(format!(r#"`{key}` must be a size such as "4GB" or "500MB""#)))
+        .transpose()
 }
 
 impl Config {

@@ -11,8 +11,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
 
-const SECRET_VARIABLES: [&str; 20] = [
+const SECRET_VARIABLES: [&str; 21] = [
     "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -36,6 +37,8 @@ const SECRET_VARIABLES: [&str; 20] = [
 
 pub enum ModelSecret {
     ApiKey(SecretString),
+    /// A gateway's.
+    Bearer(SecretString),
     Subscription(SecretString),
 }
 
@@ -109,8 +112,12 @@ impl Config {
             .with_context(|| format!("an MCP server's `secret` is {variable}, which is not set"))
     }
 
-    /// With both, the key wins, as it does in Claude Code.
+    /// A gateway's token counts only with a gateway, and then wins. A key wins over a subscription, as in Claude Code.
     pub fn model_secret(&self) -> Result<ModelSecret> {
+        let token = self.secret(&self.agent.auth_token_file, &["ANTHROPIC_AUTH_TOKEN"])?;
+        if let Some(token) = token.filter(|_| self.model_base_url().is_some()) {
+            return Ok(ModelSecret::Bearer(token));
+        }
         if let Some(key) = self.secret(&self.agent.api_key_file, &["ANTHROPIC_API_KEY"])? {
             return Ok(ModelSecret::ApiKey(key));
         }
@@ -118,7 +125,7 @@ impl Config {
             .map(ModelSecret::Subscription)
             .context(
                 "Claude Code has nothing to sign in with; set ANTHROPIC_API_KEY, or for a subscription run \
-             `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
+             `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN. A gateway may take ANTHROPIC_AUTH_TOKEN",
             )
     }
 

@@ -83,6 +83,24 @@ fn the_other_urls_follow_from_the_apis() {
 }
 
 #[test]
+fn a_cap_is_a_size_as_people_write_it() {
+    let memory = |typed: &str| {
+        let sandbox: Result<crate::Sandbox, _> = toml::from_str(&format!("memory = {typed}"));
+        sandbox.map(|it| it.memory.unwrap().0).map_err(|error| error.message().to_owned())
+    };
+    for (typed, bytes) in [("'4GB'", 4_000_000_000), ("' 1.5 gb'", 1_500_000_000), ("'512Mi'", 512 << 20)] {
+        assert_eq!(memory(typed), Ok(bytes), "{typed}");
+    }
+    for typed in ["4", "'4'", "'lots'", "'-1GB'"] {
+        assert_eq!(
+            memory(typed),
+            Err(r#"`memory` must be a size such as "4GB" or "500MB""#.into()),
+            "{typed}"
+        );
+    }
+}
+
+#[test]
 fn the_sandbox_is_off_only_where_that_is_written_and_a_repo_adds_to_its_grants() {
     assert!(load("sandbox = 'off'", &[]).0.unwrap().sandbox.is_off);
     let file = "[sandbox]\nhosts = ['*.example.com']\n[repo.'a/b'.sandbox]\nhosts = ['10.0.0.7:4873']\nread = ['sdk']";

@@ -1,16 +1,23 @@
 //! A worker: runs one role's turns, from the shared queues and from its own.
 
-use std::{fs, path::Path, sync::Arc, time::Duration};
+use std::{
+    fs,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
-use rig_agent::{Access, Home, Limits, Model, ModelKey, Sandbox, Server};
+use rig_agents::{Claude, ClaudeSettings, Credential, Server};
 use rig_config::{Config, Grants, McpServer, ModelSecret};
-use rig_effects::{Duty, RoleSettings, Signing, fleet_status};
+use rig_effects::{Duty, Home, RoleSettings, Signing, fleet_status};
 use rig_lifecycle::{
     choice,
     names::{Platform, REVIEW_QUEUE},
 };
 use rig_proto::Agent;
+use rig_sandbox::{Access, Caps, Settings, Target};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use tokio_util::sync::CancellationToken;
@@ -29,7 +36,7 @@ use crate::{
 pub struct Worker {
     agent: Agent,
     home: Home,
-    model: Model,
+    claude: Claude,
     settings: RoleSettings,
 }
 
@@ -83,7 +90,7 @@ impl Worker {
             Role::MacosDev => (Platform::Macos.dev_queue(), "macos", "dev", "macos"),
             Role::Review => (REVIEW_QUEUE, "review", "review", own_platform),
         };
-        let (model, sandbox) = (model(config)?, Arc::new(sandbox(config)?));
+        let claude = claude_settings(config)?;
         let name = match name {
             Some(name) => name,
             None => format!("{}-{suffix}", host_name(&config.data_dir)?),
@@ -92,9 +99,10 @@ impl Worker {
             (1..=100).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_name_character),
             "`{name}` cannot be a worker's name; use up to 100 letters, digits, dots, dashes and underscores"
         );
-        let home = Home::open(&config.data_dir.join("workers").join(&name), sandbox).await?;
+        let (home, program) = open_home(config, &config.data_dir.join("workers").join(&name)).await?;
+        let claude = Claude::new(program, claude)?;
         if let Some(key) = config.commits.signing_key_file.as_ref().filter(|_| role == "dev") {
-            rig_agent::check_signing_key(key).await?;
+            rig_git::check_signing_key(key).await?;
         }
         if config.sandbox.is_off {
             tracing::warn!(
@@ -110,7 +118,7 @@ impl Worker {
             slots: config.worker.slots.get().try_into()?,
             ..Agent::default()
         };
-        Ok(Self { agent, home, model, settings })
+        Ok(Self { agent, home, claude, settings })
     }
 
     pub fn also_serve(&mut self, platform: Platform) {
@@ -126,9 +134,8 @@ impl Worker {
         temporal: Temporal,
         drain: CancellationToken,
     ) -> Result<()> {
-        let (Self { agent, home, model, settings }, duty) =
+        let (Self { agent, home, claude, settings }, duty) =
             (self, Arc::new(Duty::new(config.worker.slots.get())));
-        let access = |Grants { hosts, env, read, simulators }| Access { hosts, env, read, simulators };
         let commits = &config.commits;
         let effects = Arc::new(rig_effects::Worker {
             name: agent.name.clone(),
@@ -136,7 +143,7 @@ impl Worker {
             store,
             temporal,
             home,
-            model,
+            agent: Box::new(claude),
             role: settings,
             letterboxes: Default::default(),
             rates: config.rates.clone(),
@@ -185,28 +192,48 @@ pub fn role_settings(config: &Config, role: choice::Role) -> Result<RoleSettings
     Ok(RoleSettings { choice: config.agent.choice(role), instructions: own.instructions.clone(), servers })
 }
 
-pub fn sandbox(config: &Config) -> Result<Sandbox> {
-    let closed_hosts = [clients::target(config)?.host(), config.api.url().host_str().unwrap_or_default()]
-        .map(String::from)
-        .into();
-    Sandbox::new(
-        &config.agent.claude,
-        Limits { is_off: config.sandbox.is_off, private: config.private_paths(), closed_hosts },
-    )
+pub fn access(Grants { hosts, env, read, simulators }: Grants) -> Access {
+    Access { hosts, env, read, simulators }
 }
 
-pub fn model(config: &Config) -> Result<Model> {
-    let key = match config.model_secret()? {
-        ModelSecret::ApiKey(key) => ModelKey::ApiKey(key),
-        ModelSecret::Subscription(token) => ModelKey::Subscription(token),
+/// Takes the folder, and checks that the sandbox works and that Claude Code starts in it. Also answers with the
+/// worker's own link to Claude Code.
+pub async fn open_home(config: &Config, folder: &Path) -> Result<(Home, PathBuf)> {
+    let sandbox = &config.sandbox;
+    let settings = Settings {
+        is_off: sandbox.is_off,
+        private: config.private_paths(),
+        own_servers: own_servers(config)?,
+        caps: Caps::new(sandbox.memory, sandbox.processes, sandbox.disk, config.worker.slots.get()),
+        environment: config.variables().clone(),
     };
-    let agent = &config.agent;
+    let home = Home::open(folder, settings).await?;
+    let program = Claude::install(&config.agent.claude, &home.programs_folder(), &home.host).await?;
+    Ok((home, program))
+}
 
-    Ok(Model {
-        key,
+fn own_servers(config: &Config) -> Result<Vec<Target>> {
+    let Config { api, dashboard, http, store, temporal, worker, .. } = config;
+    let sockets = [api.listen, http.listen, (Ipv4Addr::LOCALHOST, temporal.ui_port).into()];
+    let mut addresses: Vec<_> = sockets.iter().chain(&worker.listen).map(ToString::to_string).collect();
+    addresses.push(clients::target(config)?.authority().to_owned());
+    let urls =
+        [Some(api.url()), dashboard.url.clone(), dashboard.temporal_url.clone(), store.endpoint.clone()];
+    let by_url = urls.iter().flatten().filter_map(Target::of);
+    Ok(addresses.iter().filter_map(|address| Target::parse(address)).chain(by_url).collect())
+}
+
+pub fn claude_settings(config: &Config) -> Result<ClaudeSettings> {
+    let credential = match config.model_secret()? {
+        ModelSecret::ApiKey(key) => Credential::ApiKey(key),
+        ModelSecret::Bearer(token) => Credential::Bearer(token),
+        ModelSecret::Subscription(token) => Credential::Subscription(token),
+    };
+    Ok(ClaudeSettings {
+        credential,
         base_url: config.model_base_url(),
-        fallback: agent.fallback_model.clone(),
-        max_calls: agent.max_model_calls.get(),
+        fallback: config.agent.fallback_model.clone(),
+        max_calls: config.agent.max_model_calls.get(),
     })
 }
 

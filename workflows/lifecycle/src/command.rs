@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     choice::{Effort, ModelName},
+    hosts::{MAX_ALLOWED_HOSTS, read_host},
     until::MAX_TYPED_BYTES,
     words::clip,
 };
@@ -27,6 +28,7 @@ pub enum Command {
     /// With what follows the word, which the machine reads when it knows the time.
     Park(String),
     Adopt,
+    Allow(Vec<String>),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -57,6 +59,11 @@ pub fn address(comment: &str, bot: Option<&str>) -> Address {
         ["/rig", "pause"] => Command::Pause,
         ["/rig", "park", ref until @ ..] => Command::Park(clip(&until.join(" "), MAX_TYPED_BYTES + 1)),
         ["/rig", "adopt"] => Command::Adopt,
+        ["/rig", "allow", ref hosts @ ..]
+            if !hosts.is_empty() && hosts.iter().all(|it| read_host(it).is_some()) =>
+        {
+            Command::Allow(hosts.iter().filter_map(|it| read_host(it)).take(MAX_ALLOWED_HOSTS + 1).collect())
+        }
         ["/rig", "resume"] => Command::Resume,
         ["/rig", "cancel"] => Command::Cancel,
         ["/rig", "review"] => Command::Review,
@@ -96,6 +103,9 @@ mod tests {
     #[test]
     fn comments_are_told_apart() {
         let approve = |sha: Option<&str>| Address::Command(Command::Approve(sha.map(String::from)));
+        let allow = |hosts: &[&str]| {
+            Address::Command(Command::Allow(hosts.iter().map(|it| it.to_string()).collect()))
+        };
         for (comment, expected) in [
             ("/rig approve", approve(None)),
             ("  /Rig APPROVE.\r\nThanks!", approve(None)),
@@ -105,6 +115,14 @@ mod tests {
             ("/rig cancel the second request", Address::Agent),
             ("/rig override ci", Address::Command(Command::OverrideCi)),
             ("/rig model `Opus`", Address::Command(Command::Model("opus".parse().ok()))),
+            ("/rig allow Example.com.", allow(&["example.com"])),
+            (
+                "/rig allow `a.example.com`, https://b.example.com:8443/x",
+                allow(&["a.example.com", "b.example.com:8443"]),
+            ),
+            ("/rig allow retries", Address::Agent),
+            ("/rig allow *.com", Address::Agent),
+            ("/rig allow example.com in the CORS list", Address::Agent),
             ("/rig model --help", Address::Agent),
             ("/rig model the data first", Address::Agent),
             ("Could you, @Rig-Dev, rename it?", Address::Agent),

@@ -9,6 +9,7 @@ pub mod digest;
 pub mod fleet;
 pub mod gate;
 pub mod guidance;
+pub mod hosts;
 pub mod incident;
 pub mod issue;
 pub mod marker;

@@ -15,6 +15,24 @@ pub const POLICY_PATH: &str = ".github/rig.toml";
 const MAX_SETUP_BYTES: usize = 400;
 const MAX_SMOKE_CHECKS: usize = 10;
 
+/// What instructs or configures a coding agent, wherever it lies. A change to one steers every later change.
+const AGENT_FILES: [&str; 14] = [
+    ".agents",
+    ".claude",
+    ".claude-plugin",
+    ".codex",
+    ".cursor",
+    ".cursorrules",
+    ".gemini",
+    ".mcp.json",
+    ".windsurfrules",
+    "agents.md",
+    "agents.override.md",
+    "claude.local.md",
+    "claude.md",
+    "gemini.md",
+];
+
 const LOCK_FILES: [&str; 10] = [
     "*.lock",
     "bun.lockb",
@@ -119,7 +137,10 @@ impl Policy {
 
     /// Whether a change to this file needs a person even with `approval = "auto"`.
     pub fn protects(&self, path: &str) -> bool {
-        path.to_lowercase().starts_with(".github/") || self.protected_paths.contains(path)
+        let lowercase = path.to_lowercase();
+        lowercase.starts_with(".github/")
+            || lowercase.split('/').any(|part| AGENT_FILES.contains(&part))
+            || self.protected_paths.contains(path)
     }
 
     pub fn ignores_check(&self, name: &str) -> bool {
@@ -260,7 +281,16 @@ mod tests {
         for path in [".github/rig.toml", "infra/a/b.tf", "x/infra/b", "db/1.sql", "a/b/KEY.pem"] {
             assert!(policy.protects(path), "{path}");
         }
-        for path in ["infrastructure.md", "db/old/1.sql", "x/db/1.sql"] {
+        for path in ["CLAUDE.md", "web/AGENTS.md", ".claude/skills/a/SKILL.md", "web/.claude", ".mcp.json"] {
+            assert!(policy.protects(path), "{path}");
+        }
+        for path in [
+            "docs/about-claude.md",
+            ".vscode/settings.json",
+            "infrastructure.md",
+            "db/old/1.sql",
+            "x/db/1.sql",
+        ] {
             assert!(!policy.protects(path), "{path}");
         }
     }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use rig_agent::{LargeFile, Snapshot, Workspace};
+use rig_git::{LargeFile, Snapshot, WorkingCopy};
 use rig_lifecycle::{
     calls::Turn,
     names::{Attempt, Key, Sha},
@@ -24,8 +24,6 @@ const LARGE_FILES: &str = "lfs";
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     turn: u32,
-    /// What Claude Code says the session has cost, which is a running total.
-    session_cost_usd: f64,
     /// The head, and the commit of the working tree.
     work: Option<(Sha, Sha)>,
     /// By the name of each part.
@@ -39,7 +37,6 @@ pub(super) struct Place(pub u32, pub u32);
 pub(super) struct Checkpoint {
     pub transcript: Vec<u8>,
     pub work: Option<Snapshot>,
-    pub session_cost_usd: f64,
 }
 
 /// Those of one attempt.
@@ -82,10 +79,9 @@ impl Checkpoints<'_> {
 
     /// Keeps beside it only the one that the workflow knows of, which it may still ask for.
     pub async fn save(&self, turn: &Turn, count: u32, checkpoint: Checkpoint) -> Result<()> {
-        let (place, Checkpoint { transcript, work, session_cost_usd }) =
-            (Place(turn.epoch, count), checkpoint);
+        let (place, Checkpoint { transcript, work }) = (Place(turn.epoch, count), checkpoint);
         let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
-        let mut manifest = Manifest { turn: turn.number, session_cost_usd, work, sha256: BTreeMap::new() };
+        let mut manifest = Manifest { turn: turn.number, work, sha256: BTreeMap::new() };
         for (name, bytes) in [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack))) {
             manifest.sha256.insert(name.into(), hex::encode(Sha256::digest(&bytes)));
             self.store.put_bytes(&self.part(place, name), bytes).await?;
@@ -101,7 +97,7 @@ impl Checkpoints<'_> {
 
     /// `None` if a part is missing or damaged.
     pub async fn load(&self, place: Place) -> Result<Option<Checkpoint>> {
-        let Some(Manifest { session_cost_usd, work, sha256, .. }) = self.manifest(place).await? else {
+        let Some(Manifest { work, sha256, .. }) = self.manifest(place).await? else {
             return Ok(None);
         };
         let mut parts = BTreeMap::new();
@@ -118,13 +114,13 @@ impl Checkpoints<'_> {
             uncommitted,
             pack,
         });
-        Ok(parts.remove(TRANSCRIPT).map(|transcript| Checkpoint { transcript, work, session_cost_usd }))
+        Ok(parts.remove(TRANSCRIPT).map(|transcript| Checkpoint { transcript, work }))
     }
 
-    pub async fn save_large_files(&self, workspace: &Workspace) -> Result<()> {
+    pub async fn save_large_files(&self, git: &WorkingCopy<'_>) -> Result<()> {
         let saved = self.large_file_ids().await?;
-        for id in workspace.new_large_files().await?.into_iter().filter(|id| !saved.contains(id)) {
-            let file = workspace.large_file(&id).await?;
+        for id in git.new_large_files().await?.into_iter().filter(|id| !saved.contains(id)) {
+            let file = git.large_file(&id).await?;
             self.store.put_bytes(&self.key(&format!("{LARGE_FILES}/{}", file.id)), file.bytes).await?;
         }
         Ok(())

@@ -1,12 +1,16 @@
 //! The course of a turn, whatever its role.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use rig_agent::Committer;
+use rig_git::Committer;
 use rig_lifecycle::{
     calls::{Aside, Cap, FleetStatus, Turn, TurnEnd, TurnReport},
+    gate::Names,
     names::{Key, digest, session_key},
 };
 use rig_proto::{Signal, SignalPayload};
+use rig_sandbox::AllowedHosts;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -59,10 +63,13 @@ impl Worker {
             Ok(usd) => usd,
             Err(deferral) => return Ok((None, TurnEnd::Deferred(deferral))),
         };
-        let letterbox = self.letterboxes.open(&turn.attempt);
+        let allowed_hosts = AllowedHosts::default();
+        allowed_hosts.set(J::allowed_hosts(&call));
+        let letterbox = self.letterboxes.open(&turn.attempt, allowed_hosts.clone());
         self.store.put(&session_key(turn.attempt.session_id()), &turn.attempt).await?;
         self.announce(&turn, &workflow).await?;
-        let Some(bench) = stop.run_until_cancelled(self.bench(&turn)).await.transpose()? else {
+        let Some(bench) = stop.run_until_cancelled(self.bench(&turn, allowed_hosts)).await.transpose()?
+        else {
             return Ok((None, TurnEnd::Interrupted));
         };
         // Again under the lock: an earlier try that Temporal gave up on may only now have finished.
@@ -86,11 +93,11 @@ impl Worker {
         }
 
         let run = bench.run(&job, &turn, &start, usd_left_today, letterbox, stop).await?;
-        let cost_usd = run.cost_usd;
+        let cost_usd = run.ran.spent.usd;
         if self.is_superseded(&turn).await? {
             return Ok((None, TurnEnd::Interrupted));
         }
-        if !run.ran.usage.is_empty()
+        if !run.ran.spent.usage.is_empty()
             && let Err(error) = self.report_recovery(&fleet).await
         {
             tracing::warn!("{error:#}");
@@ -139,6 +146,26 @@ impl Worker {
         self.store.put(&turn.attempt.key(format!("asides/{name}")), &(turn.number, aside)).await
     }
 
+    /// Each host is named once in an attempt. One that an aside has no room for is named when it is next refused.
+    pub(super) async fn note_refused_hosts(&self, turn: &Turn, hosts: BTreeSet<String>) -> Result<()> {
+        let key = |host: &str| turn.attempt.key(format!("refused/{}", digest(host)));
+        let mut new = Vec::new();
+        for host in hosts {
+            if !self.store.has(&key(&host)).await? {
+                new.push(host);
+            }
+        }
+        let names: Names = new.iter().collect();
+        let named = names.first.len();
+        if named > 0 {
+            self.note_aside(turn, Aside::RefusedHosts(names)).await?;
+        }
+        for host in &new[..named] {
+            self.store.put(&key(host), &true).await?;
+        }
+        Ok(())
+    }
+
     async fn asides(&self, turn: &Turn) -> Result<Vec<Aside>> {
         let mut asides = Vec::new();
         for name in self.store.names_under(&turn.attempt.key("asides")).await? {
@@ -149,18 +176,23 @@ impl Worker {
         Ok(asides)
     }
 
-    async fn bench<'a>(&'a self, Turn { attempt, .. }: &'a Turn) -> Result<Bench<'a>> {
+    async fn bench<'a>(
+        &'a self,
+        Turn { attempt, .. }: &'a Turn,
+        allowed_hosts: AllowedHosts,
+    ) -> Result<Bench<'a>> {
         let repo = &attempt.item.repo;
         let (name, email) = self.github.repo(repo).committer().await?;
         let (committer, mirror) = (Committer { name, email }, self.home.mirror(repo.id).await?);
         let access = self.access_to(repo).clone();
-        let workspace = self.home.workspace(attempt, &mirror, committer.clone(), access).await?;
+        let workspace = self.home.workspace(attempt, &mirror, &committer, access).await?;
         Ok(Bench {
             worker: self,
             workspace,
             mirror,
             checkpoints: Checkpoints { store: &self.store, attempt },
             committer,
+            allowed_hosts,
         })
     }
 

@@ -1,16 +1,15 @@
 //! The dev agent's turn.
 
 use anyhow::{Context, Result};
-use rig_agent::{Committer, Snapshot};
+use rig_git::{Committer, Snapshot};
 use rig_lifecycle::{
     calls::{
-        Answer, Aside, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Note, Turn,
-        TurnReport,
+        Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Note, Turn, TurnReport,
     },
     choice::Role,
     names::{Key, Sha},
     until::MAX_TYPED_BYTES,
-    words::{Proposal, clip, code_block, defuse},
+    words::{Proposal, clip, defuse},
 };
 use rig_store::Store;
 use schemars::JsonSchema;
@@ -18,14 +17,16 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, context, guides,
+    Worker, context,
+    environment::Environment,
+    guides,
     job::{Bench, Brief, Job, Memory},
     prompt,
     recap::recap,
     sources::Sources,
     tools::DevTools,
 };
-use crate::keys::brief_key;
+use crate::{dependencies::Tried, keys::brief_key};
 
 /// How the turn ended.
 #[derive(Deserialize, JsonSchema)]
@@ -72,8 +73,6 @@ const MAX_FOLLOW_UPS: usize = 3;
 struct DevJob {
     call: DevTurn,
     sources: Sources,
-    /// What went wrong while the workspace was furnished, in words for the agent.
-    troubles: Vec<String>,
 }
 
 impl Worker {
@@ -97,24 +96,8 @@ impl DevJob {
         Ok((!is_pushed && !is_empty).then_some(head))
     }
 
-    /// On the base's code, and before any of the agent's is in the clone.
-    async fn fetch_dependencies(&mut self, bench: &Bench<'_>) -> Result<()> {
-        let (script, turn) = (&self.sources.dependencies.script, &self.call.turn);
-        if !script.is_empty()
-            && let Err(output) = bench.workspace.fetch_dependencies(script).await?
-        {
-            let key = turn.attempt.key(format!("setup-{}", self.sources.dependencies.digest));
-            bench.worker.store.put(&key, &code_block("text", &output)).await?;
-            bench.worker.note_aside(turn, Aside::SetupFailed(key)).await?;
-            self.troubles.push(prompt::setup_failed(&bench.worker.store.mask().text(&output)));
-            // Matches no base, so that the next turn tries again.
-            self.sources.dependencies.digest.push_str("-failed");
-        }
-        Ok(())
-    }
-
     async fn take_out(&self, bench: &Bench<'_>) -> Result<Snapshot> {
-        let snapshot = bench.workspace.snapshot(&self.sources.base_tip).await?;
+        let snapshot = bench.git().snapshot(&self.sources.base_tip).await?;
         bench.mirror.import(&snapshot.pack, &snapshot.uncommitted).await?;
         Ok(snapshot)
     }
@@ -129,7 +112,7 @@ impl DevJob {
         let on_github: Vec<_> =
             [&self.sources.base_tip].into_iter().chain(&self.sources.branch_tip).collect();
         let signed = bench.mirror.sign(&snapshot.head, &on_github, &signing.key, &committer).await?;
-        bench.workspace.replace_head(&signed).await?;
+        bench.git().replace_head(&signed).await?;
         self.take_out(bench).await
     }
 
@@ -155,6 +138,8 @@ impl DevJob {
             Note::Woke => {
                 format!("What you parked this for has come. {}", prompt::base_is_merged_in(&self.call.base))
             }
+            Note::OverCap(cap) => prompt::over_cap(*cap, bench.worker.home.host.caps()),
+            Note::HostAllowed => prompt::hosts_allowed(&self.call.allowed_hosts),
             Note::UnreadablePark => prompt::UNREADABLE_PARK.to_owned(),
         })
     }
@@ -175,8 +160,12 @@ impl Job for DevJob {
         call.turn.attempt.item.to_string()
     }
 
+    fn allowed_hosts(call: &DevTurn) -> Vec<String> {
+        call.allowed_hosts.clone()
+    }
+
     async fn fetch(call: DevTurn, bench: &Bench<'_>) -> Result<Self> {
-        Ok(Self { sources: Sources::fetch(&call, bench).await?, call, troubles: Vec::new() })
+        Ok(Self { sources: Sources::fetch(&call, bench).await?, call })
     }
 
     fn base_tip(&self) -> &Sha {
@@ -187,40 +176,44 @@ impl Job for DevJob {
         self.sources.dependencies.digest.clone()
     }
 
-    async fn furnish(&mut self, bench: &Bench<'_>, work: Option<Snapshot>) -> Result<()> {
-        let Bench { workspace, mirror, checkpoints, .. } = bench;
-        workspace.check_out(&self.sources.checkout(&self.call), &self.sources.foundation).await?;
-        workspace.check_out_submodules(&self.sources.submodules).await?;
-        self.fetch_dependencies(bench).await?;
-        let missing = self.sources.submodules.iter().filter_map(|it| Some((&it.path, it.trouble.as_ref()?)));
-        self.troubles.extend(missing.map(|(path, why)| prompt::submodule_is_missing(path, why)));
+    async fn furnish(&self, bench: &Bench<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
+        let Bench { mirror, checkpoints, .. } = bench;
+        let fetched = bench.install(&self.call, &self.sources).await?;
         if let Some(work) = work {
             mirror.import(&work.pack, &work.uncommitted).await?;
             for id in checkpoints.large_file_ids().await? {
                 mirror.add_large_file(&checkpoints.large_file(&id).await?)?;
             }
-            return workspace.reset(&self.call.branch, &work.head, &work.uncommitted).await;
+            bench.git().reset(&self.call.branch, &work.head, &work.uncommitted).await?;
+            return Ok(fetched);
         }
         let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
-        // git would read once more each file that is as new as its index.
-        if *head == self.sources.foundation && self.sources.dependencies.script.is_empty() {
-            return Ok(());
+        // A clone that is right already is left alone, or git would read each of its new files once more.
+        if *head != self.sources.foundation || !fetched.is_empty() {
+            bench.git().reset(&self.call.branch, head, head).await?;
         }
-        workspace.reset(&self.call.branch, head, head).await
+        Ok(fetched)
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory) -> Result<Brief> {
+    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
         let checkout = self.sources.checkout(&self.call);
-        bench.workspace.check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
-        bench.workspace.follow_branch(&checkout).await?;
+        bench.git().check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
+        bench.git().follow_branch(&checkout).await?;
         if self.call.notes.iter().any(Note::needs_the_base) {
-            bench.workspace.begin_merge(checkout.base).await?;
+            bench.git().begin_merge(checkout.base).await?;
         }
-        bench.workspace.check_out_submodules(&self.sources.submodules).await?;
+        bench.git().check_out_submodules(&self.sources.submodules).await?;
 
         let (mut parts, mut images) =
             (vec![prompt::opening(&self.call, memory == Memory::Whole)], Vec::new());
-        parts.append(&mut self.troubles);
+        let mask = bench.worker.store.mask();
+        parts.extend(
+            fetched
+                .iter()
+                .filter_map(|it| Some(prompt::setup_failed(&it.step.reason, &mask.text(it.failure()?)))),
+        );
+        let missing = self.sources.submodules.iter().filter_map(|it| Some((&it.path, it.trouble.as_ref()?)));
+        parts.extend(missing.map(|(path, why)| prompt::submodule_is_missing(path, why)));
         if memory != Memory::Whole {
             parts.extend(context::of_the_family(&bench.worker.store, &self.call.turn.attempt).await?);
         }
@@ -235,7 +228,15 @@ impl Job for DevJob {
             parts.push(self.words_for(note, bench, &mut images).await?);
         }
         let guides = guides::for_developer(&bench.mirror, &self.sources.base_tip).await?;
-        let place = prompt::surroundings(&bench.worker.access_to(&self.call.turn.attempt.item.repo).hosts);
+        let place = Environment {
+            dependencies: fetched,
+            listed_hosts: &bench.workspace.access().hosts,
+            allowed_hosts: &self.call.allowed_hosts,
+            is_unconfined: bench.worker.home.host.is_off(),
+            caps: bench.worker.home.host.caps(),
+            max_minutes: self.call.turn.max_minutes,
+        }
+        .describe();
         Ok(Brief {
             instructions: format!("{}\n{place}\n{guides}", include_str!("dev.md")),
             message: parts.join("\n\n"),
@@ -252,10 +253,10 @@ impl Job for DevJob {
     async fn snapshot(&self, bench: &Bench<'_>, is_last: bool) -> Result<Option<Snapshot>> {
         let snapshot = match is_last {
             true => self.take_out_signed(bench).await?,
-            false => bench.workspace.snapshot(&self.sources.base_tip).await?,
+            false => bench.git().snapshot(&self.sources.base_tip).await?,
         };
         if self.sources.has_large_files {
-            bench.checkpoints.save_large_files(&bench.workspace).await?;
+            bench.checkpoints.save_large_files(&bench.git()).await?;
         }
         Ok(Some(snapshot))
     }

@@ -1,7 +1,7 @@
 //! The repo's own instructions, taken from the base so that a branch cannot write its own.
 
 use anyhow::Result;
-use rig_agent::Mirror;
+use rig_git::Mirror;
 use rig_lifecycle::{
     names::{Repo, Sha},
     words::cut,

@@ -4,11 +4,12 @@ use std::{collections::HashMap, sync::Mutex};
 
 use anyhow::Result;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use rig_agent::Message;
+use rig_agents::Message;
 use rig_lifecycle::{
     calls::{Feedback, HandOver, Image, Note},
     names::{Attempt, Key},
 };
+use rig_sandbox::AllowedHosts;
 use uuid::Uuid;
 
 use super::{Worker, prompt};
@@ -18,23 +19,25 @@ const MAX_IMAGE_BYTES: usize = 12_000_000;
 
 /// The way to each running turn, by its session.
 #[derive(Default)]
-pub struct Letterboxes(Mutex<HashMap<Uuid, UnboundedSender<Key>>>);
+pub struct Letterboxes(Mutex<HashMap<Uuid, (UnboundedSender<Key>, AllowedHosts)>>);
 
 impl Letterboxes {
-    pub(super) fn open(&self, attempt: &Attempt) -> UnboundedReceiver<Key> {
+    pub(super) fn open(&self, attempt: &Attempt, allowed_hosts: AllowedHosts) -> UnboundedReceiver<Key> {
         let ((sender, receiver), mut all) = (unbounded(), self.0.lock().expect("never poisoned"));
-        all.retain(|_, sender| !sender.is_closed());
-        all.insert(attempt.session_id(), sender);
+        all.retain(|_, (sender, _)| !sender.is_closed());
+        all.insert(attempt.session_id(), (sender, allowed_hosts));
         receiver
     }
 }
 
 impl Worker {
     /// Any other kind of note needs the clone made ready, and so waits for the next turn.
-    pub(crate) fn hand_over(&self, HandOver { attempt, notes }: HandOver) {
+    pub(crate) fn hand_over(&self, HandOver { attempt, notes, allowed_hosts }: HandOver) {
         let all = self.letterboxes.0.lock().expect("never poisoned");
+        let Some((turn, hosts)) = all.get(&attempt.session_id()) else { return };
+        hosts.set(allowed_hosts);
         for note in notes {
-            if let (Some(turn), Note::Stored(key)) = (all.get(&attempt.session_id()), note) {
+            if let Note::Stored(key) = note {
                 turn.unbounded_send(key).ok();
             }
         }

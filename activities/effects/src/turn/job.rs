@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rig_agent::{Checkout, Committer, Mirror, Snapshot, Tools, Workspace};
+use rig_agents::Tools;
+use rig_git::{Checkout, Committer, Mirror, Snapshot, WorkingCopy};
 use rig_lifecycle::{
     calls::{Image, Turn},
     choice::Role,
     names::{Attempt, Key, Sha},
 };
+use rig_sandbox::{AllowedHosts, Routes, Workspace};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Worker, checkpoint::Checkpoints};
+use crate::dependencies::Tried;
 
 /// A session's folders, locked for one turn.
 pub(super) struct Bench<'a> {
@@ -21,9 +24,19 @@ pub(super) struct Bench<'a> {
     pub mirror: Arc<Mirror>,
     pub checkpoints: Checkpoints<'a>,
     pub committer: Committer,
+    pub allowed_hosts: AllowedHosts,
 }
 
 impl Bench<'_> {
+    pub fn git(&self) -> WorkingCopy<'_> {
+        WorkingCopy(&self.workspace)
+    }
+
+    /// Those of a role that builds.
+    pub fn routes(&self) -> Routes {
+        Routes::for_building(&self.workspace.access().hosts, self.allowed_hosts.clone())
+    }
+
     /// For a role that only reads.
     pub async fn show(&self, base: &str, base_tip: &Sha, commit: &Sha) -> Result<()> {
         const BRANCH: &str = "under-review";
@@ -35,8 +48,8 @@ impl Bench<'_> {
             last_push: None,
             has_large_files: false,
         };
-        self.workspace.check_out(&checkout, commit).await?;
-        self.workspace.reset(BRANCH, commit, commit).await
+        self.git().check_out(&checkout, commit).await?;
+        self.git().reset(BRANCH, commit, commit).await
     }
 
     /// Answers with its tip.
@@ -54,7 +67,7 @@ pub(super) struct Brief {
     pub instructions: String,
     pub message: String,
     pub images: Vec<Image>,
-    pub tools: Option<Box<dyn Tools + Send>>,
+    pub tools: Option<Box<dyn Tools>>,
 }
 
 /// What the agent remembers when its turn begins.
@@ -78,6 +91,10 @@ pub(super) trait Job: Send + Sync + Sized {
 
     fn turn_of(call: &Self::Call) -> &Turn;
     fn workflow_id(call: &Self::Call) -> String;
+    /// What writers have opened with `/rig allow`.
+    fn allowed_hosts(_: &Self::Call) -> Vec<String> {
+        Vec::new()
+    }
     /// Where a finished turn is kept.
     fn outcome_key(call: &Self::Call) -> Key {
         let turn = Self::turn_of(call);
@@ -92,11 +109,17 @@ pub(super) trait Job: Send + Sync + Sized {
         String::new()
     }
     /// Fills an empty workspace, with a checkpoint's work if there is any. A role that only reads checks out in `brief`.
-    fn furnish(&mut self, _: &Bench, _: Option<Snapshot>) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
+    /// Answers with how fetching the dependencies went.
+    fn furnish(&self, _: &Bench, _: Option<Snapshot>) -> impl Future<Output = Result<Vec<Tried>>> + Send {
+        async { Ok(Vec::new()) }
     }
     /// Brings the clone up to date, and writes what the agent is told.
-    fn brief(&mut self, bench: &Bench, memory: Memory) -> impl Future<Output = Result<Brief>> + Send;
+    fn brief(
+        &mut self,
+        bench: &Bench,
+        memory: Memory,
+        fetched: &[Tried],
+    ) -> impl Future<Output = Result<Brief>> + Send;
     /// The clone's work, if the role makes any. The last is made ready to be pushed.
     fn snapshot(&self, _: &Bench, _is_last: bool) -> impl Future<Output = Result<Option<Snapshot>>> + Send {
         async { Ok(None) }

@@ -13,6 +13,7 @@ use super::{
     Worker,
     job::{Bench, Brief, Job, Memory},
 };
+use crate::dependencies::Tried;
 
 struct LearnJob {
     call: LearnTurn,
@@ -52,7 +53,7 @@ impl Job for LearnJob {
         &self.base_tip
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, _: Memory) -> Result<Brief> {
+    async fn brief(&mut self, bench: &Bench<'_>, _: Memory, _: &[Tried]) -> Result<Brief> {
         bench.show(&self.call.study.base, &self.base_tip, &self.base_tip).await?;
         let message = bench.worker.store.get(&self.call.study.evidence).await?;
         Ok(Brief { instructions: include_str!("learn.md").into(), message, images: Vec::new(), tools: None })

@@ -1,6 +1,6 @@
 //! What each run of a session cost. The records outlive the session.
 //!
-//! A run notes its tokens after every model call, so that whoever comes next can price it if it is killed.
+//! A run notes its tokens after every model call, so that whoever comes next can enter them if its worker is killed.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,7 @@ use rig_lifecycle::{
     names::{Attempt, Item, Key},
     rates::Usage,
 };
+use rig_sandbox::Spent;
 use rig_store::Store;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -34,9 +35,15 @@ pub struct Record {
     pub ended: Timestamp,
     pub tokens: Usage,
     pub cost_usd: f64,
-    /// Priced by rig's own rates, since Claude Code gave no figure.
+    /// Its worker died, so the end of its last call to the model may be missing.
     pub was_killed: bool,
     pub on_subscription: bool,
+}
+
+impl Record {
+    pub(super) fn with(&self, Spent { usage, usd }: Spent) -> Self {
+        Self { ended: Timestamp::now(), tokens: usage, cost_usd: usd, ..self.clone() }
+    }
 }
 
 fn key(attempt: &Attempt, epoch: u32, name: &str) -> Key {
@@ -64,12 +71,12 @@ impl Worker {
         &self,
         turn: &Turn,
         blank: &Record,
-        mut usage: watch::Receiver<Usage>,
+        mut spent: watch::Receiver<Spent>,
     ) -> ! {
         let mut count = 0;
-        while usage.changed().await.is_ok() {
+        while spent.changed().await.is_ok() {
             count += 1;
-            let tally = self.priced_by_rates(blank, usage.borrow_and_update().clone());
+            let tally = Record { was_killed: true, ..blank.with(spent.borrow_and_update().clone()) };
             if let Err(error) = self
                 .store
                 .put(&key(&turn.attempt, turn.epoch, &format!("{TALLIES}/{count:06}")), &tally)
@@ -81,26 +88,17 @@ impl Worker {
         std::future::pending().await
     }
 
-    pub(super) fn priced_by_rates(&self, blank: &Record, tokens: Usage) -> Record {
-        Record {
-            ended: Timestamp::now(),
-            cost_usd: self.rates.price(&tokens),
-            tokens,
-            was_killed: true,
-            ..blank.clone()
-        }
-    }
-
     pub(super) async fn record(&self, turn: &Turn, record: &Record) -> Result<()> {
         self.store.put(&key(&turn.attempt, turn.epoch, RECORD), record).await
     }
 
-    /// Claude Code gives one figure for a run. Its models share that as they would at rig's own rates.
+    /// A record has one figure for its run, which its models share by the price of their tokens.
     async fn enter(&self, cause: &Key, record: &Record) -> Result<()> {
-        let at_our_rates = self.rates.price(&record.tokens);
+        let at_our_rates: f64 =
+            record.tokens.iter().map(|(model, it)| self.rates.price_call(model, it, 0)).sum();
         for (model, tokens) in &record.tokens {
             let share = match at_our_rates > 0.0 {
-                true => self.rates.price(&[(model.clone(), *tokens)].into()) / at_our_rates,
+                true => self.rates.price_call(model, tokens, 0) / at_our_rates,
                 false => 1.0 / record.tokens.len() as f64,
             };
             let spending = Spending {

@@ -28,7 +28,12 @@ impl Worker {
         }
     }
     pub(super) fn admit(&self, fleet: &FleetStatus, workflow: &str) -> Result<f64, Deferral> {
-        fleet.admit(&self.model.key.digest(), self.model.key.is_subscription(), workflow, Timestamp::now())
+        fleet.admit(
+            &self.agent.credential().digest(),
+            self.agent.credential().is_subscription(),
+            workflow,
+            Timestamp::now(),
+        )
     }
 
     /// Holds all work on this worker's credential. The fleet says which workflow tells a person.
@@ -39,7 +44,7 @@ impl Worker {
             _ => now + self.timing.poll * POLLS_BEFORE_A_RECHECK,
         };
         let (credential, outage) = (
-            self.model.key.digest(),
+            self.agent.credential().digest(),
             Outage { shortage: shortage.clone(), until, herald: workflow.to_owned() },
         );
         tell_fleet(&self.temporal, &Report::Refused { credential, outage }).await?;
@@ -53,7 +58,7 @@ impl Worker {
     }
 
     pub(super) async fn report_recovery(&self, fleet: &FleetStatus) -> Result<()> {
-        let credential = self.model.key.digest();
+        let credential = self.agent.credential().digest();
         if fleet.outages.contains_key(&credential) {
             tell_fleet(&self.temporal, &Report::Works { credential }).await?;
         }

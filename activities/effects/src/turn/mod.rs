@@ -3,10 +3,11 @@
 pub(crate) mod checkpoint;
 mod context;
 mod course;
-mod dependencies;
 mod dev;
+mod environment;
 mod guides;
 pub(crate) mod hand_over;
+mod install;
 mod job;
 mod learn;
 pub(crate) mod ledger;
@@ -19,7 +20,7 @@ pub(crate) mod review;
 mod run;
 mod set_up;
 mod skills;
-mod sources;
+pub(crate) mod sources;
 pub(crate) mod tools;
 mod triage;
 

@@ -1,10 +1,11 @@
 //! The messages that rig sends an agent. Other people's text is always between tags.
 
 use rig_lifecycle::{
-    calls::{DevTurn, Feedback, Remark, ReviewTurn},
+    calls::{Cap, DevTurn, Feedback, Remark, ReviewTurn},
     review::Tracked,
     words::cut,
 };
+use rig_sandbox::Caps;
 
 const MAX_EARLIER_COMMENTS: usize = 30;
 const MAX_LEFT_OUT_BYTES: usize = 8 * 1024;
@@ -56,26 +57,20 @@ pub(super) fn opening(call: &DevTurn, resumed: bool) -> String {
     }
 }
 
-/// What differs from worker to worker.
-pub(super) fn surroundings(hosts: &[String]) -> String {
-    let network = match hosts {
-        [] => "Your shell reaches no host.".to_owned(),
-        _ => format!(
-            "Your shell reaches only these hosts, through the proxy in its environment: {}.",
-            hosts.join(", ")
-        ),
-    };
-    let system = match cfg!(target_os = "macos") {
-        true => {
-            "This is a Mac, and its sandbox does not nest. Give SwiftPM `--disable-sandbox`, and give xcodebuild \
-             `-derivedDataPath \"$HOME/DerivedData\" -IDEPackageSupportDisableManifestSandbox=YES \
-             -IDEPackageSupportDisablePluginExecutionSandbox=YES OTHER_SWIFT_FLAGS='$(inherited) -disable-sandbox'`."
-        }
-        false => {
-            "This is Linux. A server that you start ends with its command, so start it and test it in one."
-        }
-    };
-    format!("# This machine\n\n{network} {system}\n")
+pub(super) fn over_cap(cap: Cap, caps: Caps) -> String {
+    format!(
+        "rig ended all of your processes, because of their use of {}. Together they may use {}. Your files are as they \
+         were. Do not run the same again: delete what you do not need, run fewer jobs at once, or run fewer tests.",
+        cap.resource(),
+        caps.describe()
+    )
+}
+
+pub(super) fn hosts_allowed(hosts: &[String]) -> String {
+    format!(
+        "A maintainer has let you download from {}. Carry on. If a question of yours is still open, ask it again.",
+        hosts.join(", ")
+    )
 }
 
 pub(super) fn with_the_teams(instructions: &str, teams: &str) -> String {
@@ -85,10 +80,10 @@ pub(super) fn with_the_teams(instructions: &str, teams: &str) -> String {
     }
 }
 
-pub(super) fn setup_failed(output: &str) -> String {
+pub(super) fn setup_failed(reason: &str, output: &str) -> String {
     format!(
         "Fetching the dependencies failed, so some tests may not run here.\n\n{}",
-        quoted("output", None, output)
+        quoted("output", Some(reason), output)
     )
 }
 

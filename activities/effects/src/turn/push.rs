@@ -1,7 +1,7 @@
 //! Pushing the agent's commits, from the worker's own mirror.
 
 use anyhow::{Context, Result, ensure};
-use rig_agent::Mirror;
+use rig_git::Mirror;
 use rig_lifecycle::{
     calls::{Push, Pushed},
     names::Sha,

@@ -20,6 +20,7 @@ use super::{
     job::{Bench, Brief, Job, Memory},
     prompt,
 };
+use crate::dependencies::Tried;
 use crate::reviews::finding_marker;
 
 /// About 75,000 tokens, which leaves the reviewer room to read around the change.
@@ -121,7 +122,7 @@ impl Job for ReviewJob {
         &self.base_tip
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory) -> Result<Brief> {
+    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory, _: &[Tried]) -> Result<Brief> {
         let (Bench { worker, mirror, .. }, resumed) = (bench, memory == Memory::Whole);
         let (ReviewTurn { head, base, .. }, base_tip) = (&self.call, &self.base_tip);
         bench.show(base, base_tip, head).await?;

@@ -1,7 +1,7 @@
 //! The repo's skills, as the base has them. Claude Code would load the clone's, with their hooks.
 
 use anyhow::Result;
-use rig_agent::Mirror;
+use rig_git::Mirror;
 use rig_lifecycle::{names::Sha, words::cut};
 
 use super::prompt::quoted;

@@ -1,18 +1,16 @@
 //! All that a dev turn needs from GitHub: the branches, their submodules and their Git LFS files.
 
 use anyhow::Result;
-use rig_agent::{Checkout, Remote, Submodule};
+use rig_git::{Checkout, Mirror, Remote, Submodule};
+use rig_github::GitHub;
 use rig_lifecycle::{
     calls::{DevTurn, Note},
     names::{Sha, digest},
 };
 use url::Url;
 
-use super::{
-    Worker,
-    dependencies::{self, Dependencies},
-    job::Bench,
-};
+use super::job::Bench;
+use crate::dependencies::Dependencies;
 
 pub(super) struct Sources {
     pub base_tip: Sha,
@@ -25,7 +23,7 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    pub async fn fetch(call: &DevTurn, Bench { worker, mirror, .. }: &Bench<'_>) -> Result<Self> {
+    pub async fn fetch(call: &DevTurn, Bench { worker, mirror, workspace, .. }: &Bench<'_>) -> Result<Self> {
         let remote = worker.remote(&call.turn.attempt.item.repo).await?;
         let (base_tip, branch_tip) =
             mirror.fetch(&remote, &call.base, Some(&format!("refs/heads/{}", call.branch))).await?;
@@ -44,13 +42,9 @@ impl Sources {
         let mut commits = vec![&base_tip, &foundation];
         commits.extend(&branch_tip);
         commits.dedup();
-        let has_large_files = mirror.uses_large_files(&base_tip).await?;
-        if has_large_files {
-            mirror.download_large_files(&remote, &commits).await?;
-        }
-        let submodules = mirror.fetch_submodules(&remote.url, &commits, |url| worker.remote_at(url)).await?;
-        let files = mirror.files_near_the_top(&foundation, dependencies::DEPTH).await?;
-        let dependencies = Dependencies::of(call.setup.as_deref(), &files);
+        let (submodules, has_large_files) = fetch_parts(&worker.github, mirror, &remote, &commits).await?;
+        let (setup, host) = (call.setup.as_deref(), &worker.home.host);
+        let dependencies = Dependencies::of(mirror, &foundation, setup, host, workspace.access()).await?;
         Ok(Self { base_tip, branch_tip, foundation, dependencies, submodules, has_large_files })
     }
 
@@ -66,18 +60,27 @@ impl Sources {
     }
 }
 
-impl Worker {
-    /// With a token only for a repo of this GitHub that rig's account is given. Any other must be public.
-    async fn remote_at(&self, url: Url) -> Result<Remote> {
-        let host = self.github.git_host();
-        let name = url
-            .as_str()
-            .strip_prefix(&host)
-            .and_then(|name| name.trim_end_matches('/').trim_end_matches(".git").parse().ok());
-        let token = match name {
-            Some(name) => self.github.git_access(&name).await.ok().map(|access| access.token),
-            None => None,
-        };
-        Ok(Remote { url: url.into(), host, token })
+/// Fetches what these commits keep outside the repo. Answers with their submodules, and whether the first uses Git LFS.
+pub(crate) async fn fetch_parts(
+    github: &GitHub,
+    mirror: &Mirror,
+    remote: &Remote,
+    commits: &[&Sha],
+) -> Result<(Vec<Submodule>, bool)> {
+    let has_large_files = mirror.uses_large_files(commits[0]).await?;
+    if has_large_files {
+        mirror.download_large_files(remote, commits).await?;
     }
+    Ok((mirror.fetch_submodules(&remote.url, commits, |url| remote_at(github, url)).await?, has_large_files))
+}
+
+/// With a token only for a repo of this GitHub that rig's account is given. Any other must be public.
+async fn remote_at(github: &GitHub, url: Url) -> Result<Remote> {
+    let host = github.git_host();
+    let name = url.as_str().strip_prefix(&host);
+    let token = match name.and_then(|name| name.trim_end_matches('/').trim_end_matches(".git").parse().ok()) {
+        Some(name) => github.git_access(&name).await.ok().map(|access| access.token),
+        None => None,
+    };
+    Ok(Remote { url: url.into(), host, token })
 }

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use http_body_util::{BodyExt, Limited};
-use rig_agent::{Access, Mirror, Sandbox};
+use rig_git::Mirror;
 use rig_github::{GitHub, RepoApi, model::Writing};
 use rig_lifecycle::{
     calls::Turn,
@@ -20,6 +20,7 @@ use rig_lifecycle::{
     words::{cut, defuse},
 };
 use rig_proto::{Signal, SignalPayload};
+use rig_sandbox::{Host, Routes};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use rmcp::{
@@ -54,8 +55,8 @@ pub(super) struct DevTools {
     store: Store,
     temporal: Temporal,
     mirror: Arc<Mirror>,
-    sandbox: Arc<Sandbox>,
-    access: Access,
+    host: Arc<Host>,
+    routes: Routes,
     reports: Arc<AtomicU32>,
 }
 
@@ -103,7 +104,8 @@ impl DevTools {
     /// Fetch a web page as text, from one of the hosts that your shell may reach.
     #[tool]
     async fn fetch_page(&self, Parameters(Address { url }): Parameters<Address>) -> Result<String, String> {
-        self.tell(self.page(&url).await)
+        let page = tokio::time::timeout(PAGE_PATIENCE, self.page(&url)).await;
+        self.tell(page.unwrap_or_else(|_| Err(anyhow!("the page did not come in time"))))
     }
 
     /// Read one of the repository's skills, which your instructions list.
@@ -120,8 +122,8 @@ impl DevTools {
 impl ServerHandler for DevTools {}
 
 #[async_trait]
-impl rig_agent::Tools for DevTools {
-    async fn answer(&self, request: Value) -> Value {
+impl rig_agents::Tools for DevTools {
+    async fn answer(&self, request: Value) -> Option<Value> {
         let id = request["id"].clone();
         let reply = async {
             let (transport, mut replies) =
@@ -129,19 +131,18 @@ impl rig_agent::Tools for DevTools {
             let _serving = serve_directly(self.clone(), transport, None);
             serde_json::to_value(replies.recv().await?).ok()
         };
+        if id.is_null() {
+            return None;
+        }
         let invalid =
             json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32600, "message": "Invalid Request" } });
-        // The CLI waits for an answer even to a notification.
-        if id.is_null() {
-            json!({ "jsonrpc": "2.0", "id": 0, "result": {} })
-        } else {
-            reply.await.unwrap_or(invalid)
-        }
+        Some(reply.await.unwrap_or(invalid))
     }
 }
 
 impl DevTools {
-    pub fn new(Bench { worker, mirror, .. }: &Bench, turn: &Turn, branch: &str, base_tip: &Sha) -> Self {
+    pub fn new(bench: &Bench, turn: &Turn, branch: &str, base_tip: &Sha) -> Self {
+        let Bench { worker, mirror, .. } = bench;
         Self {
             turn: turn.clone(),
             branch: branch.to_owned(),
@@ -150,8 +151,8 @@ impl DevTools {
             store: worker.store.clone(),
             temporal: worker.temporal.clone(),
             mirror: mirror.clone(),
-            sandbox: worker.home.sandbox(),
-            access: worker.access_to(&turn.attempt.item.repo).clone(),
+            host: worker.home.host.clone(),
+            routes: bench.routes(),
             reports: Arc::default(),
         }
     }
@@ -228,16 +229,9 @@ impl DevTools {
     }
 
     async fn page(&self, url: &str) -> Result<String> {
-        let client =
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PAGE_PATIENCE);
-        let (client, mut url) = (client.user_agent("rig").build()?, Url::parse(url)?);
+        let mut url = Url::parse(url)?;
         for _ in 0..=MAX_REDIRECTS {
-            ensure!(
-                self.sandbox.lets_fetch(&self.access, &url),
-                "{} is not among the hosts that the operator allows",
-                url.authority()
-            );
-            let reply = client.get(url.clone()).send().await?.error_for_status()?;
+            let reply = self.host.fetch(&url, &self.routes).await?.error_for_status()?;
             let header =
                 |name| reply.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
             if reply.status().is_redirection() {

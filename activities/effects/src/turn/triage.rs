@@ -15,6 +15,7 @@ use super::{
     job::{Bench, Brief, Job, Memory},
     prompt::quoted,
 };
+use crate::dependencies::Tried;
 
 const RECENT_MERGES: usize = 15;
 const MAX_BYTES_OF_A_MERGE: usize = 8000;
@@ -60,7 +61,12 @@ impl Job for TriageJob {
         &self.base_tip
     }
 
-    async fn brief(&mut self, bench @ Bench { worker, mirror, .. }: &Bench<'_>, _: Memory) -> Result<Brief> {
+    async fn brief(
+        &mut self,
+        bench @ Bench { worker, mirror, .. }: &Bench<'_>,
+        _: Memory,
+        _: &[Tried],
+    ) -> Result<Brief> {
         let (base, base_tip) = (&self.call.base, &self.base_tip);
         bench.show(base, base_tip, base_tip).await?;
 

@@ -1,15 +1,19 @@
 //! A worker: it takes calls from its queues, and clears up after those that have ended.
 
 mod duty;
+mod home;
 mod journal;
 mod reaper;
 mod serve;
+mod trial;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 pub use duty::Duty;
-use rig_agent::{Access, Home, Model, Remote, Server};
+pub use home::Home;
+use rig_agents::{Agent, Server};
+use rig_git::Remote;
 use rig_github::GitHub;
 use rig_lifecycle::{
     choice::Choice,
@@ -17,8 +21,10 @@ use rig_lifecycle::{
     rates::Rates,
     settings::Timing,
 };
+use rig_sandbox::Access;
 use rig_store::Store;
 use rig_temporal::Temporal;
+pub use trial::Build;
 use uuid::Uuid;
 
 use crate::turn::hand_over::Letterboxes;
@@ -30,7 +36,7 @@ pub struct Worker {
     pub store: Store,
     pub temporal: Temporal,
     pub home: Home,
-    pub model: Model,
+    pub agent: Box<dyn Agent>,
     pub role: RoleSettings,
     pub rates: Rates,
     pub timing: Timing,
@@ -63,9 +69,13 @@ impl Worker {
         self.access.get(&repo.name).unwrap_or(&self.common_access)
     }
 
-    /// Asked for just before each use, since an App's token can expire during a turn.
     pub(crate) async fn remote(&self, repo: &Repo) -> Result<Remote> {
-        let access = self.github.repo(repo).git_access().await?;
-        Ok(Remote { url: access.url.into(), host: self.github.git_host(), token: Some(access.token) })
+        remote(&self.github, repo).await
     }
+}
+
+/// Asked for just before each use, since an App's token can expire during a turn.
+async fn remote(github: &GitHub, repo: &Repo) -> Result<Remote> {
+    let access = github.repo(repo).git_access().await?;
+    Ok(Remote { url: access.url.into(), host: github.git_host(), token: Some(access.token) })
 }

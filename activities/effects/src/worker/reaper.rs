@@ -26,6 +26,7 @@ impl Worker {
                 self.store.delete_under(&folder).await?;
             }
         }
+        self.home.host.remove_old_warm_copies().await?;
         self.home.tidy_mirrors().await
     }
 

@@ -98,7 +98,7 @@ impl World {
             return Some(TurnEnd::Capped(Cap::Dollars));
         }
         self.bad_luck(12).then(|| match self.dice.below(4) {
-            0 => TurnEnd::Capped(self.dice.pick(&[Cap::Minutes, Cap::ModelCalls])),
+            0 => TurnEnd::Capped(self.dice.pick(&[Cap::Minutes, Cap::ModelCalls, Cap::Memory])),
             1 => TurnEnd::NoOutcome,
             2 => TurnEnd::Interrupted,
             _ => TurnEnd::Failed("the agent crashed".into()),

@@ -24,6 +24,8 @@ pub struct Conversation {
     pub messages: Vec<String>,
     /// How the step with the shell, or with another tool, went, if one has run since the newest message.
     pub shell: Option<ShellResult>,
+    /// How many such steps have run since then.
+    pub steps: usize,
 }
 
 pub struct ShellResult {
@@ -48,6 +50,7 @@ impl Conversation {
             wants_replies: wants("replies"),
             messages: Vec::new(),
             shell: None,
+            steps: 0,
         };
         let mut shell_call = &Value::Null;
         for message in items(&request["messages"]) {
@@ -73,6 +76,7 @@ impl Conversation {
         let heard = mid_turn_words(&output);
         if is_shell {
             self.shell = Some(ShellResult { output, failed: block["is_error"] == true });
+            self.steps += 1;
         }
         self.hear(heard);
     }
@@ -80,7 +84,7 @@ impl Conversation {
     fn hear(&mut self, messages: impl IntoIterator<Item = String>) {
         for message in messages {
             self.messages.push(message);
-            self.shell = None;
+            (self.shell, self.steps) = (None, 0);
         }
     }
 }

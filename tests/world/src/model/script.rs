@@ -26,7 +26,7 @@ fi"#;
 
 const NOTHING_NEW: &str = "[the remote has this commit already]";
 
-/// The longest that the CLI lets a command run.
+/// The longest that the CLI lets a command run, unless it is told otherwise.
 const SHELL_TIMEOUT_MS: u64 = 600_000;
 
 enum Order<'a> {
@@ -45,7 +45,13 @@ pub fn next_step(conversation: &Conversation) -> Step {
         AgentRole::Learn => learn(&conversation.messages.concat()),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
-            match (order_in(newest), &conversation.shell) {
+            // Each of these lines is a command of its own, before the order.
+            let first: Vec<_> = newest.lines().filter_map(|line| line.strip_prefix("first:")).collect();
+            if let Some(command) = first.get(conversation.steps) {
+                return Step::Call { tool: SHELL_TOOL.into(), input: json!({ "command": command.trim() }) };
+            }
+            match (order_in(newest), conversation.shell.as_ref().filter(|_| conversation.steps > first.len()))
+            {
                 (Order::Ask(question), _) => json!({ "status": "question", "message": question }),
                 (Order::Tool(call), None) => {
                     let (tool, input) = call.split_once(' ').unwrap_or((call, "{}"));

@@ -1,25 +1,28 @@
 //! Claude Code, its sandbox, and its way to the model.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result, bail, ensure};
-use rig_agent::{Ending, Home};
+use rig_agents::{Claude, Ending};
 use rig_config::Config;
+use rig_effects::Home;
 use rig_lifecycle::{calls::Shortage, choice::Role};
 
-use super::Report;
+use super::{Doctor, Report, build, github::Served};
 use crate::worker;
 
-pub(super) async fn examine(config: &Config, with_xcode: bool, report: &mut Report) {
+pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], report: &mut Report) {
     if let Some(key) = &config.commits.signing_key_file {
         report.check(
             "Signing",
-            rig_agent::check_signing_key(key).await.map(|()| (key.display().to_string(), ())),
+            rig_git::check_signing_key(key).await.map(|()| (key.display().to_string(), ())),
         );
     }
-    let Some(home) = report.check("Sandbox", open(config).await) else { return };
+    let Some((home, program)) = report.check("Sandbox", open(config).await) else { return };
     if config.sandbox.is_off {
         report.warn("Sandbox", "it is off, so the agent can read and reach whatever this user can");
     }
-    if with_xcode {
+    if doctor.xcode || cfg!(target_os = "macos") {
         let cure = "xcodebuild does not run in the sandbox; install Xcode, and run `sudo xcodebuild -runFirstLaunch`";
         report.check(
             "Xcode",
@@ -29,22 +32,25 @@ pub(super) async fn examine(config: &Config, with_xcode: bool, report: &mut Repo
                 .map(|()| ("xcodebuild runs in the sandbox".into(), ())),
         );
     }
+    build::examine(config, &home, repos, doctor.build, report).await;
+    if doctor.build {
+        return;
+    }
     for (role, what) in [(Role::Developer, "Dev agent"), (Role::Reviewer, "Reviewer")] {
-        if report.check(what, call_the_model(config, &home, role).await).is_none() {
+        if report.check(what, call_the_model(config, &home, &program, role).await).is_none() {
             return;
         }
     }
 }
 
-async fn open(config: &Config) -> Result<(String, Home)> {
-    let home = Home::open(&config.data_dir.join("doctor"), worker::sandbox(config)?.into()).await?;
-    Ok(("Claude Code starts in it".into(), home))
+async fn open(config: &Config) -> Result<(String, (Home, PathBuf))> {
+    Ok(("Claude Code starts in it".into(), worker::open_home(config, &config.data_dir.join("doctor")).await?))
 }
 
-async fn call_the_model(config: &Config, home: &Home, role: Role) -> Result<(String, ())> {
-    let (model, settings) = (worker::model(config)?, worker::role_settings(config, role)?);
-    let ran = home.try_model(&model, &settings.choice, &settings.servers).await?;
-    let Some(name) = ran.usage.keys().next() else {
+async fn call_the_model(config: &Config, home: &Home, program: &Path, role: Role) -> Result<(String, ())> {
+    let claude = Claude::new(program.to_owned(), worker::claude_settings(config)?)?;
+    let ran = home.try_model(&claude, &worker::role_settings(config, role)?).await?;
+    let Some(name) = ran.spent.usage.keys().next() else {
         match ran.ending {
             Ending::Refused(Shortage::SignInFailed) => {
                 bail!(

@@ -2,13 +2,24 @@
 
 use anyhow::{Context, Result};
 use rig_config::Config;
-use rig_github::RepoApi;
-use rig_lifecycle::policy::{POLICY_PATH, Policy};
+use rig_github::{GitHub, RepoApi};
+use rig_lifecycle::{
+    names::Repo,
+    policy::{POLICY_PATH, Policy},
+};
 
 use super::{Report, rules};
 use crate::sign_in::{Role, check_repo, connect};
 
-pub(super) async fn examine(config: &Config, report: &mut Report) {
+/// A repo that the dev agent can work on.
+pub(super) struct Served {
+    pub github: GitHub,
+    pub repo: Repo,
+    pub policy: Policy,
+}
+
+pub(super) async fn examine(config: &Config, report: &mut Report) -> Vec<Served> {
+    let mut served = Vec::new();
     if config.repos.is_empty() {
         report.fail("GitHub", "no repository is named; run `rig init`, or list `repos` in rig.toml");
     }
@@ -34,9 +45,11 @@ pub(super) async fn examine(config: &Config, report: &mut Report) {
                 && let Some(policy) = report.check(&format!("{name} policy"), policy(config, &api).await)
             {
                 rules::examine(config, &api, &policy, report).await;
+                served.push(Served { github: github.clone(), repo: api.repo().clone(), policy });
             }
         }
     }
+    served
 }
 
 /// What rig can do without.

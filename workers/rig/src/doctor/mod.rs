@@ -1,6 +1,7 @@
 //! `rig doctor`: every check that a start would make, and those that would otherwise fail in the night.
 
 mod agent;
+mod build;
 mod github;
 mod rules;
 
@@ -16,9 +17,12 @@ use crate::{clients, telemetry::say, up::dev_server};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It makes one small call to the model for each role. Example:\n  rig doctor --config fleet.toml"
+    after_help = "It makes one small call to the model for each role, but none with --build. Examples:\n  rig doctor --config fleet.toml\n  rig doctor --build"
 )]
 pub struct Doctor {
+    /// Fetch each repo's dependencies in the sandbox, and say what the agent will have
+    #[arg(long)]
+    build: bool,
     /// Also try xcodebuild in the sandbox [default: on a Mac]
     #[arg(long)]
     xcode: bool,
@@ -39,8 +43,8 @@ impl Doctor {
         let report = &mut Report { is_json: self.json, mask: config.mask(), findings: Vec::new() };
         let temporal = report.check("Temporal", temporal(config).await).flatten();
         report.check("Store", store(config, temporal.as_ref()).await);
-        github::examine(config, report).await;
-        agent::examine(config, self.xcode || cfg!(target_os = "macos"), report).await;
+        let repos = github::examine(config, report).await;
+        agent::examine(config, &self, &repos, report).await;
         let chat_name = if config.slack.tasks_channel.is_some() { Service::Slack } else { Service::Discord };
         let mut heard_in = Vec::new();
         heard_in
@@ -70,11 +74,15 @@ impl Report {
     /// A check answers with what it found, in words, and with whatever later checks need.
     fn check<T>(&mut self, what: &str, result: Result<(String, T)>) -> Option<T> {
         match &result {
-            Ok((found, _)) => self.add("ok", AnsiColor::Green, what, found),
+            Ok((found, _)) => self.ok(what, found),
             Err(error) => self
                 .fail(what, &error.chain().map(ToString::to_string).collect::<Vec<_>>().join("\nbecause: ")),
         }
         result.ok().map(|(_, value)| value)
+    }
+
+    fn ok(&mut self, what: &str, found: &str) {
+        self.add("ok", AnsiColor::Green, what, found);
     }
 
     fn warn(&mut self, what: &str, why: &str) {

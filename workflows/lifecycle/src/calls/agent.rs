@@ -59,6 +59,8 @@ pub enum Aside {
     RefusedHosts(Names),
     /// With the end of its output.
     SetupFailed(Key),
+    /// With the tools and versions that the repo asks for, and the worker does not have.
+    LacksTools(Key),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,6 +90,28 @@ pub enum Cap {
     Minutes,
     ModelCalls,
     Dollars,
+    Memory,
+    Processes,
+    Disk,
+}
+
+impl Cap {
+    /// As in "its use of ...".
+    pub fn resource(self) -> &'static str {
+        match self {
+            Self::Minutes => "time",
+            Self::ModelCalls => "model calls",
+            Self::Dollars => "dollars",
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+            Self::Disk => "disk",
+        }
+    }
+
+    /// The agent can stay within these by working in another way.
+    pub fn is_the_sandboxs(self) -> bool {
+        matches!(self, Self::Memory | Self::Processes | Self::Disk)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +123,12 @@ pub struct DevTurn {
     pub notes: Vec<Note>,
     /// The policy's `setup`.
     pub setup: Option<String>,
+    /// By `/rig allow`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    /// Whether `base` is another branch than the one that the policy names, and so may hold code that nobody approved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_off_trunk: bool,
 }
 
 /// Gives notes to a turn that runs. They stay in the inbox all the same, until its outcome says that it read them.
@@ -106,6 +136,8 @@ pub struct DevTurn {
 pub struct HandOver {
     pub attempt: Attempt,
     pub notes: Vec<Note>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
 }
 
 /// A reason for a dev turn.
@@ -129,6 +161,10 @@ pub enum Note {
     /// What the agent parked the item for has come.
     Woke,
     UnreadablePark,
+    /// The last run was ended for passing a cap of the sandbox.
+    OverCap(Cap),
+    /// A writer has opened a host, for which the agent may have been waiting.
+    HostAllowed,
 }
 
 impl Note {

@@ -97,6 +97,12 @@ struct Work {
     outbox: Outbox,
     permits: Permits,
     autofix_is_off: bool,
+    /// By `/rig allow`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    allowed_hosts: Vec<String>,
+    /// Whether the turn in flight has yet to hear of the newest of those.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_new_hosts: bool,
     /// When a commit that needed an approval for its push was pushed. One from the chat that is older was for that.
     approved_push_at: Option<jiff::Timestamp>,
     /// By `/rig model` and `/rig effort`, which win over the labels.

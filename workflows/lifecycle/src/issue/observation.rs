@@ -196,6 +196,7 @@ impl Issue {
             Command::Effort(effort) => {
                 return self.choose(Choice { effort, ..self.work.commanded.clone() }, comment, step);
             }
+            Command::Allow(hosts) => return self.allow(hosts, comment, step),
             Command::Review => {
                 return self.work.pr.iter_mut().for_each(|pr| pr.review_command = Some(comment));
             }

@@ -46,6 +46,13 @@ pub enum Notice {
         choice: Choice,
         comment: u64,
     },
+    Allowed {
+        hosts: Names,
+        comment: u64,
+    },
+    NotAllowed {
+        comment: u64,
+    },
     Reviewed {
         passed: bool,
         summary: Option<Key>,

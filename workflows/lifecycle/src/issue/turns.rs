@@ -1,5 +1,7 @@
 //! Starting the agent's turns, and what their outcomes mean.
 
+use std::collections::BTreeSet;
+
 use super::{
     Block, Issue, Notice, Task,
     pr::{HumanFix, Pr, Rerun},
@@ -9,6 +11,7 @@ use crate::{
     calls::{Cap, DevOutcome, DevStatus, DevTurn, HandOver, Note, TurnReport},
     choice::Role,
     contract::{Failure, Route},
+    hosts::{MAX_ALLOWED_HOSTS, is_the_workers_own},
     parts::{
         Step,
         session::Try,
@@ -47,7 +50,18 @@ impl Issue {
             }
             let (last_push, notes) = (self.work.last_push.clone(), self.work.inbox.notes().to_vec());
             self.work.inbox.given = notes.len();
-            let call = DevTurn { turn, branch, base, last_push, notes, setup: terms.setup };
+            self.work.has_new_hosts = false;
+            let (allowed_hosts, is_off_trunk) = (self.work.allowed_hosts.clone(), base != terms.base);
+            let call = DevTurn {
+                turn,
+                branch,
+                base,
+                last_push,
+                notes,
+                setup: terms.setup,
+                allowed_hosts,
+                is_off_trunk,
+            };
             let summary = words::turn_summary(&call);
             self.running.start(Task::Turn, call, summary, route, step);
         }
@@ -59,12 +73,29 @@ impl Issue {
         let work = &self.work;
         let notes = work.inbox.notes().get(work.inbox.given..).unwrap_or_default().to_vec();
         let is_running = self.running.has(Task::Turn) && work.session.started && !work.hold.is_on();
-        if is_running && !notes.is_empty() && !self.running.has(Task::HandOver) {
-            let (call, route) =
-                (HandOver { attempt: self.attempt(), notes }, Route { tries: 1, ..work.session.route(step) });
+        if is_running && (!notes.is_empty() || work.has_new_hosts) && !self.running.has(Task::HandOver) {
+            let call = HandOver { attempt: self.attempt(), notes, allowed_hosts: work.allowed_hosts.clone() };
+            let route = Route { tries: 1, ..work.session.route(step) };
             self.running.start(Task::HandOver, call, "Give the agent a message in mid-turn", route, step);
             self.work.inbox.given = self.work.inbox.notes().len();
+            self.work.has_new_hosts = false;
         }
+    }
+
+    /// An agent that has stopped to ask may have asked for just this, so it goes on.
+    pub(super) fn allow(&mut self, hosts: Vec<String>, comment: u64, step: &mut Step) {
+        let work = &mut self.work;
+        let all: BTreeSet<_> = work.allowed_hosts.iter().chain(&hosts).cloned().collect();
+        if all.len() > MAX_ALLOWED_HOSTS || hosts.iter().any(|host| is_the_workers_own(host)) {
+            return self.tell(Notice::NotAllowed { comment }, step);
+        }
+        (work.allowed_hosts, work.has_new_hosts) = (all.into_iter().collect(), true);
+        let was_blocked = work.hold.block.take_if(|block| matches!(block, Block::AgentBlocked(_))).is_some();
+        if was_blocked || work.stage == Stage::Asking {
+            work.hold.resumes += u32::from(was_blocked);
+            work.inbox.add(Note::HostAllowed);
+        }
+        self.tell(Notice::Allowed { hosts: hosts.iter().collect(), comment }, step);
     }
 
     pub(super) fn absorb_turn(&mut self, result: Result<TurnReport<DevOutcome>, Failure>, step: &mut Step) {
@@ -95,6 +126,7 @@ impl Issue {
             {
                 None
             }
+            Try::Capped(cap) if cap.is_the_sandboxs() && self.work.inbox.nudge(Note::OverCap(cap)) => None,
             Try::Capped(cap) => Some(Block::Capped(cap)),
             Try::GiveUp(why) => Some(Block::TurnFailed(why)),
         };

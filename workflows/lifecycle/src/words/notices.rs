@@ -8,6 +8,7 @@ use super::{
 use crate::{
     calls::{Aside, Post},
     gate::{Awaiting, Requirement},
+    hosts::MAX_ALLOWED_HOSTS,
     issue::{Block, Notice},
     names::Key,
     parts::wait::Awaited,
@@ -63,6 +64,14 @@ fn headline(notice: &Notice, subject: &Subject) -> String {
             let model = choice.model.as_ref().map_or("the team's model".into(), |it| code(&it.to_string()));
             let effort = choice.effort.map(|it| format!(", with {it} effort")).unwrap_or_default();
             format!("From its next turn, the agent uses {model}{effort}.")
+        }
+        Notice::Allowed { hosts, .. } => {
+            format!("The agent may now download from {}, for this item.", list(hosts))
+        }
+        Notice::NotAllowed { .. } => {
+            format!(
+                "Not allowed: an item may have {MAX_ALLOWED_HOSTS} hosts, and none on the worker's own machine."
+            )
         }
         Notice::Reviewed { passed: true, .. } => format!("The review of {head} passed."),
         Notice::Reviewed { passed: false, .. } => format!("The review of {head} asks for changes."),
@@ -156,7 +165,7 @@ fn quote(notice: &Notice) -> Option<&Key> {
         | Notice::Progress(key)
         | Notice::Remark(key)
         | Notice::Reviewed { summary: Some(key), .. }
-        | Notice::Aside(Aside::SetupFailed(key))
+        | Notice::Aside(Aside::SetupFailed(key) | Aside::LacksTools(key))
         | Notice::Needs(
             Awaited::WorkflowApproval { diff: key, .. }
             | Awaited::Block(Block::AgentBlocked(key) | Block::AgentSeesNoChange(key)),

@@ -130,7 +130,8 @@ pub fn turn_summary(call: &DevTurn) -> String {
         Note::NoOutcome => "say how it went",
         Note::ClosesOtherIssue => "reword a commit",
         Note::HoldsSecret => "take a secret out of a commit",
-        Note::CarryOn | Note::Woke | Note::PrerequisiteEnded(_) => "carry on",
+        Note::OverCap(_) => "stay within the sandbox's caps",
+        Note::CarryOn | Note::Woke | Note::HostAllowed | Note::PrerequisiteEnded(_) => "carry on",
         Note::UnreadablePark => "say what it waits for",
     };
     let mut reasons: Vec<_> = call.notes.iter().map(reason).collect();

@@ -69,6 +69,7 @@ fn blocks() -> Value {
     );
     let mut blocks = json!([{ "agent_blocked": "REASON" }, { "agent_sees_no_change": "REASON" }, "nothing_committed", "no_outcome",
         { "rounds_spent": 3 }, { "no_draft": "Drafts are not supported" }, { "turn_failed": "no answer" }, { "capped": "minutes" },
+        { "capped": "memory" }, { "capped": "processes" }, { "capped": "disk" },
         { "capped": "model_calls" }, { "capped": "dollars" }, { "push_refused": "protected branch" }, { "pr_refused": "no commits" },
         { "tampered": { "by": "outsider" } }, "tampered_before_start", { "broken_policy": "unknown key" },
         { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" },
@@ -121,6 +122,7 @@ fn notices() -> Vec<Notice> {
         |resumed| json!({ "turn_started": { "worker": "dev-1", "resumed": resumed, "is_new_worker": true } });
     let own = json!([{ "started": { "by": "maintainer" } }, started(false), started(true), { "progress": "PROGRESS" },
         { "question": "QUESTION" }, { "reply": "ANSWER" }, "opened", { "pushed": "SUMMARY" }, { "answers": "ANSWERS" }, "thread_is_here",
+        { "allowed": { "hosts": names("registry.example.com"), "comment": 1 } }, { "not_allowed": { "comment": 1 } },
         { "chosen": { "choice": { "model": "opus", "effort": "high" }, "comment": 1 } }, { "chosen": { "choice": {}, "comment": 1 } },
         { "reviewed": { "passed": true, "summary": "SUMMARY" } }, { "reviewed": { "passed": false, "summary": "SUMMARY" } },
         { "vouched": { "requirement": "ci", "by": "maintainer" } }, { "vouched": { "requirement": "review", "by": OPERATOR } },
@@ -147,7 +149,7 @@ fn notices() -> Vec<Notice> {
         own.as_array().unwrap().clone(),
         each::<Aside>(
             "aside",
-            json!(["started_afresh", { "refused_hosts": names("registry.example.com") }, { "setup_failed": "OUTPUT" }]),
+            json!(["started_afresh", { "refused_hosts": names("registry.example.com") }, { "setup_failed": "OUTPUT" }, { "lacks_tools": "TOOLS" }]),
         ),
         each::<Unheard>(
             "unheard",

@@ -167,6 +167,9 @@ pub fn cap_reached(cap: Cap) -> &'static str {
         Cap::Minutes => "the turn reached its time limit",
         Cap::ModelCalls => "the turn reached its limit of model calls",
         Cap::Dollars => "the budget is spent",
+        Cap::Memory => "the turn used more memory than `sandbox.memory` allows",
+        Cap::Processes => "the turn started more processes than `sandbox.processes` allows",
+        Cap::Disk => "the workspace outgrew `sandbox.disk`, or the worker's disk is nearly full",
     }
 }
 
@@ -234,6 +237,11 @@ Awaited::Block(Block::SmokeFailed(..)) => {
             format!("Read it, then remove {ready} and add it again.")
         }
         Awaited::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
+        Awaited::Block(Block::Capped(cap)) if cap.is_the_sandboxs() => {
+            "The work so far is kept. Tell the agent how to do with less, or raise the cap in the workers' `rig.toml` \
+             and comment `/rig resume`."
+                .into()
+        }
         Awaited::Block(Block::BudgetSpent { .. } | Block::Capped(_)) => {
             "The work so far is kept. Comment `/rig resume` to grant as much again, or `/rig cancel`.".into()
         }

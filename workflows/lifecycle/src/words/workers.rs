@@ -44,13 +44,19 @@ pub(super) fn aside(aside: &Aside) -> (String, Option<String>) {
         Aside::RefusedHosts(hosts) => (
             format!("The agent's shell may not reach {}, and tried to.", list(hosts)),
             Some(format!(
-                "If it should, add {} under `[sandbox]` in the workers' `rig.toml`.",
+                "To let it download from there for this item, comment {}. For every item, add {} under `[sandbox]` in \
+                 the workers' `rig.toml`.",
+                code(&format!("/rig allow {}", hosts.first.join(" "))),
                 code(&format!("hosts = {:?}", hosts.first))
             )),
         ),
         Aside::SetupFailed(_) => (
             "Fetching the dependencies failed, so the agent may not be able to build:".into(),
             Some("The policy's `setup` is the command for that.".into()),
+        ),
+        Aside::LacksTools(_) => (
+            "The worker lacks what this repo asks for, so the agent may not be able to build:".into(),
+            Some("Install it on the worker's `PATH`. `rig doctor --build` checks that.".into()),
         ),
     }
 }

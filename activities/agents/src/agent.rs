@@ -1,0 +1,119 @@
+//! What rig needs of an agent's CLI.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures::{future::BoxFuture, stream::BoxStream};
+use rig_lifecycle::{
+    calls::{Cap, Shortage},
+    names::digest,
+};
+use rig_sandbox::{Endpoint, ModelApi, Workspace};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::Run;
+
+#[async_trait]
+pub trait Agent: Send + Sync {
+    fn credential(&self) -> &Credential;
+
+    /// What lets the proxy check, sign and count its calls to the model.
+    fn api(&self) -> Arc<dyn ModelApi>;
+
+    /// Runs the CLI for one turn. No process of its outlives this call.
+    async fn converse(&self, conversation: Conversation<'_>) -> Result<Outcome>;
+
+    /// The one file that moves a session to another host. Empty if there is none.
+    async fn transcript(&self, workspace: &Workspace) -> Result<Vec<u8>>;
+
+    /// 0 if there is no session to resume.
+    async fn transcript_bytes(&self, workspace: &Workspace) -> Result<u64>;
+
+    /// Takes back what was added to the transcript since it had this size.
+    async fn cut_transcript(&self, workspace: &Workspace, bytes: u64) -> Result<()>;
+
+    async fn restore_transcript(&self, workspace: &Workspace, transcript: &[u8]) -> Result<()>;
+}
+
+pub struct Conversation<'a> {
+    pub workspace: &'a Workspace,
+    pub run: &'a Run<'a>,
+    pub proxy: &'a Endpoint,
+    /// The MCP servers that are reached through the worker, by name.
+    pub tools: BTreeMap<&'a str, &'a dyn Tools>,
+    /// The names of those that are reached through the proxy.
+    pub remote_servers: Vec<&'a str>,
+    /// The first begins the turn, and each later one reaches its next call to the model.
+    pub messages: BoxStream<'a, Message>,
+    /// When it completes, the CLI is interrupted for that reason.
+    pub stop: BoxFuture<'a, Ending>,
+}
+
+/// What the CLI reported. The agent's shell can forge it, so nothing here decides a cost or a hold on a credential.
+pub struct Outcome {
+    pub ending: Ending,
+    /// The messages that the model had read when it ended its turn.
+    pub heard: Vec<Uuid>,
+    /// The MCP servers that did not start.
+    pub failed_servers: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Output(Value),
+    NoOutput,
+    Interrupted,
+    Capped(Cap),
+    /// The model turned the credential away.
+    Refused(Shortage),
+    Failed(String),
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    ApiKey(SecretString),
+    /// A gateway's.
+    Bearer(SecretString),
+    Subscription(SecretString),
+}
+
+pub struct Message {
+    /// One that is in the transcript already is dropped, so every try has its own.
+    pub id: Uuid,
+    /// Must begin with rig's own words: a leading `/` would be a slash command.
+    pub text: String,
+    /// Each with its media type.
+    pub images: Vec<(String, Vec<u8>)>,
+}
+
+/// An MCP server that the CLI reaches over its own input and output, so the sandbox holds no token and no socket for it.
+#[async_trait]
+pub trait Tools: Send + Sync {
+    /// JSON-RPC, both ways. A notification has no answer.
+    async fn answer(&self, request: Value) -> Option<Value>;
+}
+
+impl Credential {
+    pub fn is_subscription(&self) -> bool {
+        matches!(self, Self::Subscription(_))
+    }
+
+    /// Tells credentials apart without giving one away.
+    pub fn digest(&self) -> String {
+        digest(self.secret())
+    }
+
+    pub(crate) fn secret(&self) -> &str {
+        let (Self::ApiKey(secret) | Self::Bearer(secret) | Self::Subscription(secret)) = self;
+        secret.expose_secret()
+    }
+}
+
+impl Message {
+    pub fn new(text: String) -> Self {
+        Self { id: Uuid::new_v4(), text, images: Vec::new() }
+    }
+}

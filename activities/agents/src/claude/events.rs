@@ -1,0 +1,165 @@
+//! Judging a run by its event stream. Exit code 0 and `subtype: "success"` prove nothing.
+
+use rig_lifecycle::calls::Cap;
+use serde::Deserialize;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::dialogue::ControlRequest;
+use crate::{Ending, Outcome};
+
+/// What a line of the stream was.
+pub(super) enum Taken {
+    Event,
+    Request(ControlRequest),
+    /// There is nothing more to wait for.
+    End,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Event {
+    System(System),
+    Result(Summary),
+    ControlRequest(ControlRequest),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct System {
+    subtype: String,
+    mcp_servers: Vec<ServerStatus>,
+}
+
+#[derive(Deserialize)]
+struct ServerStatus {
+    name: String,
+    status: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Summary {
+    is_error: bool,
+    terminal_reason: Option<String>,
+    startup_failure_reason: Option<String>,
+    num_turns: u32,
+    result: Option<String>,
+    errors: Vec<Value>,
+    structured_output: Option<Value>,
+    user_message_uuids: Vec<Uuid>,
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    servers: Vec<ServerStatus>,
+    summary: Option<Summary>,
+    /// Whether a late message began a second turn, which rig then interrupted.
+    went_on: bool,
+}
+
+impl Events {
+    pub fn take(&mut self, line: &str) -> Taken {
+        match serde_json::from_str(line) {
+            Ok(Event::System(system)) if system.subtype == "init" => self.servers = system.mcp_servers,
+            Ok(Event::ControlRequest(request)) => return Taken::Request(request),
+            Ok(Event::Result(_)) if self.summary.is_some() => self.went_on = true,
+            Ok(Event::Result(summary)) => self.summary = Some(summary),
+            Ok(Event::System(_)) | Err(_) => {}
+        }
+        if self.summary.is_some() { Taken::End } else { Taken::Event }
+    }
+
+    /// `cut_short` is why rig interrupted the run, if it did. A run that finished all the same counts.
+    pub fn judge(self, exited_cleanly: bool, cut_short: Option<Ending>, stderr: &str) -> Outcome {
+        let ending = match &self.summary {
+            Some(summary) => summary.ending(exited_cleanly || self.went_on),
+            None => Ending::Failed(format!("Claude Code ended without a result. {stderr}").trim().to_owned()),
+        };
+        let failed = self.servers.into_iter().filter(|server| server.status == "failed");
+        Outcome {
+            ending: cut_short.filter(|_| !matches!(ending, Ending::Output(_))).unwrap_or(ending),
+            heard: self.summary.unwrap_or_default().user_message_uuids,
+            failed_servers: failed.map(|server| server.name).collect(),
+        }
+    }
+}
+
+impl Summary {
+    fn ending(&self, exited_cleanly: bool) -> Ending {
+        let is_sound = exited_cleanly && !self.is_error && self.num_turns > 0;
+        match (self.terminal_reason.as_deref(), &self.structured_output) {
+            (Some("completed"), Some(output)) if is_sound => Ending::Output(output.clone()),
+            (Some("completed"), None) if is_sound => Ending::NoOutput,
+            (Some("structured_output_retry_exhausted"), _) => Ending::NoOutput,
+            (Some("max_turns"), _) => Ending::Capped(Cap::ModelCalls),
+            (reason, _) => {
+                let reason = reason.or(self.startup_failure_reason.as_deref()).unwrap_or("no reason given");
+                let detail = self
+                    .errors
+                    .first()
+                    .and_then(Value::as_str)
+                    .or(self.result.as_deref())
+                    .unwrap_or_default();
+                Ending::Failed(format!("Claude Code stopped ({reason}). {detail}").trim().to_owned())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn ending(change: Value, exited_cleanly: bool, cut_short: Option<Ending>) -> Ending {
+        let mut result = json!({
+            "type": "result", "subtype": "success", "is_error": false, "terminal_reason": "completed",
+            "num_turns": 2, "structured_output": { "status": "ready" },
+        });
+        result.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+        let mut events = Events::default();
+        assert!(matches!(events.take(r#"{"type":"something_new"}"#), Taken::Event));
+        assert!(matches!(events.take(&result.to_string()), Taken::End));
+        events.judge(exited_cleanly, cut_short, "").ending
+    }
+
+    #[test]
+    fn only_a_completed_run_with_an_output_succeeds() {
+        let output = Ending::Output(json!({ "status": "ready" }));
+        assert_eq!(ending(json!({}), true, None), output);
+        assert_eq!(ending(json!({}), true, Some(Ending::Interrupted)), output);
+        assert_eq!(ending(json!({ "structured_output": null }), true, None), Ending::NoOutput);
+        assert!(matches!(ending(json!({}), false, None), Ending::Failed(_)));
+        for flaw in [json!({ "num_turns": 0 }), json!({ "is_error": true })] {
+            assert!(matches!(ending(flaw.clone(), true, None), Ending::Failed(_)), "{flaw}");
+        }
+    }
+
+    #[test]
+    fn caps_interrupts_and_api_errors_are_told_apart() {
+        let stopped =
+            |reason| json!({ "terminal_reason": reason, "is_error": true, "result": "API Error: 529" });
+        assert_eq!(ending(stopped("max_turns"), false, None), Ending::Capped(Cap::ModelCalls));
+        assert_eq!(ending(stopped("aborted_tools"), false, Some(Ending::Interrupted)), Ending::Interrupted);
+        let failed = Ending::Failed("Claude Code stopped (api_error). API Error: 529".into());
+        assert_eq!(ending(stopped("api_error"), false, None), failed);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_stream_without_a_result_counts_as_an_outcome(
+            lines in proptest::collection::vec(proptest::prop_oneof![
+                ".*",
+                r#"\{"type":"(system|assistant|user|rate_limit_event|control_request)","(subtype|error|structured_output)":("init"|null|\{\}|-?[0-9]{1,25})\}"#,
+            ], 0..20),
+        ) {
+            let mut events = Events::default();
+            for line in &lines {
+                assert!(!matches!(events.take(line), Taken::End));
+            }
+            assert!(matches!(events.judge(true, None, "").ending, Ending::Failed(_)));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A worker's folder: one mirror for each repo, and one workspace for each session.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs::{self, File},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use rig_git::{Committer, Mirror};
+use rig_lifecycle::names::Attempt;
+use rig_sandbox::{Access, Host, Settings, Workspace, open_folder};
+use tokio::sync::Mutex;
+use uuid::Uuid;
+
+/// In a session's folder: the attempt that it is for.
+const OWNER: &str = "owner";
+
+pub struct Home {
+    pub host: Arc<Host>,
+    root: PathBuf,
+    mirrors: Mutex<HashMap<u64, Arc<Mirror>>>,
+    _lock: File,
+}
+
+impl Home {
+    /// Takes the folder for this process, and tries the sandbox in it.
+    pub async fn open(root: &Path, sandbox: Settings) -> Result<Self> {
+        let cure = || format!("cannot use {}; choose another folder with --data-dir", root.display());
+        fs::create_dir_all(root).with_context(cure)?;
+        let root = root.canonicalize().with_context(cure)?;
+        let lock = File::create(root.join("lock")).with_context(cure)?;
+        (lock.try_lock().ok()).with_context(|| {
+            format!("another worker is using {}; give this one its own --name", root.display())
+        })?;
+        for folder in ["calls", "mirrors"] {
+            open_folder(&root.join(folder)).with_context(cure)?;
+        }
+        Ok(Self { host: Host::open(&root, sandbox).await?, root, mirrors: Mutex::default(), _lock: lock })
+    }
+
+    /// Where the worker keeps the agent's CLI.
+    pub fn programs_folder(&self) -> PathBuf {
+        self.root.join("programs")
+    }
+
+    /// Where the worker notes the calls that it has taken.
+    pub(crate) fn calls_folder(&self) -> PathBuf {
+        self.root.join("calls")
+    }
+
+    pub(crate) async fn mirror(&self, repo_id: u64) -> Result<Arc<Mirror>> {
+        let mut mirrors = self.mirrors.lock().await;
+        if let Some(mirror) = mirrors.get(&repo_id).filter(|mirror| mirror.exists()) {
+            return Ok(mirror.clone());
+        }
+        let mirror = Arc::new(Mirror::open(self.root.join(format!("mirrors/{repo_id}.git"))).await?);
+        mirrors.insert(repo_id, mirror.clone());
+        Ok(mirror)
+    }
+
+    /// Waits until nothing else uses the session.
+    pub(crate) async fn workspace(
+        &self,
+        attempt: &Attempt,
+        mirror: &Mirror,
+        committer: &Committer,
+        access: Access,
+    ) -> Result<Workspace> {
+        let mut workspace = self.host.workspace(attempt.session_id(), Some(mirror.folder()), access).await?;
+        committer.sign_in(&mut workspace);
+        fs::write(workspace.note_file(OWNER), serde_json::to_vec(attempt)?)?;
+        Ok(workspace)
+    }
+
+    /// Those that have a workspace here.
+    pub(crate) fn attempts(&self) -> Result<Vec<Attempt>> {
+        let read =
+            |entry: fs::DirEntry| serde_json::from_slice(&fs::read(entry.path().join(OWNER)).ok()?).ok();
+        Ok(fs::read_dir(self.host.sessions_folder())?.flatten().filter_map(read).collect())
+    }
+
+    pub(crate) async fn delete_workspace(&self, session: Uuid) -> Result<()> {
+        self.host.workspace(session, None, Access::default()).await?.delete().await
+    }
+
+    /// Gives back the room that ended sessions took in the mirrors.
+    pub(crate) async fn tidy_mirrors(&self) -> Result<()> {
+        let id_of = |entry: fs::DirEntry| entry.path().file_stem()?.to_str()?.parse().ok();
+        for repo_id in
+            fs::read_dir(self.root.join("mirrors"))?.flatten().filter_map(id_of).collect::<BTreeSet<u64>>()
+        {
+            let mirror = self.mirror(repo_id).await?;
+            // One is the list's and one is this. Whoever takes another from now on begins by waiting to fetch.
+            let is_unused = || {
+                let has_none = |all: Vec<Attempt>| all.iter().all(|attempt| attempt.item.repo.id != repo_id);
+                Arc::strong_count(&mirror) == 2 && self.attempts().is_ok_and(has_none)
+            };
+            mirror.tidy(is_unused).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Signing the agent's commits, with a key that it never sees.
+
+use std::{collections::HashMap, path::Path};
+
+use anyhow::{Context, Result, bail};
+use rig_lifecycle::names::Sha;
+use rig_sandbox::process;
+
+use super::Mirror;
+use crate::Committer;
+
+pub async fn check_signing_key(key: &Path) -> Result<()> {
+    let mut read = tokio::process::Command::new("ssh-keygen");
+    read.args(["-y", "-P", "", "-f"]).arg(key);
+    process::run(read, &[]).await.and_then(process::Output::bytes).map(drop).with_context(|| {
+        format!(
+            "cannot sign with {}; it must be a private SSH key without a passphrase, which only its owner can read",
+            key.display()
+        )
+    })
+}
+
+impl Mirror {
+    /// Makes each commit that leads to `head` and to none of `known` again, signed. Answers with the new head.
+    pub async fn sign(&self, head: &Sha, known: &[&Sha], key: &Path, committer: &Committer) -> Result<Sha> {
+        let format = "--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%cI%n%B";
+        let mut list = vec!["log", "-z", "--reverse", "--topo-order", format, head.as_str(), "--not"];
+        list.extend(known.iter().map(|sha| sha.as_str()));
+        let mut signed: HashMap<String, String> = HashMap::new();
+        for commit in self.paths(&list).await? {
+            let [id, tree, parents, name, email, written, committed, message] =
+                commit.splitn(8, '\n').collect::<Vec<_>>()[..]
+            else {
+                bail!("cannot read a commit of the agent's");
+            };
+            let mut command = self.command(&["-c", "gpg.format=ssh", "commit-tree", tree]);
+            command.arg(format!("--gpg-sign={}", key.display()));
+            for parent in parents.split_whitespace() {
+                command.args(["-p", signed.get(parent).map_or(parent, String::as_str)]);
+            }
+            command.envs([
+                ("GIT_AUTHOR_NAME", name),
+                ("GIT_AUTHOR_EMAIL", email),
+                ("GIT_AUTHOR_DATE", written),
+            ]);
+            command.env("GIT_COMMITTER_NAME", &committer.name).env("GIT_COMMITTER_EMAIL", &committer.email);
+            command.env("GIT_COMMITTER_DATE", committed);
+            let made = process::run(command, message.as_bytes())
+                .await?
+                .text()
+                .with_context(|| format!("cannot sign with {}", key.display()))?;
+            signed.insert(id.to_owned(), made.trim().to_owned());
+        }
+        Ok(signed.get(head.as_str()).map_or(Ok(head.clone()), |id| id.parse())?)
+    }
+}

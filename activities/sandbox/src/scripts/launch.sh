@@ -1,0 +1,38 @@
+#!/bin/sh
+# Starts a program that has the proxy. Usage: launch.sh PROXY_FOLDER BRIDGES MAX_THREADS PROGRAM [ARGUMENT...]
+folder=$1 bridges=$2 max_threads=$3
+shift 3
+
+# The package managers' settings go where each of them looks.
+[ ! -d "$folder/home" ] || cp -Rf "$folder/home/." "$HOME/"
+
+if [ -n "$bridges" ]; then
+    # If memory runs out between two checks of the cap, the kernel ends these processes before the worker.
+    echo 1000 >/proc/self/oom_score_adj
+    # A fork bomb is faster than those checks. dash and bash name this limit differently.
+    # shellcheck disable=SC3045
+    { ulimit -u "$max_threads" || ulimit -p "$max_threads"; } 2>/dev/null
+
+    # The sandbox's loopback is its own. Each bridge, written IP=PORT=TARGET, leads from a port there to the proxy.
+    for bridge in $bridges; do
+        ip=${bridge%%=*} rest=${bridge#*=}
+        port=${rest%%=*} target=${rest#*=}
+        (socat -b 262144 -t 30 "TCP4-LISTEN:$port,bind=$ip,fork,nodelay,backlog=1024" "$target" \
+            </dev/null >/dev/null 2>&1 &)
+        listening=$(printf ':%04X 00000000:0000 0A' "$port") tries=0
+        until grep -q "$listening" /proc/net/tcp; do
+            tries=$((tries + 1))
+            [ "$tries" -lt 3000 ] || { echo "socat does not listen on $ip:$port" >&2 && exit 1; }
+            sleep 0.005
+        done
+    done
+fi
+
+PATH=$HOME/.local/bin:$PATH
+for environment in "$PWD/.venv" "$HOME/.venv" "$PWD"/*/.venv; do
+    if [ -x "$environment/bin/python" ]; then
+        export VIRTUAL_ENV="$environment" PATH="$environment/bin:$PATH"
+        break
+    fi
+done
+exec "$@"

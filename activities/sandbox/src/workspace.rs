@@ -1,0 +1,264 @@
+//! One session's folders, and running things in them.
+
+use std::{
+    fs::{self, File, TryLockError},
+    os::unix::fs::chown,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use futures::{FutureExt, future::BoxFuture};
+use rig_lifecycle::calls::Cap;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::{Child, Command};
+use uuid::Uuid;
+
+use crate::{
+    Access, Endpoint, Folder, Host, Proxy, Purpose, Routes,
+    caps::Monitor,
+    folders::{self, Mounts, open_folder},
+    process::{self, Output},
+    sandbox::Launch,
+    watchdog::Watchdog,
+};
+
+/// The kernel's limit counts threads, and is only there for what is faster than the monitor.
+const THREADS_FOR_EACH_PROCESS: u32 = 8;
+/// Tools would otherwise phone home, and be reported as trying a host that is not allowed.
+const QUIET_TOOLS: [(&str, &str); 8] = [
+    ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+    ("DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "true"),
+    ("DOTNET_NOLOGO", "1"),
+    ("NEXT_TELEMETRY_DISABLED", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("npm_config_audit", "false"),
+    ("npm_config_update_notifier", "false"),
+];
+
+pub struct Workspace {
+    pub(crate) host: Arc<Host>,
+    pub(crate) mounts: Mounts,
+    session: Uuid,
+    access: Access,
+    variables: Vec<(String, String)>,
+    /// An agent's CLI has no lock of its own: two resumes of one session would both run.
+    _lock: File,
+}
+
+/// A process tree, which ends when this is dropped or the worker dies.
+pub struct Running {
+    pub child: Child,
+    group: Option<Pid>,
+    watchdog: Option<Watchdog>,
+}
+
+impl Workspace {
+    pub(crate) async fn open(host: Arc<Host>, session: Uuid, mounts: Mounts, access: Access) -> Result<Self> {
+        let lock = loop {
+            open_folder(&mounts.session)?;
+            let lock = File::create(mounts.session.join("lock"))?;
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
+                other => break other.map(|()| lock)?,
+            }
+        };
+        host.sandbox.prepare(&mounts)?;
+        let workspace = Self { host, mounts, session, access, variables: Vec::new(), _lock: lock };
+        workspace.empty(&[Folder::Tmp]).await?;
+        Ok(workspace)
+    }
+
+    pub fn session(&self) -> Uuid {
+        self.session
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// For the worker's own notes on the session. No sandbox can write there.
+    pub fn note_file(&self, name: &str) -> PathBuf {
+        self.mounts.session.join(name)
+    }
+
+    /// Where a folder is for the processes inside.
+    pub fn path(&self, folder: Folder) -> PathBuf {
+        self.host.sandbox.path(&self.mounts, folder)
+    }
+
+    /// For every command from now on.
+    pub fn set_variable(&mut self, name: String, value: String) {
+        self.variables.push((name, value));
+    }
+
+    pub async fn wipe(&self) -> Result<()> {
+        self.empty(&Folder::WRITABLE).await
+    }
+
+    pub async fn delete(self) -> Result<()> {
+        folders::remove(&self.mounts.session).await
+    }
+
+    /// One at a time, since each writes its socket and settings to the same folder.
+    pub async fn start_proxy(&self, routes: Routes) -> Result<Proxy> {
+        Proxy::start(self, routes).await.context("cannot start the sandbox's proxy")
+    }
+
+    /// `/bin/sh` with no proxy, ready for its arguments.
+    pub fn shell(&self, purpose: Purpose) -> Result<Command> {
+        self.sandboxed(purpose, None, None)
+    }
+
+    /// A program from outside the sandbox, or else `/bin/sh`, with the proxy and ready for its arguments.
+    pub fn command(&self, purpose: Purpose, program: Option<&Path>, proxy: &Endpoint) -> Result<Command> {
+        let mut command = self.sandboxed(purpose, program, Some(proxy))?;
+        command.args(["-c", include_str!("scripts/launch.sh"), "sh"]).arg(self.path(Folder::Proxy));
+        let max_threads = self.host.caps().processes.saturating_mul(THREADS_FOR_EACH_PROCESS);
+        command.arg(proxy.bridges.join(" ")).arg(max_threads.to_string());
+        command.arg(program.map_or("/bin/sh".into(), |it| self.host.sandbox.program_path(it)));
+        if purpose.builds() {
+            // Apple's tools find the home folder, and so DerivedData, by this.
+            command.env("CFFIXED_USER_HOME", self.path(Folder::Home));
+            command.envs(QUIET_TOOLS).envs(&proxy.variables).envs(&self.access.env);
+        }
+        Ok(command)
+    }
+
+    /// Runs a program from outside the sandbox to its end, with no network, and answers with what it printed.
+    pub async fn ask(&self, program: &Path, argument: &str) -> Result<String> {
+        let mut command = self.sandboxed(Purpose::Reviewer, Some(program), None)?;
+        command.args(["-c", r#"exec "$@""#, "sh"]).arg(self.host.sandbox.program_path(program)).arg(argument);
+        self.run(command, &[]).await?.text()
+    }
+
+    /// Runs one of rig's own scripts with no network, and answers with what it printed.
+    pub async fn script(
+        &self,
+        purpose: Purpose,
+        script: &str,
+        args: &[&str],
+        input: &[u8],
+    ) -> Result<Vec<u8>> {
+        let mut command = self.shell(purpose)?;
+        command.args(["-c", script, "sh"]).args(args);
+        // No hook, monitor or settings that the agent may have written.
+        command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_COUNT", "2");
+        command.env("GIT_CONFIG_KEY_0", "core.hooksPath").env("GIT_CONFIG_VALUE_0", "/dev/null");
+        command.env("GIT_CONFIG_KEY_1", "core.fsmonitor").env("GIT_CONFIG_VALUE_1", "false");
+        self.run(command, input).await?.bytes()
+    }
+
+    /// Runs a script as `setup` is run, within the caps. Passing one, or the time limit, is a failure like any other.
+    pub async fn run_setup(&self, script: &str, proxy: &Endpoint) -> Result<Output> {
+        let mut command = self.command(Purpose::Setup, None, proxy)?;
+        command.args(["-ec", script]);
+        let (mut running, exceeded) = self.spawn_capped(command).await?;
+        let failed = |stderr| Output { code: None, stdout: Vec::new(), stderr };
+        let output = tokio::select! {
+            output = process::finish(&mut running.child, &[]) => {
+                output.unwrap_or_else(|error| failed(format!("rig ended it: {error:#}")))
+            }
+            cap = exceeded => {
+                failed(format!("rig ended it for its use of {}. It may use {}.", cap.resource(), self.host.caps().describe()))
+            }
+        };
+        running.end().await?;
+        Ok(output)
+    }
+
+    pub fn spawn(&self, mut command: Command) -> Result<Running> {
+        // A PID namespace ends with its first process. Without one, the tree has to be hunted down.
+        let needs_watchdog = !self.host.sandbox.has_namespaces();
+        let watchdog = needs_watchdog.then(|| Watchdog::over(&mut command)).transpose()?;
+        let child = process::spawn(&mut command)?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Running { child, group, watchdog })
+    }
+
+    /// Also answers with a future that completes when the tree has passed a cap. The caller then ends the tree.
+    pub async fn spawn_capped(&self, command: Command) -> Result<(Running, BoxFuture<'static, Cap>)> {
+        let monitor = Monitor::new(self.host.caps(), self.mounts.session.clone()).await?;
+        let running = self.spawn(command)?;
+        let id = running.child.id().context("it ended at once")?;
+        Ok((running, monitor.exceeded(id).boxed()))
+    }
+
+    async fn run(&self, command: Command, input: &[u8]) -> Result<Output> {
+        process::finish(&mut self.spawn(command)?.child, input).await
+    }
+
+    fn sandboxed(
+        &self,
+        purpose: Purpose,
+        program: Option<&Path>,
+        proxy: Option<&Endpoint>,
+    ) -> Result<Command> {
+        let Host { sandbox, toolchains, settings, network, .. } = &*self.host;
+        let mut readable: Vec<_> = toolchains.readable.iter().chain(&self.access.read).collect();
+        let mut private: Vec<_> = settings.private.iter().chain(&toolchains.credentials).collect();
+        readable.extend(proxy.iter().flat_map(|proxy| &proxy.readable));
+        readable.extend(network.certificate_files.iter().filter(|_| purpose.is_server()));
+        // Read each time, since a login may have written a token since the last command.
+        let with_credentials = crate::registries::Registries::read(&settings.environment).private;
+        private.extend(&with_credentials);
+        let mut command = sandbox.shell(&Launch {
+            mounts: &self.mounts,
+            purpose,
+            program,
+            proxy,
+            readable: readable.into_iter().map(PathBuf::as_path).collect(),
+            private: private.into_iter().map(PathBuf::as_path).collect(),
+            own_ports: settings.own_servers.iter().map(|server| server.port).collect(),
+            simulators: self.access.simulators,
+        })?;
+        command.env("PATH", &toolchains.path).envs(&toolchains.env).env("LANG", "C.UTF-8");
+        command.envs(self.variables.iter().cloned());
+        if purpose.is_server() {
+            command.env("HOME", self.path(Folder::ServerHome)).envs(process::network_variables());
+        } else {
+            command.env("HOME", self.path(Folder::Home)).env("TMPDIR", self.path(Folder::Tmp));
+        }
+        Ok(command)
+    }
+
+    /// Also makes any folder that is missing.
+    async fn empty(&self, emptied: &[Folder]) -> Result<()> {
+        let user = self.host.sandbox.other_user();
+        for folder in Folder::WRITABLE {
+            let path = self.mounts.source(folder);
+            if emptied.contains(&folder) {
+                folders::remove(&path).await?;
+            }
+            fs::create_dir_all(&path)?;
+            chown(&path, user, user)?;
+        }
+        Ok(())
+    }
+}
+
+impl Running {
+    /// Returns when every process of the tree has been killed.
+    pub async fn end(mut self) -> Result<()> {
+        self.kill();
+        self.child.wait().await?;
+        match self.watchdog.take() {
+            Some(watchdog) => watchdog.finish().await,
+            None => Ok(()),
+        }
+    }
+
+    fn kill(&mut self) {
+        if let Some(group) = self.group.take() {
+            kill_process_group(group, Signal::KILL).ok();
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
