@@ -46,6 +46,7 @@ mod order;
 mod packages;
 mod pipeline;
 mod projects;
+mod real_projects;
 mod registries;
 mod release;
 mod repair;
