@@ -110,6 +110,16 @@ async fn the_policys_setup_runs_on_the_base_and_a_failure_is_told_and_tried_agai
 }
 
 #[tokio::test]
+async fn only_what_setup_made_is_kept_out_of_the_agents_commits() {
+    let story = Story::with_rig(apps()).await;
+    story.maintainer().put_file("main", ".gitignore", ".yarn/*\n!.yarn/patches\n").await;
+    story.set_policy("setup = 'mkdir .yarn empty && touch .yarn/state \"made [here]\"'").await;
+    let script = "mkdir .yarn/patches; touch .yarn/patches/a empty/b; git status --short -uall | grep -v printed; ls made*";
+    assert_eq!(story.agent_runs(script).await, "?? .yarn/patches/a\n?? empty/b\nmade [here]\n");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn submodules_large_files_and_signed_commits_work_also_on_another_worker() {
     let mut story = Story::new(apps()).await;
     story.configure(

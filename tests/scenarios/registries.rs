@@ -223,6 +223,7 @@ async fn pnpm_yarn_uv_poetry_pipenv_go_gradle_and_nuget_do_too() {
     copy.write(&[
         ("pnpm/package.json", &node),
         ("yarn/package.json", &node),
+        ("yarn/.npmrc", &format!("//{}/npm/:_authToken=${{NPM_TOKEN}}", registry.address)),
         ("uv/pyproject.toml", python),
         ("poetry/pyproject.toml", &poetry),
         ("pipenv/Pipfile", &format!("[[source]]\nname = 'acme'\nurl = '{url}/simple'\nverify_ssl = true\n[dev-packages]\ngreeting = '*'")),
@@ -253,11 +254,12 @@ async fn pnpm_yarn_uv_poetry_pipenv_go_gradle_and_nuget_do_too() {
     story.set_policy("").await;
     let look = format!(
         "ls -d pnpm/node_modules/greeting yarn/node_modules/greeting uv/.venv/lib/*/site-packages/greeting.py \
+         ~/.venvs/poetry/lib/*/site-packages/greeting.py \
          ~/.venv/lib/*/site-packages/greeting.py ~/go/pkg/mod/example.com/* ~/.nuget/packages/greeting \
          ~/.gradle/caches/*/files-*/acme | wc -l; {SEARCH}"
     );
     let (printed, told) = (story.agent_runs(&look).await, story.turns(AgentRole::Dev).pop().unwrap());
-    assert_eq!(printed, "7\n0\n", "{:?}", told.messages());
+    assert_eq!(printed, "8\n0\n", "{:?}", told.messages());
     assert_eq!(told.body["system"].to_string().matches(": done").count(), 8, "{:?}", told.messages());
     story.finish().await;
 }

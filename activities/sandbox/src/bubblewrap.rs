@@ -51,7 +51,7 @@ struct Mount {
 impl Sandbox for Bubblewrap {
     fn shell(&self, launch: &Launch) -> Result<Command> {
         let mounts = self.mounts(launch);
-        let mut command = self.launcher(&mounts);
+        let mut command = self.launcher(&mounts, &launch.mounts.session.join("etc/settings.xml"));
         command.env_clear().current_dir("/");
         // The tree ends with the thread that spawned it, so this is never spawned from `spawn_blocking`.
         command.args([
@@ -93,6 +93,9 @@ impl Sandbox for Bubblewrap {
         for path in private.iter().filter(|path| !path.ancestors().skip(1).any(|it| private.contains(it))) {
             if path.is_dir() {
                 command.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path);
+            } else if path.ends_with("settings.xml") {
+                // Maven does not start unless it can read its own settings.
+                command.arg("--ro-bind").arg(launch.mounts.session.join("etc/settings.xml")).arg(path);
             } else {
                 command.args(["--ro-bind", "/dev/null"]).arg(path);
             }
@@ -128,6 +131,7 @@ impl Sandbox for Bubblewrap {
         let (home, etc) = (self.path(mounts, Folder::Home), mounts.session.join("etc"));
         let passwd = format!("root:x:0:0::/root:/bin/sh\nrig:x:{user}:{group}::{}:/bin/sh\n", home.display());
         write_readable(&etc.join("passwd"), passwd)?;
+        write_readable(&etc.join("settings.xml"), "<settings/>\n")?;
         write_readable(&etc.join("group"), format!("root:x:0:\nrig:x:{group}:\n"))?;
         Ok(write_readable(&etc.join("hosts"), "127.0.0.1 localhost rig\n::1 localhost\n")?)
     }
@@ -179,10 +183,10 @@ impl Bubblewrap {
     }
 
     /// `bwrap`, as an ordinary user: root inside could read every file that root owns.
-    fn launcher(&self, mounts: &[Mount]) -> Command {
+    fn launcher(&self, mounts: &[Mount], stub: &PathBuf) -> Command {
         let mut command = Command::new(&self.bwrap);
         let Some(user) = self.other_user() else { return command };
-        let sources = mounts.iter().map(|it| &it.source).chain([&self.bwrap]);
+        let sources = mounts.iter().map(|it| &it.source).chain([&self.bwrap, stub]);
         let hidden: Vec<_> =
             sources.filter_map(|source| Some((closed_folder(source, user)?, source))).collect();
         if hidden.is_empty() {

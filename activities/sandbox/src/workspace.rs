@@ -117,7 +117,7 @@ impl Workspace {
         let mut command = self.sandboxed(purpose, program, Some(proxy))?;
         command.args(["-c", include_str!("scripts/launch.sh"), "sh"]).arg(self.path(Folder::Proxy));
         let max_threads = self.host.caps().processes.saturating_mul(THREADS_FOR_EACH_PROCESS);
-        command.arg(proxy.bridges.join(" ")).arg(max_threads.to_string());
+        command.arg(proxy.bridges.join(" ")).args([max_threads.to_string(), purpose.builds().to_string()]);
         command.arg(program.map_or("/bin/sh".into(), |it| self.host.sandbox.program_path(it)));
         if purpose.builds() {
             // Apple's tools find the home folder, and so DerivedData, by this.

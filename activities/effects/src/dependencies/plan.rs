@@ -74,6 +74,9 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
     },
 ];
 
+const ANY_MANIFEST: &str = "build.sbt Cargo.toml composer.json conanfile.txt deps.edn environment.yml Gemfile mix.exs \
+    package.json pom.xml pubspec.yaml pyproject.toml setup.py vcpkg.json *.cabal *.csproj *.gemspec *.gradle *.gradle.kts";
+
 /// A file that pins a toolchain, the program to ask, and how many parts of its version must agree.
 const PINS: [(&str, &str, usize); 6] = [
     ("rust-toolchain.toml", "rustc", 2),
@@ -139,6 +142,7 @@ impl Plan {
                 plan.steps.push(Step { reason, tool, script: setup.into(), is_check: false });
                 let words: Vec<_> =
                     setup.split([' ', '\n', ';', '"', '\'']).map(|it| it.trim_start_matches("./")).collect();
+                plan.depend_on_any_ecosystem(files);
                 plan.depend_on(files, |path| {
                     words.contains(&path) || (path == "Makefile" && words.contains(&"make"))
                 });
@@ -151,6 +155,23 @@ impl Plan {
 
     pub fn depend_on(&mut self, files: &Files, is_input: impl Fn(&str) -> bool) {
         self.inputs.extend(files.ids.iter().filter(|(path, _)| is_input(path)).map(|(_, id)| id.clone()));
+    }
+
+    /// A `setup` may use any package manager, in any folder.
+    fn depend_on_any_ecosystem(&mut self, files: &Files) {
+        let is_lock = |path: &str| {
+            [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", "go.sum"]
+                .iter()
+                .any(|it| path.ends_with(it))
+        };
+        let is_manifest = |path: &str| ANY_MANIFEST.split(' ').any(|name| is_named(path, name));
+        let has_no_lock = |path: &str| {
+            let folders = path.match_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
+            !folders.flat_map(|folder| files.within(folder)).any(is_lock)
+        };
+        self.depend_on(files, |path| {
+            is_lock(path) || python::is_a_list(path) || (is_manifest(path) && has_no_lock(path))
+        });
     }
 
     fn add(&mut self, ecosystem: &Ecosystem, files: &Files) {

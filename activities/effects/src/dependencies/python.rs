@@ -1,6 +1,6 @@
 //! The steps for Python, where a project may list its dependencies in any of half a dozen ways.
 //!
-//! All but uv install into `~/.venv`, where no formatter or linter of the project's comes across them.
+//! All but uv install into the home folder, where no formatter or linter of the project's comes across them.
 
 use toml::{Table, Value};
 
@@ -9,7 +9,6 @@ use super::{
     plan::{Files, Plan, is_aside, is_named, quote, step},
 };
 
-const ENVIRONMENT: &str = "[ -x ~/.venv/bin/python ] || python3 -m venv ~/.venv\n. ~/.venv/bin/activate";
 /// The extras, groups and requirements files that working on a project needs.
 const FOR_DEVELOPMENT: [&str; 7] = ["dev", "develop", "development", "lint", "test", "testing", "tests"];
 const FOR_RUNNING: [&str; 6] = ["", "base", "common", "main", "prod", "production"];
@@ -17,22 +16,24 @@ const LOCKS: [&str; 3] = ["uv.lock", "poetry.lock", "Pipfile.lock"];
 const MANIFESTS: [&str; 4] = ["Pipfile", "pyproject.toml", "setup.py", "setup.cfg"];
 
 pub(super) fn add(plan: &mut Plan, files: &Files) {
-    let (mut has_top, mut is_locked) = (false, true);
+    let (mut has_top, mut is_locked, mut is_first) = (false, true, true);
     for folder in files.folders() {
-        let steps = steps_in(folder, files);
+        let steps = steps_in(folder, files, is_first);
         let has_lock = LOCKS.iter().any(|name| files.ids.contains_key(&format!("{folder}{name}")));
         if !steps.is_empty() && (has_lock || !(has_top || is_aside(folder))) {
             (has_top, is_locked) = (has_top || folder.is_empty(), is_locked && has_lock);
+            is_first = false;
             plan.steps.extend(steps);
         }
     }
-    let is_a_list = |path: &str| {
-        path.ends_with(".txt") && (path.contains("requirements") || path.contains("constraints"))
-    };
     plan.depend_on(files, |path| {
         let is_one_of = |names: &[&str]| names.iter().any(|name| is_named(path, name));
         is_one_of(&LOCKS) || (!is_locked && (is_one_of(&MANIFESTS) || is_a_list(path)))
     });
+}
+
+pub(super) fn is_a_list(path: &str) -> bool {
+    path.ends_with(".txt") && (path.contains("requirements") || path.contains("constraints"))
 }
 
 /// A `setup` may use the worker's own packages, or install with `--user`.
@@ -40,11 +41,23 @@ pub(super) fn environment_for_setup() -> Step {
     step("a Python environment", "", "python3", "python3 -m venv --system-site-packages ~/.venv")
 }
 
-fn steps_in(folder: &str, files: &Files) -> Vec<Step> {
+/// Only a repo's first project has the shared environment, since another may pin other versions.
+fn steps_in(folder: &str, files: &Files, is_shared: bool) -> Vec<Step> {
     let has = |name: &str| files.ids.contains_key(&format!("{folder}{name}"));
+    let environment = if is_shared {
+        "~/.venv".into()
+    } else {
+        format!("~/.venvs/{}", quote(folder.trim_end_matches('/')))
+    };
     let with = |name: &str, tool: &str, command: String| {
-        let script = if tool == "uv" { command } else { format!("{ENVIRONMENT}\n{command}") };
-        step(&format!("{folder}{name}"), folder, tool, &script)
+        if tool == "uv" {
+            return step(&format!("{folder}{name}"), folder, tool, &command);
+        }
+        let place = if is_shared { String::new() } else { format!(", into {environment}") };
+        let enter = format!(
+            "[ -x {environment}/bin/python ] || python3 -m venv {environment}\n. {environment}/bin/activate"
+        );
+        step(&format!("{folder}{name}{place}"), folder, tool, &format!("{enter}\n{command}"))
     };
     let text = files.texts.get(&format!("{folder}pyproject.toml"));
     let project = Value::from(

@@ -10,7 +10,7 @@ fn plan(setup: Option<&str>, files: &[&str]) -> Plan {
 
 fn commands(plan: &Plan) -> Vec<String> {
     let command =
-        |script: &str| script.lines().filter(|it| !it.contains("~/.venv/bin")).collect::<Vec<_>>().join("; ");
+        |script: &str| script.lines().filter(|it| !it.contains("/bin/")).collect::<Vec<_>>().join("; ");
     plan.steps.iter().map(|step| command(&step.script)).collect()
 }
 
@@ -54,6 +54,16 @@ fn the_files_choose_the_commands() {
 }
 
 #[test]
+fn each_python_project_of_a_repo_has_an_environment_of_its_own() {
+    let steps = plan(None, &["api/requirements.txt", "worker/requirements.txt"]).steps;
+    assert!(
+        steps[0].script.contains(". ~/.venv/bin/activate")
+            && steps[1].script.contains(". ~/.venvs/'worker'/bin/activate")
+    );
+    assert_eq!(steps[1].reason, "worker/requirements.txt, into ~/.venvs/'worker'");
+}
+
+#[test]
 fn the_policys_setup_takes_their_place() {
     assert_eq!(commands(&plan(Some("make deps\n"), &["package.json"])), ["make deps"]);
     assert_eq!(commands(&plan(Some(""), &["requirements.txt"])), [""; 0]);
@@ -72,6 +82,10 @@ fn only_a_change_to_what_decides_the_dependencies_fetches_them_again() {
         (None, &["pom.xml"], "a/b/pom.xml", true),
         (Some("./scripts/setup.sh"), &["Cargo.lock"], "scripts/setup.sh", true),
         (Some("./scripts/setup.sh"), &["Cargo.lock"], "Cargo.lock", true),
+        (Some("bundle install"), &[], "Gemfile.lock", true),
+        (Some("cd a/b && pip install -r requirements.txt"), &[], "a/b/requirements.txt", true),
+        (Some("composer install"), &[], "composer.json", true),
+        (Some("npm ci"), &["package-lock.json"], "web/package.json", false),
         (Some("make deps"), &[], "Makefile", true),
     ] {
         let change = format!("{changed}=changed");

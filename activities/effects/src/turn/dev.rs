@@ -189,7 +189,7 @@ impl Job for DevJob {
         }
         let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
         // A clone that is right already is left alone, or git would read each of its new files once more.
-        if *head != self.sources.foundation || !fetched.is_empty() {
+        if *head != self.sources.foundation {
             bench.git().reset(&self.call.branch, head, head).await?;
         }
         Ok(fetched)

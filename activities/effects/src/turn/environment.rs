@@ -24,8 +24,8 @@ impl Environment<'_> {
         let (dependencies, network, caps, minutes) =
             (self.dependencies(), self.network(), self.caps.describe(), self.max_minutes);
         format!(
-            "# This machine\n\n{system} You can write to the clone, `$HOME` and `$TMPDIR`. The first two last between \
-             turns.\n\n{dependencies}\n\n{network}\n\n\
+            "# This machine\n\n{system} You can write to the clone, `$HOME` and `$TMPDIR`. Your work lasts between turns. \
+             What git ignores, and `$HOME`, are made anew whenever rig fetches the dependencies again.\n\n{dependencies}\n\n{network}\n\n\
              A turn may take {minutes} minutes, and one command may take all of that, so give a command that could hang \
              a timeout. A server or a database that you start with `&`, its output sent to a file, runs until the turn \
              ends. Together your processes may use {caps}; past that, they are all ended.\n"
@@ -39,8 +39,9 @@ impl Environment<'_> {
         let lines: String =
             self.dependencies.iter().map(|it| format!("\n- {}", it.summary().escape_debug())).collect();
         format!(
-            "rig ran the steps that fetch the dependencies, on the base's code. Any Python environment that they made \
-             is on your PATH. What your branch adds, you install.\n{}",
+            "rig ran the steps that fetch the dependencies, on the base's code, perhaps at an earlier commit. So \
+             build again whatever they compiled of the repo itself. Their first Python environment is on your PATH. What \
+             your branch adds, you install.\n{}",
             lines.replace("\\'", "'")
         )
     }

@@ -12,7 +12,7 @@ use super::{job::Bench, sources::Sources};
 use crate::dependencies::Tried;
 
 impl Bench<'_> {
-    /// Into an empty workspace, on the base's code and before any of the agent's. It may leave the clone on no branch.
+    /// Into an empty workspace, on the base's code and before any of the agent's.
     pub(super) async fn install(&self, call: &DevTurn, sources: &Sources) -> Result<Vec<Tried>> {
         let Sources { dependencies, foundation, submodules, .. } = sources;
         let warm = if dependencies.fetches_anything() && !call.is_off_trunk {
@@ -40,6 +40,7 @@ impl Bench<'_> {
                 {
                     tracing::warn!("{error:#}");
                 }
+                self.git().check_out(&sources.checkout(call), foundation).await?;
                 tried
             }
         };

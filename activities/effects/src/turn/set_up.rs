@@ -29,6 +29,9 @@ struct Progress {
     dependencies: String,
     #[serde(default)]
     fetched: Vec<Tried>,
+    /// Whether the same dependencies have been fetched twice. A step that fails again will not mend itself.
+    #[serde(default)]
+    was_retried: bool,
 }
 
 impl Bench<'_> {
@@ -39,16 +42,16 @@ impl Bench<'_> {
         let own = self.sound_progress(job, turn, newest_epoch).await?;
         // Dependencies are fetched only into a workspace that the agent has not touched.
         let needs_others = |own: &Progress| {
-            let has_failed = own.fetched.iter().any(|it| it.failure().is_some());
-            own.turn != turn.number && (own.dependencies != job.dependencies() || has_failed)
+            let may_mend = !own.was_retried && own.fetched.iter().any(|it| it.failure().is_some());
+            own.turn != turn.number && (own.dependencies != job.dependencies() || may_mend)
         };
         let checkpoint = match saved.filter(|_| own.as_ref().is_none_or(needs_others)) {
             Some(place) => self.checkpoints.load(place).await?,
             None => None,
         };
-        let (dependencies, fetched) = match (checkpoint, own) {
-            (None, Some(own)) => (own.dependencies, own.fetched),
-            (checkpoint, _) => {
+        let (dependencies, fetched, was_retried) = match (checkpoint, own) {
+            (None, Some(own)) => (own.dependencies, own.fetched, own.was_retried),
+            (checkpoint, own) => {
                 fs::write(workspace.note_file(PROGRESS), "")?;
                 workspace.wipe().await?;
                 let (transcript, work) = checkpoint.map(|it| (it.transcript, it.work)).unzip();
@@ -57,7 +60,7 @@ impl Bench<'_> {
                 if let Some(transcript) = transcript {
                     agent.restore_transcript(workspace, &transcript).await?;
                 }
-                (job.dependencies(), fetched)
+                (job.dependencies(), fetched, own.is_some_and(|own| own.dependencies == job.dependencies()))
             }
         };
 
@@ -71,7 +74,7 @@ impl Bench<'_> {
             self.worker.note_aside(turn, Aside::StartedAfresh).await?;
         }
         let brief = job.brief(self, memory, &fetched).await?;
-        let progress = Progress { turn: turn.number, epoch: turn.epoch, dependencies, fetched };
+        let progress = Progress { turn: turn.number, epoch: turn.epoch, dependencies, fetched, was_retried };
         let draft = workspace.note_file("progress.new");
         fs::write(&draft, serde_json::to_vec(&progress)?)?;
         fs::rename(draft, workspace.note_file(PROGRESS))?;

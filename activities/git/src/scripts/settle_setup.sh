@@ -3,7 +3,7 @@
 set -eu
 
 mkdir -p .git/info
-git -c core.quotePath=false ls-files --others --exclude-standard --directory |
+git -c core.quotePath=false ls-files --others --exclude-standard --directory --no-empty-directory |
     sed 's/[][*?\\ ]/\\&/g; s|^|/|' >.git/info/exclude.new
 cat .git/info/exclude.new >>.git/info/exclude
 rm .git/info/exclude.new

@@ -6,6 +6,10 @@ base_tip=$1 with_uncommitted=$2
 head=$(git rev-parse --verify 'HEAD^{commit}')
 tree="$head^{tree}"
 if [ "$with_uncommitted" = true ]; then
+    # A pack could not hold so much, and adding it would only write it to the disk a second time.
+    kilobytes=$(git ls-files -z --others --modified --exclude-standard | xargs -0 du -sk -- /dev/null 2>/dev/null |
+        awk '{ sum += $1 } END { print sum + 0 }')
+    [ "$kilobytes" -lt 1000000 ]
     index=$(mktemp)
     cp .git/index "$index"
     tree=$(GIT_INDEX_FILE=$index && export GIT_INDEX_FILE && git add --all && git write-tree)

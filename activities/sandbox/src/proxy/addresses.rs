@@ -82,9 +82,13 @@ impl Target {
         })
     }
 
-    /// As a person would type it.
+    /// As `/rig allow` takes it.
     pub(crate) fn short(&self) -> String {
-        if [80, 443].contains(&self.port) { self.host.clone() } else { self.to_string() }
+        if [80, 443].contains(&self.port) && self.host.contains('.') {
+            self.host.clone()
+        } else {
+            self.to_string()
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 use std::{
     pin::pin,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -17,7 +18,10 @@ use rig_lifecycle::{
     calls::Shortage,
     rates::{ByKind, Rates, Usage},
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch},
+    time::timeout,
+};
 use url::Url;
 
 use super::{
@@ -27,6 +31,8 @@ use super::{
 
 /// A call is priced only when it ends, so a budget is overrun by at most this many.
 const MAX_CALLS_AT_ONCE: usize = 2;
+/// A call that the provider has gone silent on would otherwise keep its slot for the rest of the turn.
+const MAX_SILENCE: Duration = Duration::from_secs(10 * 60);
 const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
 /// For a reply that broke off before its count came. Prose has about four, and code fewer.
 const BYTES_PER_TOKEN: u64 = 3;
@@ -151,16 +157,20 @@ impl Shared {
         // In a task of its own, so that a caller who hangs up does not escape the count.
         let (answer, answered) = oneshot::channel();
         self.spawn(meter.relay(request, answer));
-        answered.await.unwrap_or_else(|_| route.error(StatusCode::BAD_GATEWAY, "the turn has ended"))
+        answered.await.unwrap_or_else(|_| route.error(StatusCode::BAD_GATEWAY, "the model did not answer"))
     }
 }
 
 impl Meter {
     async fn relay(mut self, request: reqwest::RequestBuilder, answer: oneshot::Sender<Reply>) {
         self.route.note(Metered::Passed);
-        let whole = match request.send().await {
+        let Ok(response) = timeout(MAX_SILENCE, request.send()).await else { return };
+        let whole = match response {
             Ok(response) if is_a_stream(&response) => return self.relay_stream(response, answer).await,
-            Ok(response) => self.read_whole(response).await,
+            Ok(response) => match timeout(MAX_SILENCE, self.read_whole(response)).await {
+                Ok(whole) => whole,
+                Err(_) => return,
+            },
             Err(error) => Err(error),
         };
         let unreachable = |error: reqwest::Error| {
@@ -187,7 +197,7 @@ impl Meter {
         let chunks =
             response.bytes_stream().inspect_ok(|chunk| drop(sender.unbounded_send(Ok(chunk.clone()))));
         let mut events = pin!(chunks.eventsource());
-        while let Some(event) = events.next().await {
+        while let Ok(Some(event)) = timeout(MAX_SILENCE, events.next()).await {
             match event {
                 Ok(event) => self.count(event.data.as_bytes()),
                 Err(_) => {

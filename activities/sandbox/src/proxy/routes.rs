@@ -97,14 +97,13 @@ impl Shared {
         if !routes.registries {
             return Err(Refusal::Closed);
         }
+        // What the operator has opened is a tunnel, unless the proxy has a credential to add.
+        let is_opened = host.is_off() || target.matches(&routes.listed);
+        if is_opened && !self.registries.has_credential_at(&target) {
+            return take(Kind::Tunnel, if host.is_off() { Zone::Machine } else { Zone::Private }).await;
+        }
         if self.registries.targets().any(|it| it == target) {
             return take(Kind::Download, Zone::Machine).await;
-        }
-        if host.is_off() {
-            return take(Kind::Tunnel, Zone::Machine).await;
-        }
-        if target.matches(&routes.listed) {
-            return take(Kind::Tunnel, Zone::Private).await;
         }
         if routes.internet {
             match take(Kind::Tunnel, Zone::Public).await {

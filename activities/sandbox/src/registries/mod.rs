@@ -85,6 +85,10 @@ impl Registries {
         self.all.iter().filter_map(|registry| Target::of(&registry.url))
     }
 
+    pub fn has_credential_at(&self, target: &Target) -> bool {
+        self.all.iter().any(|it| it.credential.is_some() && Target::of(&it.url).as_ref() == Some(target))
+    }
+
     pub fn files(&self, proxy_port: u16, proxy_password: Option<&str>) -> BTreeMap<&'static str, String> {
         let mut files = self.files.clone();
         files.insert(".m2/settings.xml", maven::settings(&self.maven, proxy_port, proxy_password));

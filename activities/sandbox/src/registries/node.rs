@@ -131,7 +131,11 @@ fn read_yarnrc(reader: &mut Reader) {
 
 fn read_yarnrc_yml(reader: &mut Reader) {
     reader.file(&reader.home.join(".yarnrc.yml"), |reader, text| {
-        let settings: Value = serde_saphyr::from_str(text).ok()?;
+        let mut settings: Map<String, Value> = serde_saphyr::from_str(text).ok()?;
+        settings.extend(
+            reader.variable("YARN_NPM_AUTH_TOKEN").map(|token| ("npmAuthToken".into(), token.into())),
+        );
+        let settings = Value::from(settings);
         let entries = |key: &str| settings[key].as_object().cloned().unwrap_or_default();
         let mut clean = yarn_section(reader, &settings);
         let scopes =

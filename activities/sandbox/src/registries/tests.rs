@@ -58,6 +58,13 @@ fn each_tools_settings_give_the_sandbox_the_address_and_the_proxy_the_credential
             file(".npmrc", "registry=https://example.com/r\nusername=me\n_password=aHVzaA==\nlicense=hush"),
             "me:hush",
         ),
+        (
+            read(
+                &[(".yarnrc.yml", "npmRegistryServer: https://example.com/r")],
+                &[("YARN_NPM_AUTH_TOKEN", "hush")],
+            ),
+            "Bearer hush",
+        ),
         (file(".config/pnpm/rc", "registry=https://me:hush@example.com/r/"), "me:hush"),
         (
             variables(&[

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Starts a program that has the proxy. Usage: launch.sh PROXY_FOLDER BRIDGES MAX_THREADS PROGRAM [ARGUMENT...]
-folder=$1 bridges=$2 max_threads=$3
-shift 3
+# Starts a program that has the proxy. Usage: launch.sh PROXY_FOLDER BRIDGES MAX_THREADS BUILDS PROGRAM [ARGUMENT...]
+folder=$1 bridges=$2 max_threads=$3 builds=$4
+shift 4
 
 # The package managers' settings go where each of them looks.
 [ ! -d "$folder/home" ] || cp -Rf "$folder/home/." "$HOME/"
@@ -28,11 +28,21 @@ if [ -n "$bridges" ]; then
     done
 fi
 
+# The clone is not trusted to put programs on the PATH of a role that only reads it.
+[ "$builds" = true ] || exec "$@"
+
 PATH=$HOME/.local/bin:$PATH
 for environment in "$PWD/.venv" "$HOME/.venv" "$PWD"/*/.venv; do
     if [ -x "$environment/bin/python" ]; then
         export VIRTUAL_ENV="$environment" PATH="$environment/bin:$PATH"
         break
     fi
+done
+
+# Yarn stops if a project's settings name a variable that is not set. The proxy swaps in the real token.
+# shellcheck disable=SC2013 # The names are single words.
+for name in $(cat .npmrc .yarnrc.yml ./*/.npmrc ./*/.yarnrc.yml 2>/dev/null | grep -iE 'auth|password' |
+    sed -n 's/.*[$]{\([A-Za-z_][A-Za-z0-9_]*\)}.*/\1/p'); do
+    printenv "$name" >/dev/null || export "$name=placeholder"
 done
 exec "$@"

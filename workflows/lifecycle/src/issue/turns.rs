@@ -126,7 +126,12 @@ impl Issue {
             {
                 None
             }
-            Try::Capped(cap) if cap.is_the_sandboxs() && self.work.inbox.nudge(Note::OverCap(cap)) => None,
+            // The note stays until a turn finishes, so finding one means that the agent has been told already.
+            Try::Capped(cap) if cap.is_the_sandboxs() => {
+                let was_told = self.work.inbox.notes().iter().any(|note| matches!(note, Note::OverCap(_)));
+                self.work.inbox.add(Note::OverCap(cap));
+                was_told.then_some(Block::Capped(cap))
+            }
             Try::Capped(cap) => Some(Block::Capped(cap)),
             Try::GiveUp(why) => Some(Block::TurnFailed(why)),
         };
