@@ -19,6 +19,7 @@ CARGO_MACHETE_VERSION=0.9.1
 SEAWEEDFS_VERSION=4.18
 KUBERNETES_VERSION=1.34.3
 NGINX_VERSION=1.30.0
+RUST_FOR_MACOS_VERSION=1.96
 
 TOOLS=$ROOT/.tools
 export PATH="$TOOLS/bin:$PATH"
@@ -192,17 +193,19 @@ need_dependency_linters() {
 }
 
 # The version that Cargo.toml declares as the minimum. Not put on PATH.
-need_oldest_rust() { conda_rust oldest-rust; }
+need_oldest_rust() { conda_rust oldest-rust "$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")"; }
 
-# The same version, with the standard library for a Mac, and zig to compile the dependencies' C for one.
-need_rust_for_macos() { conda_rust rust-for-macos "rust-std-aarch64-apple-darwin=$(oldest_rust)" zig; }
+# With the standard library for a Mac, and zig to compile the dependencies' C for one. Not put on PATH.
+need_rust_for_macos() {
+  conda_rust rust-for-macos "$RUST_FOR_MACOS_VERSION" "rust-std-aarch64-apple-darwin=$RUST_FOR_MACOS_VERSION" zig
+}
 
-oldest_rust() { sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml"; }
-
-# conda_rust FOLDER [SPEC...]
+# conda_rust FOLDER VERSION [SPEC...]
 conda_rust() {
-  "$TOOLS/$1/bin/rustc" --version 2>/dev/null | grep -q "^rustc $(oldest_rust)" || from_conda "$@" "rust=$(oldest_rust)" ||
-    die "could not install Rust $(oldest_rust). Install micromamba, then run this again."
+  local folder=$1 version=$2
+  shift 2
+  "$TOOLS/$folder/bin/rustc" --version 2>/dev/null | grep -q "^rustc $version" || from_conda "$folder" "rust=$version" "$@" ||
+    die "could not install Rust $version. Install micromamba, then run this again."
 }
 
 need_sqlite() { any_version sqlite3 sqlite3 from_apt from_brew; }

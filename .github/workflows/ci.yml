@@ -30,3 +30,18 @@ jobs:
           rustup default 1.95
       - run: .ci/run
       - run: ./dev test --slow
+
+  confinement-on-macos:
+    runs-on: macos-15
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Add the loopback addresses that the scenarios' mocks use
+        run: for n in 2 3; do sudo ifconfig lo0 alias "127.0.0.$n"; done
+      - name: Install Rust
+        run: |
+          rustup toolchain install 1.95 --profile minimal
+          rustup default 1.95
+      - run: ./dev test confinement
