@@ -7,8 +7,10 @@ mod growth;
 mod idle;
 mod latency;
 mod one_issue;
+mod proxy;
 mod rig;
 mod storms;
+mod warm;
 mod workspace;
 
 use clap::{Parser, ValueEnum};
@@ -35,6 +37,8 @@ enum Part {
     OneIssue,
     Storms,
     Workspace,
+    Warm,
+    Proxy,
     Growth,
     BadInput,
     Backlog,
@@ -82,6 +86,8 @@ async fn main() {
             Part::OneIssue => one_issue::measure().await,
             Part::Storms => storms::measure().await,
             Part::Workspace => workspace::measure().await,
+            Part::Warm => warm::measure().await,
+            Part::Proxy => proxy::measure().await,
             Part::Growth => growth::measure().await,
             Part::BadInput => bad_input::measure().await,
             Part::Backlog => backlog::measure().await,

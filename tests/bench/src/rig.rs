@@ -5,13 +5,12 @@ use std::{ops::Deref, time::Duration};
 use hmac::{Hmac, KeyInit, Mac};
 use rig_proto::Status;
 use rig_temporal::{Target, Temporal};
-use rig_world::{GitHubRequest, Options, Process, World, eventually};
+use rig_world::{AgentRole, GitHubRequest, Options, Process, World, eventually};
 use serde_json::{Value, json};
 
 /// All else is as by default, the timing too.
 const SETTINGS: &str = "caps = { daily_usd = 100000, open_prs = 1000 }\n\
     policy = { ci = ['ci'], max_repairs = 1000, budget_usd = 1000 }";
-const TICKS_IN_A_SECOND: f64 = 100.0;
 
 pub struct Rig {
     /// `rig up`, or the conductor.
@@ -68,14 +67,15 @@ pub fn mebibytes(process: &Process, field: &str) -> f64 {
 
 /// Of the process itself, without the programs that it runs.
 pub fn cpu_seconds(process: &Process) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).expect("Linux");
-    stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
-        / TICKS_IN_A_SECOND
+    rig_world::cpu_seconds(&process.id().to_string(), false)
 }
 
 impl Rig {
     pub async fn up(options: Options, settings: &str) -> Self {
-        let world = world(options, settings).await;
+        Self::up_in(world(options, settings).await).await
+    }
+
+    pub async fn up_in(world: World) -> Self {
         let process = start(&world, &["up"], "serves rig-review").await;
         Self { process, temporal: connect(&world).await, http: reqwest::Client::new(), server: None, world }
     }
@@ -96,6 +96,18 @@ impl Rig {
         let issue = self.maintainer().open_issue("Make a change", body).await;
         self.maintainer().add_label(issue, "agent-ready").await;
         issue
+    }
+
+    /// The seconds that a new item's workspace takes to be ready.
+    pub async fn time_a_workspace(&self) -> f64 {
+        let first_call = self.model().hold(|call| call.role == AgentRole::Dev);
+        let issue = self.label("ask: Ready?").await;
+        first_call.arrived().await;
+        // A turn notes its try first, and its progress once the workspace is ready.
+        let seconds = self.written("progress") - self.written("tries");
+        first_call.release();
+        self.status_when(issue, |status| status.phase == "asking").await;
+        seconds
     }
 
     /// It reads the memo, which costs the conductor nothing.

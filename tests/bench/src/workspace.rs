@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rig_world::{AgentRole, Options};
+use rig_world::Options;
 use serde_json::json;
 
 use crate::{Figure, median, rig::Rig};
@@ -32,17 +32,7 @@ pub async fn measure() -> Vec<Figure> {
         rig.files_under("mirrors").iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>()
             as f64
     };
-    let workspace = async || {
-        let first_call = rig.model().hold(|call| call.role == AgentRole::Dev);
-        let issue = rig.label("ask: Ready?").await;
-        first_call.arrived().await;
-        // A turn notes its try first, and its progress once the workspace is ready.
-        let seconds = rig.written("progress") - rig.written("tries");
-        first_call.release();
-        rig.status_when(issue, |status| status.phase == "asking").await;
-        seconds
-    };
-    workspace().await;
+    rig.time_a_workspace().await;
     let (after_first, mut own, mut bare) = (mirrors(), Vec::new(), Vec::new());
     for round in 0..ROUNDS {
         shell("sync").await;
@@ -53,7 +43,7 @@ pub async fn measure() -> Vec<Figure> {
         .await;
         bare.push(began.elapsed().as_secs_f64());
         shell("sync").await;
-        own.push(workspace().await);
+        own.push(rig.time_a_workspace().await);
     }
     let downloaded = (mirrors() - after_first).max(0.0) / 1024.0 / 1024.0;
     rig.stop().await;
