@@ -8,6 +8,7 @@
 TEMPORAL_VERSION=1.7.0
 CLAUDE_VERSION=2.1.358
 OPENAPI_VERSION=24.0.0
+GRAPHQL_SCHEMA_VERSION=16.0.0
 WEBHOOK_EXAMPLES_VERSION=7.6.1
 LINEAR_SDK_VERSION=104.2.0
 AXE_VERSION=4.11.0
@@ -171,6 +172,7 @@ need_package_managers() {
 need_github_descriptions() {
   # The package describes every edition of GitHub, in hundreds of megabytes. One file is enough.
   data_package @octokit/openapi "$OPENAPI_VERSION" package/package.json package/generated/api.github.com.json
+  data_package @octokit/graphql-schema "$GRAPHQL_SCHEMA_VERSION" package/schema.graphql
   data_package @octokit/webhooks-examples "$WEBHOOK_EXAMPLES_VERSION"
 }
 

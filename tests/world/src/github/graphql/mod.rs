@@ -1,14 +1,13 @@
 //! GraphQL, for what REST lacks. An object is JSON with its plain fields; those that take arguments
 //! are looked up by `queries`, or carried out by `mutations`, when a document selects them.
 
+mod document;
 mod mutations;
 mod queries;
-mod schema;
-mod syntax;
 
 use serde_json::{Value, json};
 
-use self::syntax::Field;
+use self::document::Field;
 use super::call::{Answer, Call, Refusal, ok};
 use super::callers::{Caller, Grant};
 use super::forge::Forge;
@@ -24,6 +23,10 @@ type Resolved = Result<Value, FieldError>;
 impl FieldError {
     fn not_found(what: String) -> Self {
         Self { kind: "NOT_FOUND", message: format!("Could not resolve to {what}.") }
+    }
+
+    fn unsupported(kind: &str, field: &str) -> Self {
+        Self { kind: "UNSUPPORTED", message: format!("The stand-in has no field '{field}' on type '{kind}'") }
     }
 
     fn unprocessable(message: &str) -> Self {
@@ -43,18 +46,13 @@ pub fn answer(forge: &mut Forge, call: &Call) -> Answer {
     if !matches!(call.caller.grant, Grant::User(_) | Grant::Installation(_)) {
         return Err(Refusal::new(401, "This endpoint requires you to be authenticated."));
     }
-    let checked = syntax::parse(call.text("query").unwrap_or_default(), &call.body["variables"]).and_then(
-        |operation| {
-            let root = if operation.is_mutation { "Mutation" } else { "Query" };
-            schema::check(root, &operation.selection).map(|()| (root, operation.selection))
-        },
-    );
-    let (root, selection) = match checked {
-        Ok(checked) => checked,
-        Err(error) => return ok(json!({ "errors": [{ "message": error.to_string() }] })),
-    };
+    let (root, selection) =
+        match document::read(call.text("query").unwrap_or_default(), &call.body["variables"]) {
+            Ok(checked) => checked,
+            Err(error) => return ok(json!({ "errors": [{ "message": error.to_string() }] })),
+        };
     let mut execution = Execution { caller: &call.caller, path: Vec::new(), errors: Vec::new() };
-    let mut reply = json!({ "data": execution.select(forge, root, &json!({}), &selection) });
+    let mut reply = json!({ "data": execution.select(forge, &root, &json!({}), &selection) });
     if !execution.errors.is_empty() {
         reply["errors"] = execution.errors.into();
     }
@@ -91,9 +89,10 @@ impl Execution<'_> {
     }
 
     fn field(&mut self, forge: &mut Forge, parent_kind: &str, parent: &Value, field: &Field) -> Value {
-        let Some((_, kind)) = schema::object_field(parent_kind, &field.name) else {
+        let kind = &field.kind;
+        if field.selection.is_empty() && parent.get(&field.name).is_some() {
             return parent[&field.name].clone();
-        };
+        }
         let resolved = match parent_kind {
             "Mutation" => mutations::run(forge, self.caller, &field.name, &field.arguments["input"]),
             _ => queries::resolve(forge, self.caller, parent_kind, parent, field),

@@ -18,7 +18,7 @@ pub(super) fn run(forge: &mut Forge, caller: &Caller, name: &str, input: &Value)
         "dequeuePullRequest" => dequeue(forge, caller, &input["id"]),
         "transferIssue" => transfer_issue(forge, caller, &input["issueId"], &input["repositoryId"]),
         "deleteIssue" => delete_issue(forge, caller, &input["issueId"]),
-        _ => unreachable!("the schema has no mutation {name}"),
+        _ => Err(FieldError::unsupported("Mutation", name)),
     }?;
     payload["clientMutationId"] = input["clientMutationId"].clone();
     Ok(payload)

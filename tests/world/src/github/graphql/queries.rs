@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::syntax::Field;
+use super::document::Field;
 use super::{FieldError, Resolved};
 use crate::github::accounts::Account;
 use crate::github::callers::{Access, Caller};
@@ -49,7 +49,7 @@ pub(super) fn resolve(
             Ok(has_queue.then(|| json!({ "id": format!("MergeQueue_{}", text("branch")) })).into())
         }
         (_, "reviewThreads" | "comments") => connection(items(&parent[&field.name]), field),
-        _ => Ok(parent[&field.name].clone()),
+        (_, name) => parent.get(name).cloned().ok_or_else(|| FieldError::unsupported(parent_kind, name)),
     }
 }
 
