@@ -90,7 +90,7 @@ impl Conductor {
                     return Ok(Err(format!("#{} has a pull request of rig's already, #{pr}", issue.number)));
                 }
                 // An outsider's text reaches the agent only by a writer's own label.
-                None if writers.or_rig_include(&issue.writing.user).await? => {
+                None if writers.wrote(&issue).await? => {
                     return start(issue.number).await;
                 }
                 None => {}

@@ -142,7 +142,9 @@ impl Conductor {
             return Ok(Claim::Won(Box::new(Assignment { status_comment, ..assignment })));
         }
         let earlier = written_before(&comments, labelling, &api, &attempt);
-        let is_intact = !was_tampered_with(&api, &issue, &events, labelling, &writers).await?;
+        let is_by_writers = writers.wrote(&issue).await?;
+        let is_intact =
+            is_by_writers || !was_tampered_with(&api, &issue, &events, labelling, &writers).await?;
         let text = text_digest(&issue);
         if let Some(Commissioned { commission, title, body }) = commissioned {
             (issue.title, issue.writing.body) = (title, body);
@@ -154,7 +156,10 @@ impl Conductor {
         }
         if is_intact {
             self.store
-                .put(&brief_key(&attempt), &self.brief(&api, &attempt, &issue, earlier, &writers).await?)
+                .put(
+                    &brief_key(&attempt),
+                    &self.brief(&api, &attempt, &issue, is_by_writers, earlier, &writers).await?,
+                )
                 .await?;
         }
         let issue_comment = earlier.last().map_or(0, |comment| comment.id);
@@ -175,6 +180,7 @@ impl Conductor {
         api: &RepoApi,
         attempt: &Attempt,
         issue: &Issue,
+        is_by_writers: bool,
         earlier: &[Comment],
         writers: &Writers<'_>,
     ) -> Result<Feedback> {
@@ -186,15 +192,15 @@ impl Conductor {
                 comments.push(Remark::new(MONITOR_NAME, finding));
             }
             let is_command = command::is_command(&writing.body);
-            if Marker::split(&writing.body).is_none() && !is_command && writers.include(&writing.user).await?
-            {
+            let is_prose = !writing.body.is_empty() && Marker::split(&writing.body).is_none() && !is_command;
+            if is_prose && writers.include(&writing.user).await? {
                 let images = self.keep_images(api, attempt, Attached::ToComment(*id), &writing.body).await?;
                 comments.push(Remark { images, ..Remark::new(&writing.user.login, &writing.body) });
             }
         }
         // An image can hold words that whoever labelled the issue did not see.
         let (number, body) = (issue.number, issue.writing.text().to_owned());
-        let images = match writers.include(&issue.writing.user).await? {
+        let images = match is_by_writers && writers.include(&issue.writing.user).await? {
             true => self.keep_images(api, attempt, Attached::ToIssue(number), &body).await?,
             false => Vec::new(),
         };
@@ -281,7 +287,7 @@ fn written_before<'a>(
     &comments[..comments.iter().position(is_later).unwrap_or(comments.len())]
 }
 
-/// Only the last edit is known, so for an outsider's issue any edit after the label may hide one of theirs.
+/// Only the last edit is known, so for an issue that is not all by writers, any edit after the label may hide one of theirs.
 async fn was_tampered_with(
     api: &RepoApi,
     issue: &Issue,
@@ -289,9 +295,6 @@ async fn was_tampered_with(
     labelling: &IssueEvent,
     writers: &Writers<'_>,
 ) -> Result<bool> {
-    if writers.or_rig_include(&issue.writing.user).await? {
-        return Ok(false);
-    }
     let renamed = events.iter().any(|event| event.event == "renamed" && event.id > labelling.id);
     let edit = api.last_edit(issue.number).await?;
     Ok(renamed

@@ -46,7 +46,7 @@ impl RepoApi {
 
     pub async fn set_draft(&self, pull: &Pull, draft: bool) -> Result<()> {
         let mutation = if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
-        self.mutate(&format!("{mutation}(input:{{pullRequestId:$id}})"), &pull.node_id).await
+        self.mutate(&format!("{mutation}(input:{{pullRequestId:$id}})"), &pull.writing.node_id).await
     }
 
     pub async fn is_queued(&self, pr: u64) -> Result<bool> {
@@ -56,7 +56,7 @@ impl RepoApi {
     }
 
     pub async fn dequeue(&self, pull: &Pull) -> Result<()> {
-        self.mutate("dequeuePullRequest(input:{id:$id})", &pull.node_id).await
+        self.mutate("dequeuePullRequest(input:{id:$id})", &pull.writing.node_id).await
     }
 
     /// Answers with the query's `repository`.
@@ -75,7 +75,7 @@ impl RepoApi {
     }
 
     /// Errors come with a 200. Those that say no become refusals, as they are in REST.
-    async fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
+    pub(crate) async fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
         let body = json!({ "query": query, "variables": variables });
         let mut reply: Value =
             self.send(Method::POST, &self.transport().endpoints.graphql, Some(&body)).await?.json()?;

@@ -52,7 +52,7 @@ impl RepoApi {
     /// REST has no event for an edit of the body.
     pub async fn last_edit(&self, number: u64) -> Result<LastEdit> {
         let query = "query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name)\
-                     {issue(number:$number){lastEditedAt editor{login}}}}";
+                     {issue(number:$number){lastEditedAt editor{__typename login}}}}";
         let mut data = self.query(query, json!({ "number": number })).await?;
         Ok(serde_json::from_value(data["issue"].take()).context("cannot read who edited the issue")?)
     }
@@ -96,13 +96,18 @@ impl RepoApi {
         self.write::<IgnoredAny>(Method::POST, &["labels"], label).await.map(drop)
     }
 
-    /// Oldest first.
+    /// Oldest first. One that someone else has edited is empty.
     pub async fn comments(&self, number: u64) -> Result<Vec<Comment>> {
-        self.list(&["issues", &number.to_string(), "comments"], &[]).await
+        let mut comments: Vec<Comment> = self.list(&["issues", &number.to_string(), "comments"], &[]).await?;
+        self.keep_own_words(comments.iter_mut().map(|it| &mut it.writing)).await?;
+        Ok(comments)
     }
 
     pub async fn comment(&self, number: u64, body: &str) -> Result<Comment> {
-        self.create(&["issues", &number.to_string(), "comments"], json!({ "body": body })).await
+        let comment: Comment =
+            self.create(&["issues", &number.to_string(), "comments"], json!({ "body": body })).await?;
+        self.note_own_words(&comment.writing);
+        Ok(comment)
     }
 
     pub async fn delete_comment(&self, id: u64) -> Result<()> {

@@ -3,6 +3,7 @@
 mod actions;
 mod attachments;
 mod auth;
+mod authorship;
 mod cache;
 mod checks;
 mod deployments;
@@ -49,6 +50,7 @@ struct Account {
     auth: auth::Auth,
     identity: Identity,
     echoes: echoes::Echoes,
+    verdicts: authorship::Verdicts,
 }
 
 impl GitHub {
@@ -56,7 +58,13 @@ impl GitHub {
         let transport = transport::Transport::new(endpoints)?;
         let auth = auth::Auth::new(credential)?;
         let identity = auth.identify(&transport).await?;
-        Ok(Self(Arc::new(Account { transport, auth, identity, echoes: Default::default() })))
+        Ok(Self(Arc::new(Account {
+            transport,
+            auth,
+            identity,
+            echoes: Default::default(),
+            verdicts: authorship::no_verdicts(),
+        })))
     }
 
     pub fn identity(&self) -> &Identity {

@@ -69,11 +69,15 @@ impl RepoApi {
         let mut reviews: Vec<Review> = self.list(&["pulls", &number.to_string(), "reviews"], &[]).await?;
         reviews.retain(|review| review.submitted_at.is_some() && review.state != "PENDING");
         reviews.sort_by_key(|review| (review.submitted_at, review.id));
+        self.keep_own_words(reviews.iter_mut().map(|it| &mut it.writing)).await?;
         Ok(reviews)
     }
 
     pub async fn review_comments(&self, number: u64) -> Result<Vec<ReviewComment>> {
-        self.list(&["pulls", &number.to_string(), "comments"], &[]).await
+        let mut comments: Vec<ReviewComment> =
+            self.list(&["pulls", &number.to_string(), "comments"], &[]).await?;
+        self.keep_own_words(comments.iter_mut().map(|it| &mut it.writing)).await?;
+        Ok(comments)
     }
 
     pub async fn submit_review(&self, number: u64, review: NewReview<'_>) -> Result<()> {

@@ -50,11 +50,9 @@ impl Conversation {
         let mut all: Vec<_> = (opening.into_iter().chain(comments))
             .filter_map(|(comment, at, writing)| {
                 let (marker, _) = writing.marked_by(api.identity())?;
-                (marker.get("attempt") == Some(attempt.id)).then_some(Announcement {
-                    comment,
-                    at,
-                    head: marker.get("head")?,
-                })
+                // Nobody checks who last edited a status comment, so one announces nothing.
+                (marker.kind != Kind::Status && marker.get("attempt") == Some(attempt.id))
+                    .then_some(Announcement { comment, at, head: marker.get("head")? })
             })
             .collect();
         all.sort_by_key(|it| (it.at, it.comment));
@@ -88,7 +86,8 @@ impl Conductor {
             let address = command::address(&writing.body, api.identity().app_slug.as_deref());
             let follows_a_question =
                 question_is_open || call.asked_at.is_some_and(|at| created_at.as_second() >= at.as_second());
-            let matters = is_new && (address != Address::Others || follows_a_question);
+            let matters =
+                is_new && !writing.body.is_empty() && (address != Address::Others || follows_a_question);
             if !matters || Marker::split(&writing.body).is_some() || !writers.include(&writing.user).await? {
                 continue;
             }
@@ -160,8 +159,11 @@ impl Conductor {
 /// An approval's text, and a review that only chats, are not for the agent. Nor are the agent's own answers.
 fn review_feedback(api: &RepoApi, review: &Review, inline: &[ReviewComment]) -> Option<Feedback> {
     let by = review.writing.user.login.clone();
-    let by_people: Vec<_> =
-        inline.iter().filter(|it| Marker::split(&it.writing.body).is_none()).cloned().collect();
+    let by_people: Vec<_> = inline
+        .iter()
+        .filter(|it| !it.writing.body.is_empty() && Marker::split(&it.writing.body).is_none())
+        .cloned()
+        .collect();
     let on_lines = remarks_on_lines(&by, review, &by_people);
     let requests_changes = review.state == "CHANGES_REQUESTED";
     let is_addressed =

@@ -133,7 +133,10 @@ impl Conductor {
         if adder.is_none() && !is_a_prerequisite(api, child) {
             return Ok(Child::Stuck(Stuck::AdderUnknown));
         }
-        for person in [&child.writing.user].into_iter().chain(adder) {
+        if !writers.wrote(child).await? {
+            return Ok(Child::Stuck(Stuck::Outsiders));
+        }
+        if let Some(person) = adder {
             if !writers.or_rig_include(person).await? {
                 return Ok(Child::Stuck(Stuck::Outsiders));
             }

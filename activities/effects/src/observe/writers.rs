@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use rig_github::{RepoApi, model::User};
+use rig_github::{
+    RepoApi,
+    model::{Issue, User},
+};
 use rig_lifecycle::{calls::Unheard, settings::Service, words::clip};
 use tokio::sync::Mutex;
 
@@ -36,9 +39,18 @@ impl<'a> Writers<'a> {
         Self { api, known: Mutex::default() }
     }
 
-    /// For the author of an issue or a PR. Only writers can edit rig's.
+    /// For the author of an issue or a PR.
     pub async fn or_rig_include(&self, user: &User) -> Result<bool> {
         Ok(self.api.identity().is(&user.login) || self.include(user).await?)
+    }
+
+    /// Whether an issue's text is that of writers alone. An App that may edit issues is no writer.
+    pub async fn wrote(&self, issue: &Issue) -> Result<bool> {
+        if !self.or_rig_include(&issue.writing.user).await? {
+            return Ok(false);
+        }
+        let edit = self.api.last_edit(issue.number).await?;
+        Ok(edit.last_edited_at.is_none() || self.or_rig_include(&edit.editor).await?)
     }
 
     pub async fn include(&self, user: &User) -> Result<bool> {

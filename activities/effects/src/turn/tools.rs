@@ -185,15 +185,17 @@ impl DevTools {
         let api = self.api();
         let issue = api.issue(number).await?.with_context(|| format!("this repository has no #{number}"))?;
         let (writers, kind) = (Writers::new(&api), if issue.is_pr() { "pull request" } else { "issue" });
-        let mut writings =
-            vec![Writing { body: format!("# {}\n\n{}", issue.title, issue.writing.body), ..issue.writing }];
+        let is_edited_by_others = !issue.is_pr() && !writers.wrote(&issue).await?;
+        let mut opening = issue.writing;
+        opening.body = format!("# {}\n\n{}", issue.title, opening.body);
+        let mut writings = Vec::from_iter((!is_edited_by_others).then_some(opening));
         writings.extend(api.comments(number).await?.into_iter().map(|comment| comment.writing));
         if kind == "pull request" {
             writings.extend(api.reviews(number).await?.into_iter().map(|review| review.writing));
             writings.extend(api.review_comments(number).await?.into_iter().map(|comment| comment.writing));
         }
-        let (mut shown, mut left_out) = (Vec::new(), 0);
-        for Writing { user, body } in
+        let (mut shown, mut left_out) = (Vec::new(), usize::from(is_edited_by_others));
+        for Writing { user, body, .. } in
             writings.iter().filter(|it| !it.body.is_empty() && Marker::split(&it.body).is_none())
         {
             match writers.include(user).await? {

@@ -131,7 +131,7 @@ impl IssueEvent {
 #[serde(rename_all = "camelCase")]
 pub struct LastEdit {
     pub last_edited_at: Option<Timestamp>,
-    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(default, deserialize_with = "user_of_actor")]
     pub editor: User,
 }
 

@@ -51,6 +51,22 @@ pub struct Writing {
     pub user: User,
     #[serde(default, deserialize_with = "or_empty")]
     pub body: String,
+    #[serde(default)]
+    pub(crate) node_id: String,
+}
+
+/// An account as GraphQL names it: an App by its bare slug, which a person may have as their login too.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Actor {
+    #[serde(rename = "__typename")]
+    kind: String,
+    login: String,
+}
+
+fn user_of_actor<'de, D: Deserializer<'de>>(deserializer: D) -> Result<User, D::Error> {
+    let user =
+        |Actor { kind, login }| User { login: if kind == "Bot" { login + "[bot]" } else { login }, kind };
+    Ok(Option::deserialize(deserializer)?.map(user).unwrap_or_default())
 }
 
 impl Writing {

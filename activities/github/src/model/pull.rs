@@ -22,7 +22,6 @@ pub struct Pull {
     /// Absent from lists, and null while GitHub works it out.
     pub mergeable: Option<bool>,
     pub mergeable_state: Option<String>,
-    pub(crate) node_id: String,
     #[serde(default, deserialize_with = "or_empty")]
     requested_reviewers: Vec<Option<User>>,
     #[serde(default, deserialize_with = "or_empty")]

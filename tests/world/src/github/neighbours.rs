@@ -81,6 +81,10 @@ impl Forge {
         outcome
     }
 
+    pub fn repo_ids(&self) -> Vec<u64> {
+        [self.repo.id].into_iter().chain(self.neighbours.iter().map(|it| it.repo.id)).collect()
+    }
+
     pub fn is_visiting(&self) -> bool {
         self.repo.id != REPO_ID
     }

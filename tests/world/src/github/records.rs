@@ -161,6 +161,7 @@ pub struct Comment {
     pub body: String,
     pub written: Act,
     pub updated: Time,
+    pub last_edit: Option<Act>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -181,6 +182,7 @@ pub struct Review {
     pub state: ReviewState,
     pub body: String,
     pub submitted: Act,
+    pub last_edit: Option<Act>,
 }
 
 #[derive(Clone)]

@@ -52,13 +52,13 @@ pub fn create(forge: &mut Forge, call: &Call) -> Answer {
 
 pub fn compose(forge: &mut Forge, call: &Call, issue: u64, body: String) -> Comment {
     let written = Act::now(call.actor());
-    Comment { id: forge.next_id(), issue, body, updated: written.at, written }
+    Comment { id: forge.next_id(), issue, body, updated: written.at, written, last_edit: None }
 }
 
 pub fn update(forge: &mut Forge, call: &Call) -> Answer {
     let mut comment = changeable(forge, call)?;
     let old = std::mem::replace(&mut comment.body, call.required_prose("IssueComment")?);
-    comment.updated = Time::now();
+    (comment.updated, comment.last_edit) = (Time::now(), Some(Act::now(call.actor())));
     forge.repo.comments.insert(comment.id, comment.clone());
     ok(announce(forge, call, &comment, "edited", json!({ "changes": { "body": { "from": old } } })))
 }

@@ -75,6 +75,7 @@ fn add_alone(forge: &mut Forge, call: &Call, place: Place, reply_to: Option<u64>
         state: ReviewState::Commented,
         body: String::new(),
         submitted: Act::now(call.actor()),
+        last_edit: None,
     };
     let record = ReviewComment {
         comment: comments::compose(forge, call, pull, body),
@@ -91,6 +92,7 @@ pub fn update(forge: &mut Forge, call: &Call) -> Answer {
     let mut record = named(forge, call)?;
     comments::require_author_or_writer(call, &record.comment)?;
     (record.comment.body, record.comment.updated) = (call.required_prose(RESOURCE)?, Time::now());
+    record.comment.last_edit = Some(Act::now(call.actor()));
     forge.repo.review_comments.insert(record.comment.id, record.clone());
     announce(forge, call, &record, "edited");
     ok(forge.review_comment_view(&record))

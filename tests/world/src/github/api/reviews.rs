@@ -47,8 +47,15 @@ pub fn create(forge: &mut Forge, call: &Call) -> Answer {
         .map_err(|_| Refusal::unprocessable("Body is too long (maximum is 65536 characters)"))?;
     let state = verdict(forge, call, number, !body.trim().is_empty() || !places.is_empty())?;
 
-    let review =
-        Review { id: forge.next_id(), pull: number, commit, state, body, submitted: Act::now(call.actor()) };
+    let review = Review {
+        id: forge.next_id(),
+        pull: number,
+        commit,
+        state,
+        body,
+        submitted: Act::now(call.actor()),
+        last_edit: None,
+    };
     for (draft, place) in call.list("comments").iter().zip(places) {
         let comment =
             comments::compose(forge, call, number, draft["body"].as_str().unwrap_or_default().to_owned());
@@ -122,9 +129,10 @@ pub fn delete_pending(forge: &mut Forge, call: &Call) -> Answer {
 
 pub fn update(forge: &mut Forge, call: &Call) -> Answer {
     let mut review = named(forge, call)?;
-    if review.submitted.by != *call.actor() {
-        return Err(Refusal::unprocessable("Only its author can edit a review"));
+    if review.submitted.by != *call.actor() && !call.caller.ranks(crate::Role::Write) {
+        return Err(Refusal::unprocessable("Only its author or a writer can edit a review"));
     }
+    review.last_edit = Some(Act::now(call.actor()));
     review.body = call.text("body").unwrap_or_default().to_owned();
     forge.repo.reviews.insert(review.id, review.clone());
     if review.state != ReviewState::Pending {

@@ -8,19 +8,26 @@ use super::{FieldError, Resolved};
 use crate::github::accounts::Account;
 use crate::github::callers::{Access, Caller};
 use crate::github::forge::Forge;
-use crate::github::records::{Issue, Pull, Repo, ReviewComment};
+use crate::github::records::{Act, Comment, Issue, Pull, Repo, ReviewComment};
 use crate::github::rules::{CheckState, Rules, items};
-use crate::github::views::current_line;
+use crate::github::views::{current_line, merged};
 
 const MAX_PAGE: u64 = 100;
 
 pub(super) fn resolve(
-    forge: &Forge,
+    forge: &mut Forge,
     caller: &Caller,
     parent_kind: &str,
     parent: &Value,
     field: &Field,
 ) -> Resolved {
+    if (parent_kind, field.name.as_str()) == ("Query", "nodes") {
+        caller
+            .require(Access::Read(&["issues", "pull_requests"]))
+            .map_err(|_| FieldError::forbidden(caller))?;
+        return items(&field.arguments["ids"]).iter().map(|id| node_in_any_repo(forge, id)).collect();
+    }
+    let forge = &*forge;
     let text = |name: &str| field.arguments[name].as_str().unwrap_or_default();
     let require = |scopes| caller.require(Access::Read(scopes)).map_err(|_| FieldError::forbidden(caller));
     let (repo, number) = (&forge.repo, field.arguments["number"].as_u64().unwrap_or_default());
@@ -88,19 +95,45 @@ pub fn repository(repo: &Repo) -> Value {
 
 /// GraphQL names an App by its bare slug, and a deleted user not at all.
 fn actor(forge: &Forge, account: &Account) -> Value {
-    (!forge.accounts.is_deleted(account))
-        .then(|| json!({ "login": account.login.trim_end_matches("[bot]") }))
-        .into()
+    let kind = if account.login.ends_with("[bot]") { "Bot" } else { "User" };
+    let actor = json!({ "__typename": kind, "login": account.login.trim_end_matches("[bot]") });
+    (!forge.accounts.is_deleted(account)).then_some(actor).into()
+}
+
+/// The fields of the interface `Comment`, which issues and reviews have too.
+fn writing(forge: &Forge, body: &str, written: &Act, edit: &Option<Act>) -> Value {
+    json!({
+        "body": body,
+        "author": actor(forge, &written.by),
+        "lastEditedAt": edit.as_ref().map(|edit| edit.at),
+        "editor": edit.as_ref().map(|edit| actor(forge, &edit.by)),
+    })
+}
+
+fn node_in_any_repo(forge: &mut Forge, id: &Value) -> Resolved {
+    let found = forge.repo_ids().into_iter().find_map(|repo| forge.visit(repo, |forge| node(forge, id)));
+    found.ok_or_else(|| FieldError::not_found(format!("a node with the global id of {id}")))
+}
+
+fn node(forge: &Forge, id: &Value) -> Option<Value> {
+    let of_comment = |it: &Comment| writing(forge, &it.body, &it.written, &it.last_edit);
+    let find = |(kind, id): (&str, &str)| {
+        let (repo, id) = (&forge.repo, id.parse().ok()?);
+        match kind {
+            "IssueComment" => repo.comments.get(&id).map(of_comment),
+            "ReviewComment" => repo.review_comments.get(&id).map(|it| of_comment(&it.comment)),
+            "Review" => {
+                repo.reviews.get(&id).map(|it| writing(forge, &it.body, &it.submitted, &it.last_edit))
+            }
+            _ => None,
+        }
+    };
+    id.as_str().and_then(|id| id.split_once('_')).and_then(find)
 }
 
 pub fn issue(forge: &Forge, issue: &Issue) -> Value {
-    let edit = issue.last_edit.as_ref();
-    json!({
-        "id": format!("Issue_{}", issue.id),
-        "number": issue.number,
-        "lastEditedAt": edit.map(|edit| edit.at),
-        "editor": edit.map(|edit| actor(forge, &edit.by)),
-    })
+    let own = json!({ "id": format!("Issue_{}", issue.id), "number": issue.number });
+    merged(own, writing(forge, &issue.body, &issue.opened, &issue.last_edit))
 }
 
 pub fn pull(forge: &Forge, pull: &Pull) -> Value {
