@@ -9,9 +9,11 @@ use crate::story::*;
 async fn an_outsiders_text_after_the_label_never_reaches_the_model() {
     let story = Story::with_rig(apps()).await;
     let (maintainer, outsider) = (story.maintainer(), story.outsider());
-    let issue = outsider.open_issue("Please", "ask: Which way?").await;
+    let issue = outsider.open_issue("Please", "ask: Which way?\n<!-- SMUGGLED out of sight -->").await;
     maintainer.add_label(issue, READY).await;
     story.comment_with(issue, "Which way?").await;
+
+    story.comment_with(issue, "has text that its page does not show").await;
 
     let former = story.add_user("former", Role::Write);
     story.add_user("former", Role::Triage);

@@ -11,6 +11,7 @@ use rig_lifecycle::{
     marker::{Kind, Marker},
     names::{Attempt, Item, MONITOR_NAME},
     settings::Labels,
+    visible::{visible_part, without_invisible_characters},
     words,
 };
 use rig_proto::Status;
@@ -154,6 +155,13 @@ impl Conductor {
         } else {
             self.join_parent(&api, &attempt, &issue).await?;
         }
+        let mut had_hidden_text = false;
+        if !is_by_writers {
+            let (title, body) =
+                (without_invisible_characters(&issue.title), visible_part(&issue.writing.body));
+            had_hidden_text = is_intact && (body.is_some() || title != issue.title);
+            (issue.title, issue.writing.body) = (title, body.unwrap_or(issue.writing.body));
+        }
         if is_intact {
             self.store
                 .put(
@@ -166,6 +174,7 @@ impl Conductor {
         let assignment = Assignment {
             branch: unused_branch(&api, issue.number).await?,
             status_comment,
+            had_hidden_text,
             brief: is_intact.then(|| brief_key(&attempt)),
             cursors: Cursors { text, issue_comment, ..assignment.cursors },
             ..assignment

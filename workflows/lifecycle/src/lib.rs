@@ -29,6 +29,7 @@ pub mod settings;
 pub mod settings_file;
 pub mod smoke;
 pub mod until;
+pub mod visible;
 pub mod words;
 
 use contract::{Decision, Machine, StepRequest};

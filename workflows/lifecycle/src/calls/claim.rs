@@ -32,6 +32,9 @@ pub struct Assignment {
     /// The issue as it stood when it was labelled. `None` if an outsider changed it before rig read it.
     pub brief: Option<Key>,
     pub cursors: Cursors,
+    /// Whether the brief lacks text of an outsider's that the issue's page does not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_hidden_text: bool,
     /// rig labelled it because the policy says so, and `by` is no person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_policy: bool,

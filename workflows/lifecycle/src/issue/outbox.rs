@@ -31,6 +31,7 @@ pub enum Notice {
         #[serde(skip)]
         is_new_worker: bool,
     },
+    HiddenText,
     Aside(Aside),
     Progress(Key),
     Question(Key),

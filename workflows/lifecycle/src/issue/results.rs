@@ -137,10 +137,14 @@ impl Issue {
                     .brief
                     .iter()
                     .for_each(|brief| self.work.inbox.add_first(Note::Stored(brief.clone())));
-                let (by, adopts) = (assignment.by.clone(), assignment.adopts);
+                let (by, adopts, had_hidden_text) =
+                    (assignment.by.clone(), assignment.adopts, assignment.had_hidden_text);
                 (self.work.assignment, self.work.declined) = (Some(*assignment), None);
                 self.work.look.outdate();
                 self.tell(Notice::Started { by }, step);
+                if had_hidden_text {
+                    self.tell(Notice::HiddenText, step);
+                }
                 self.adopt(adopts, step).ok();
             }
             Claim::Declined(_) if self.work.assignment.is_some() => {}

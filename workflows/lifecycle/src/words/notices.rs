@@ -52,6 +52,11 @@ fn headline(notice: &Notice, subject: &Subject) -> String {
         Notice::TurnStarted { worker, resumed: true, .. } => {
             format!("The agent resumed its session on {}.", code(worker))
         }
+        Notice::HiddenText => {
+            "This issue has text that its page does not show, such as an HTML comment or a link's target. \
+            The agents are not given that. If it matters, tell them in a comment that begins with `/rig`."
+                .into()
+        }
         Notice::Question(_) => "The agent has a question:".into(),
         Notice::Reply(_) => "The agent answered, and pushed nothing:".into(),
         Notice::Aside(it) => aside(it).0,

@@ -122,6 +122,7 @@ fn notices() -> Vec<Notice> {
         |resumed| json!({ "turn_started": { "worker": "dev-1", "resumed": resumed, "is_new_worker": true } });
     let own = json!([{ "started": { "by": "maintainer" } }, started(false), started(true), { "progress": "PROGRESS" },
         { "question": "QUESTION" }, { "reply": "ANSWER" }, "opened", { "pushed": "SUMMARY" }, { "answers": "ANSWERS" }, "thread_is_here",
+        "hidden_text",
         { "allowed": { "hosts": names("registry.example.com"), "comment": 1 } }, { "not_allowed": { "comment": 1 } },
         { "chosen": { "choice": { "model": "opus", "effort": "high" }, "comment": 1 } }, { "chosen": { "choice": {}, "comment": 1 } },
         { "reviewed": { "passed": true, "summary": "SUMMARY" } }, { "reviewed": { "passed": false, "summary": "SUMMARY" } },
