@@ -35,9 +35,17 @@ async fn an_alert_that_repeats_and_flaps_through_a_kill_is_one_issue_and_one_tri
     for payload in [FIRING, ONE_OF_TWO_RESOLVED, RESOLVED, FIRING, RESOLVED, FIRING] {
         assert_eq!(send(&story, "", ALERT_TOKEN, payload).await, 200);
     }
-    let (issue, _) = story.issue_titled("Alert: HighErrorRate").await;
-    let finding = story.comment_with(issue, "The triage found").await;
-    assert!(finding.contains(&format!("{} Write pool.txt", &suspect[..7])), "{finding}");
+    let (issue, body) = story.issue_titled("Alert: HighErrorRate").await;
+    let comment = story.comment_with(issue, "The triage has ended").await;
+    assert!(!body.contains("5xx") && !comment.contains("pool.txt"), "the repo is public: {body} {comment}");
+    let command: Vec<_> = body.split('`').nth(1).unwrap().split(' ').skip(1).collect();
+    let (_, log) = story.run(&command).await;
+    assert!(log.contains("5xx above 5%") && log.contains(&suspect[..7]), "{log}");
+    let is_the_alert = |it: &rig_world::ChatMessage| it.content.contains("5xx above 5%");
+    eventually("the alert", async || {
+        story.discord().messages_in(CONDUCTOR_CHANNEL).into_iter().find(is_the_alert)
+    })
+    .await;
     let in_the_channel = || {
         story
             .discord()

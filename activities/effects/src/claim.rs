@@ -7,9 +7,9 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::{Assignment, Claim, ClaimIssue, Cursors, Decline, Feedback, Remark},
-    command,
+    command, incident,
     marker::{Kind, Marker},
-    names::{Attempt, Item, MONITOR_NAME},
+    names::{Attempt, Item, Key, MONITOR_NAME},
     settings::Labels,
     visible::{visible_part, without_invisible_characters},
     words,
@@ -194,6 +194,13 @@ impl Conductor {
         writers: &Writers<'_>,
     ) -> Result<Feedback> {
         let mut comments = Vec::new();
+        if filed_by_rig(api, issue).is_some_and(|marker| marker.get("withheld") == Some(true)) {
+            let folder = incident::details_key(&attempt.item);
+            if let Some(newest) = self.store.names_under(&folder).await?.into_iter().max() {
+                let details: String = self.store.get(&Key(format!("{}/{newest}", folder.0))).await?;
+                comments.push(Remark::new(MONITOR_NAME, details));
+            }
+        }
         for Comment { id, writing, .. } in earlier {
             if let Some((_, finding)) =
                 writing.marked_by(api.identity()).filter(|(marker, _)| marker.kind == Kind::Triage)

@@ -62,7 +62,7 @@ pub(crate) fn is_a_prerequisite(api: &RepoApi, issue: &Issue) -> bool {
 
 impl Conductor {
     pub(crate) async fn file_issue(&self, call: FileIssue) -> Result<Result<Filed, String>> {
-        let FileIssue { repo, text, lead, purpose, since, parent, labels, depth } = call;
+        let FileIssue { repo, text, lead, purpose, since, parent, labels, depth, withholds_body } = call;
         // An incident's text may be the same as that of one long ago.
         let (api, cause) = (self.dev.repo(&repo), digest(&format!("{}{since}", text.0)));
         let is_it = |issue: &Issue| {
@@ -79,8 +79,13 @@ impl Conductor {
                 let marker = Marker::new(Kind::Issue)
                     .with("cause", &cause)
                     .with("purpose", purpose.word())
-                    .with("depth", depth);
-                let (title, body) = fitted(&self.store.get(&text).await?, &marker, &lead);
+                    .with("depth", depth)
+                    .with_some("withheld", withholds_body.then_some(true));
+                let mut proposal: Proposal = self.store.get(&text).await?;
+                if withholds_body {
+                    proposal.body.clear();
+                }
+                let (title, body) = fitted(&proposal, &marker, &lead);
                 match api.open_issue(&title, &body, &labels).await {
                     Err(error) if error.refusal(&[410]).is_some() => {
                         return Ok(Err("the repo has its issues switched off".into()));

@@ -5,7 +5,7 @@ use rig_github::{RepoApi, model::Branch};
 use rig_lifecycle::{
     calls::{IncidentSeen, ObserveIncident, Sighting},
     gate::{self, CheckState, Rules},
-    incident,
+    incident::{self, RED_BRANCH},
     names::{Key, Repo, Watch, digest},
     policy::{Ci, Incidents},
     words::{self, Proposal},
@@ -19,7 +19,6 @@ use crate::{
 
 /// For one repo. Each may cost a triage.
 pub const MAX_OPEN_INCIDENTS: usize = 20;
-const RED_BRANCH: &str = "default-branch";
 const MAX_DETAILED_CHECKS: usize = 12;
 
 impl Conductor {
@@ -39,6 +38,7 @@ impl Conductor {
             issue_is_open: issue.as_ref().is_some_and(|issue| issue.is_open()),
             is_dismissed: issue.as_ref().is_none_or(|issue| issue.flaw().is_some()),
             url: issue.map(|issue| issue.html_url).unwrap_or_default(),
+            is_private: state.repository.private,
             incidents: policy.incidents,
             base: state.repository.default_branch,
             budget_usd: policy.budget_usd,

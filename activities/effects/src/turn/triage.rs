@@ -5,6 +5,7 @@ use anyhow::Result;
 use rig_lifecycle::{
     calls::{Diagnosis, TriageTurn, Turn, TurnReport},
     choice::Role,
+    incident,
     names::{Key, Sha},
     words::{self, Proposal, cut},
 };
@@ -105,7 +106,12 @@ impl Job for TriageJob {
             |typed: &String| self.recent.iter().find(|(commit, _)| commit.is_named_by(typed)).cloned();
         let suspects: Vec<_> = diagnosis.suspects.iter().filter_map(known).collect();
         let key = self.call.turn.attempt.key(format!("runs/{}/finding", self.call.turn.epoch));
-        worker.store.put(&key, &words::diagnosis(&diagnosis, &suspects)).await?;
+        let (attempt, finding) = (&self.call.turn.attempt, words::diagnosis(&diagnosis, &suspects));
+        let Proposal { body: report, .. } = worker.store.get(&self.call.evidence).await?;
+        let details = Key(format!("{}/{}", incident::details_key(&attempt.item).0, attempt.id));
+        worker.store.put(&key, &finding).await?;
+        worker.store.put(&incident::report_key(attempt), &report).await?;
+        worker.store.put(&details, &words::withheld_details(&report, &finding)).await?;
         Ok(key)
     }
 }

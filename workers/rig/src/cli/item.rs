@@ -38,9 +38,12 @@ pub async fn owner_of_pr(temporal: &Temporal, id: &str) -> Result<Option<Listed>
     Ok(temporal.issues(ENDED_ITEMS_SEARCHED).await?.into_iter().find(|it| has_this_pr(&it.id, it.status.pr)))
 }
 
-/// The workflow id for `owner/repo#42`, `owner/repo#57/review`, a URL, or `42` where there is one repo.
+/// The workflow id for `owner/repo#42`, `owner/repo#57/review`, an incident's id, a URL, or `42` where there is one repo.
 fn workflow_id(typed: &str, repos: &[RepoName]) -> Result<String> {
     let lower = typed.trim().to_lowercase();
+    if lower.contains("/incident/") {
+        return Ok(typed.trim().to_owned());
+    }
     let (item, suffix) = lower.strip_suffix("/review").map_or((lower.as_str(), ""), |item| (item, "/review"));
     let (repo, number) = match item.split_once("://") {
         Some((_, url)) => match url.split(['/', '#', '?']).collect::<Vec<_>>()[..] {

@@ -38,12 +38,25 @@ pub struct FileIssue {
     pub labels: Vec<String>,
     /// How many issues in a row agents have filed, with this one.
     pub depth: u32,
+    /// Whether the issue gets only the text's title.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withholds_body: bool,
 }
 
 impl FileIssue {
     /// One that no agent asked for.
     pub fn on_its_own(repo: &Repo, text: Key, lead: String, purpose: Purpose, since: Timestamp) -> Self {
-        Self { repo: repo.clone(), text, lead, purpose, since, parent: None, labels: Vec::new(), depth: 0 }
+        Self {
+            repo: repo.clone(),
+            text,
+            lead,
+            purpose,
+            since,
+            parent: None,
+            labels: Vec::new(),
+            depth: 0,
+            withholds_body: false,
+        }
     }
 }
 

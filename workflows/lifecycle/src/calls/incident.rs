@@ -30,6 +30,9 @@ pub struct IncidentSeen {
     /// Closed as not planned, or gone.
     pub is_dismissed: bool,
     pub url: String,
+    /// Whether the repo is.
+    #[serde(default)]
+    pub is_private: bool,
     pub incidents: Incidents,
     pub base: String,
     pub budget_usd: f64,

@@ -26,6 +26,19 @@ use crate::{
     words::{self, Subject},
 };
 
+/// The name of the incident of a default branch whose CI fails. Every other is an alert's.
+pub const RED_BRANCH: &str = "default-branch";
+
+/// Where a triage leaves what was reported, for readers who are not to find it on the issue.
+pub fn report_key(triage: &Attempt) -> Key {
+    triage.key("report")
+}
+
+/// The folder where each triage of an issue leaves what an agent needs to fix it.
+pub fn details_key(issue: &Item) -> Key {
+    Key(format!("incidents/{}/issues/{}", issue.repo.id, issue.number))
+}
+
 /// `name` is the same for every sighting of the incident.
 pub fn launch(repo: &Repo, name: &str) -> Launch {
     let id = format!("{}/incident/{name}", repo.name);
@@ -228,6 +241,11 @@ impl Incident {
             Reading::Over(finding) => finding,
         });
         self.running.forgive(Task::Turn);
+    }
+
+    /// An alert describes production, and everyone can read a public repo's issues. Its CI's logs are public already.
+    fn is_confidential(&self) -> bool {
+        !self.id.ends_with(RED_BRANCH) && !self.work.seen.as_ref().is_some_and(|seen| seen.is_private)
     }
 
     /// Each episode has a session of its own.

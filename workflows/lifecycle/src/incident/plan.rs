@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Episode, Incident, Task};
+use super::{Episode, Incident, Task, report_key};
 use crate::{
     calls::{
         ClearSession, Commission, FileIssue, ObserveIncident, Post, PostComment, PostFleetNews, Priority,
@@ -131,8 +131,11 @@ impl Incident {
         if let Some(Episode { began, evidence, .. }) = &self.work.episode
             && self.running.may_start(Task::File, step)
         {
-            let lead = words::INCIDENT_LEAD.into();
+            let withholds_body = self.is_confidential();
+            let lead =
+                if withholds_body { words::details_withheld(&self.id) } else { words::INCIDENT_LEAD.into() };
             let call = FileIssue::on_its_own(&self.repo, evidence.clone(), lead, Purpose::Incident, *began);
+            let call = FileIssue { withholds_body, ..call };
             self.running.start(Task::File, call, "File the issue", step.on_conductor(), step);
         }
         Awaited::Errand(Errand::File)
@@ -185,16 +188,28 @@ impl Incident {
         match task {
             Task::Comment => {
                 step.news.push(format!("Triaged {}.", attempt.item));
+                let post = if self.is_confidential() {
+                    Post { text: words::TRIAGED_IN_PRIVATE.into(), quote: None, ..post }
+                } else {
+                    post
+                };
                 self.running.start(task, comment(post), "Post the finding", route, step)
             }
             Task::Chat => {
+                let report = (self.is_confidential() && post.quote.is_some()).then(|| Post {
+                    cause: digest(&report_key(&attempt).0),
+                    text: words::ALERT_SAID.into(),
+                    quote: Some(report_key(&attempt)),
+                    speaker: post.speaker.clone(),
+                    ..Post::default()
+                });
                 let post = Post {
                     text: words::incident_news(&attempt.item.to_string(), &seen.url, &post.text),
                     ..post
                 };
                 self.running.start(
                     task,
-                    PostFleetNews { posts: vec![post] },
+                    PostFleetNews { posts: [post].into_iter().chain(report).collect() },
                     "Tell the conductor's channel",
                     route,
                     step,

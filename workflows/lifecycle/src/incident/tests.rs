@@ -34,6 +34,7 @@ impl Bench {
             issue_is_open,
             is_dismissed: !issue_is_open && incidents == Incidents::Report,
             url,
+            is_private: true,
             incidents,
             base,
             budget_usd: 20.0,

@@ -85,6 +85,7 @@ impl Issue {
         {
             let is_on_a_mac = self.work.terms().is_some_and(|terms| terms.platform == Platform::Macos);
             let call = FileIssue {
+                withholds_body: false,
                 repo: self.item.repo.clone(),
                 text,
                 lead: words::filing_lead(kind, self.item.number),
