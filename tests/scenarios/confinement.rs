@@ -223,6 +223,20 @@ async fn the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported()
 }
 
 #[tokio::test]
+async fn a_secret_that_the_operator_gives_the_sandbox_is_masked_and_never_pushed() {
+    let mut story = Story::new(apps()).await;
+    story.configure(
+        "sandbox.env = { NPM_TOKEN = 'dummy-token-for-the-sandbox', FLAVOUR = 'plain-as-can-be' }",
+    );
+    story.up().await;
+    let issue = story.label_issue("script: echo $NPM_TOKEN $FLAVOUR | tee leak.txt").await;
+    story.agent_is_told("holds a secret of rig's").await;
+    let (_, log) = story.run(&["logs", &issue.to_string(), "--full"]).await;
+    assert!(log.contains("[secret] plain-as-can-be") && !log.contains("dummy-token"), "{log}");
+    story.finish().await;
+}
+
+#[tokio::test]
 async fn a_known_secret_is_stopped_in_a_commit_and_masked_in_a_message_or_a_log() {
     let story = Story::with_rig(manual_ci()).await;
     let secret = story.description().env["DISCORD_TOKEN"].clone();

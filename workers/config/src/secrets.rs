@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use rig_lifecycle::{mask::Mask, settings_file};
+use rig_lifecycle::{
+    mask::{Mask, secret_in},
+    settings_file,
+};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
@@ -156,7 +159,9 @@ impl Config {
             .chain(self.agent.secret_variables())
             .filter_map(|name| self.environment.get(name))
             .map(SecretString::from);
-        let secrets: Vec<_> = in_files.chain(in_variables).collect();
+        let grants = self.repo.values().map(|repo| &repo.sandbox).chain([&self.sandbox.grants]);
+        let granted = grants.flat_map(|it| &it.env).filter_map(|(name, value)| secret_in(name, value));
+        let secrets: Vec<_> = in_files.chain(in_variables).chain(granted.map(SecretString::from)).collect();
         Mask::new(secrets.iter().map(ExposeSecret::expose_secret))
     }
 

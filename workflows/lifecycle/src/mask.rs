@@ -49,6 +49,40 @@ impl Mask {
     }
 }
 
+/// By the variable's name, or because the value looks random.
+fn is_a_secret(name: &str, value: &str) -> bool {
+    const WORDS: [&str; 12] = [
+        "APIKEY",
+        "AUTH",
+        "CREDENTIAL",
+        "CREDENTIALS",
+        "DSN",
+        "KEY",
+        "PASS",
+        "PASSPHRASE",
+        "PASSWORD",
+        "PAT",
+        "SECRET",
+        "TOKEN",
+    ];
+    let name = name.to_uppercase();
+    let is_named_so = name
+        .split('_')
+        .any(|word| WORDS.contains(&word) || word.ends_with("PASSWORD") || word.ends_with("TOKEN"));
+    let is_random = value.len() >= 24
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=".contains(c))
+        && [char::is_ascii_digit, char::is_ascii_uppercase, char::is_ascii_lowercase]
+            .iter()
+            .all(|is| value.chars().any(|c| is(&c)));
+    (is_named_so && !value.starts_with('/')) || is_random
+}
+
+/// What must be kept secret of a variable: all of its value, the password of a URL, or nothing.
+pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    let password = || Some(value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1);
+    password().or(is_a_secret(name, value).then_some(value))
+}
+
 impl Default for Mask {
     fn default() -> Self {
         Self::new([])
@@ -58,6 +92,23 @@ impl Default for Mask {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_variable_is_a_secret_by_its_name_or_its_look() {
+        for (name, value, secret) in [
+            ("NPM_TOKEN", "abc", Some("abc")),
+            ("pgpassword", "abc", Some("abc")),
+            ("STRIPE_KEY", "abc", Some("abc")),
+            ("LICENSE", "x7Kq92LmPz04RtVb81NcYw35", Some("x7Kq92LmPz04RtVb81NcYw35")),
+            ("DATABASE_URL", "postgres://app:p@ss@example.com/db", Some("p@ss")),
+            ("DATABASE_URL", "postgres://localhost:5432/db", None),
+            ("KEY_FILE", "/opt/fixtures/key.pem", None),
+            ("GIT_AUTHOR_NAME", "Continuous Integration", None),
+            ("NODE_OPTIONS", "--max-old-space-size=4096", None),
+        ] {
+            assert_eq!(secret_in(name, value), secret, "{name}");
+        }
+    }
 
     #[test]
     fn known_secrets_and_tokens_are_masked_and_ordinary_words_are_not() {
