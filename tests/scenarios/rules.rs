@@ -44,6 +44,11 @@ async fn an_admins_token_waits_for_what_classic_protection_requires() {
         2,
         "squashing is not allowed"
     );
+    let merges = story.github().requests().into_iter().filter(|it| it.by_rig && it.method == "PUT");
+    assert!(
+        merges.into_iter().all(|it| it.path.ends_with("/merge-async")),
+        "the only way that uses no bypass"
+    );
     story.finish().await;
 }
 

@@ -27,7 +27,7 @@ impl Conductor {
             api.enqueue(&pull, cleared).await?
         } else {
             let method = rules.merge_method(&policy).context("the gate clears nothing without a method")?;
-            api.merge(&pull, cleared, method, &words::merge_message(issue)).await?
+            api.merge(&pull, cleared, method, &words::merge_message(issue), rules.exist).await?
         };
         Ok(match reply {
             MergeReply::Merged => MergeOutcome::Merged,

@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use http::Method;
 use rig_lifecycle::{gate::Cleared, names::Sha, policy::MergeMethod};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Found, RepoApi, Result,
@@ -50,6 +50,7 @@ impl RepoApi {
         cleared: Cleared,
         method: MergeMethod,
         message: &str,
+        has_rules: bool,
     ) -> Result<MergeReply> {
         let body = json!({
             "sha": cleared.head(),
@@ -57,6 +58,12 @@ impl RepoApi {
             "commit_title": format!("{} (#{})", pull.title, pull.number),
             "commit_message": message,
         });
+        // The plain endpoint skips every rule that the account may skip. An older server has no other.
+        if has_rules
+            && let Some(reply) = self.merge_in_the_background(pull, "direct_merge", body.clone()).await?
+        {
+            return Ok(reply);
+        }
         match self.write::<IgnoredAny>(Method::PUT, &["pulls", &pull.number.to_string(), "merge"], body).await
         {
             Ok(_) => Ok(MergeReply::Merged),
@@ -67,32 +74,46 @@ impl RepoApi {
         }
     }
 
-    /// GitHub checks its rules afterwards, so this waits for the result.
     pub async fn enqueue(&self, pull: &Pull, cleared: Cleared) -> Result<MergeReply> {
+        let reply =
+            self.merge_in_the_background(pull, "merge_queue", json!({ "sha": cleared.head() })).await?;
+        Ok(reply.unwrap_or(MergeReply::Refused("Not Found".into())))
+    }
+
+    /// GitHub checks its rules afterwards, so this waits for the result. `None` if the server has no such endpoint.
+    async fn merge_in_the_background(
+        &self,
+        pull: &Pull,
+        action: &str,
+        mut body: Value,
+    ) -> Result<Option<MergeReply>> {
         let number = pull.number.to_string();
-        let body = json!({ "sha": cleared.head(), "merge_action": "merge_queue" });
+        (body["merge_action"], body["bypass_rules"]) = (action.into(), false.into());
         let mut progress: Progress =
-            match self.write(Method::PUT, &["pulls", &number, "merge-async"], body).await {
-                Ok(progress) => progress,
+            match self.write(Method::PUT, &["pulls", &number, "merge-async"], body).await.found() {
+                Ok(Some(progress)) => progress,
+                Ok(None) => return Ok(None),
                 Err(error) => {
                     return error
-                        .refusal(&[400, 403, 404, 422])
-                        .map(|why| MergeReply::Refused(why.into()))
+                        .refusal(&[400, 403, 422])
+                        .map(|why| Some(MergeReply::Refused(why.into())))
                         .ok_or(error);
                 }
             };
         for _ in 0..LOOKS_FOR_A_RESULT {
             match (progress.status.as_str(), progress.details.uuid) {
-                ("merged", _) => return Ok(MergeReply::Merged),
-                ("enqueued", _) => return Ok(MergeReply::Enqueued),
+                ("merged", _) => return Ok(Some(MergeReply::Merged)),
+                ("enqueued", _) => return Ok(Some(MergeReply::Enqueued)),
                 ("pending", Some(uuid)) => {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                     progress = self.get(&["pulls", &number, "merge-async", &uuid], &[]).await?;
                 }
-                _ => return Ok(MergeReply::Refused(progress.details.message.unwrap_or(progress.status))),
+                _ => {
+                    return Ok(Some(MergeReply::Refused(progress.details.message.unwrap_or(progress.status))));
+                }
             }
         }
-        Err(anyhow!("GitHub has not said whether #{number} is in the merge queue").into())
+        Err(anyhow!("GitHub has not said what became of the request to merge #{number}").into())
     }
 
     pub async fn update_branch(&self, pr: u64, head: &Sha) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What a branch's rulesets, its protection and the repo's settings ask for. None of it needs an admin's rights.
+//! What a branch's rulesets, its protection and the repo's settings ask for.
 
 use anyhow::Context;
 use rig_lifecycle::{
@@ -6,7 +6,7 @@ use rig_lifecycle::{
     policy::MergeMethod,
 };
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Found, RepoApi, Result,
@@ -41,7 +41,7 @@ struct RuleCheck {
 impl RepoApi {
     /// All but the review rules and the queue of classic protection, which [`Self::add_classic_review_rules`] reads.
     pub async fn rules(&self, repository: &Repository, branch: &Branch) -> Result<Rules> {
-        let mut rules = Rules::default();
+        let mut rules = Rules { exist: branch.protected, ..Rules::default() };
         let allowed =
             [repository.allow_squash_merge, repository.allow_merge_commit, repository.allow_rebase_merge];
         rules.forbidden_methods.extend(
@@ -57,6 +57,7 @@ impl RepoApi {
             rules.checks.extend(
                 parameters.required_status_checks.iter().map(|it| required(&it.context, it.integration_id)),
             );
+            rules.exist = true;
             rules.up_to_date |= parameters.strict_required_status_checks_policy;
             rules.approvals = rules.approvals.max(parameters.required_approving_review_count);
             rules.resolved_threads |= parameters.required_review_thread_resolution;
@@ -104,6 +105,18 @@ impl RepoApi {
         if let Some(rule) = rule {
             rules.approvals = rules.approvals.max(rule.required_approving_review_count.unwrap_or_default());
             rules.resolved_threads |= rule.requires_conversation_resolution;
+        }
+        // GraphQL leaves out the rules that the viewer may skip. An admin, who may, can read them all here.
+        let whole: Option<Value> =
+            self.get(&["branches", &branch.name, "protection"], &[]).await.found().allowed()?.flatten();
+        if let Some(whole) = whole {
+            let approvals =
+                whole["required_pull_request_reviews"]["required_approving_review_count"].as_u64();
+            rules.approvals = rules.approvals.max(approvals.unwrap_or_default() as usize);
+            rules.resolved_threads |= whole["required_conversation_resolution"]["enabled"] == true;
+            rules
+                .forbidden_methods
+                .extend((whole["required_linear_history"]["enabled"] == true).then_some(MergeMethod::Merge));
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ pub struct Rules {
     pub approvals: usize,
     pub resolved_threads: bool,
     pub merge_queue: bool,
+    /// Whether the branch has any rule at all, and so one that rig's account might be allowed to skip.
+    pub exist: bool,
     /// Those that the repo's settings or a rule do not allow.
     pub forbidden_methods: Vec<MergeMethod>,
 }

@@ -9,7 +9,7 @@ use crate::github::accounts::Account;
 use crate::github::callers::{Access, Caller};
 use crate::github::forge::Forge;
 use crate::github::records::{Act, Comment, Issue, Pull, Repo, ReviewComment};
-use crate::github::rules::{CheckState, Rules, items};
+use crate::github::rules::{CheckState, Route, Rules, items};
 use crate::github::views::{current_line, merged};
 
 const MAX_PAGE: u64 = 100;
@@ -49,7 +49,7 @@ pub(super) fn resolve(
         }
         ("Repository", "ref") => {
             require(&["contents"])?;
-            Ok(branch(repo, text("qualifiedName").trim_start_matches("refs/heads/")))
+            Ok(branch(forge, caller, text("qualifiedName").trim_start_matches("refs/heads/")))
         }
         ("Repository", "mergeQueue") => {
             let has_queue = repo.rules(text("branch")).iter().any(|rules| rules.queue.is_some());
@@ -177,9 +177,10 @@ pub fn thread(forge: &Forge, first: &ReviewComment) -> Value {
     })
 }
 
-/// Rulesets do not show in `refUpdateRule`.
-fn branch(repo: &Repo, name: &str) -> Value {
-    let rule = repo.protections.get(name).map(Rules::of_protection).map(|rules| {
+/// `refUpdateRule` has only the classic rules that are enforced on the viewer.
+fn branch(forge: &Forge, caller: &Caller, name: &str) -> Value {
+    let (repo, is_enforced) = (&forge.repo, |rules: &Rules| !forge.may_bypass(rules, caller, Route::Pull));
+    let rule = repo.protections.get(name).map(Rules::of_protection).filter(is_enforced).map(|rules| {
         let contexts: Vec<_> = rules.checks.iter().map(|check| &check.context).collect();
         json!({
             "requiredApprovingReviewCount": rules.approvals,
