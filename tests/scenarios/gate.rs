@@ -83,3 +83,18 @@ async fn a_broken_policy_blocks_until_it_is_mended() {
     assert_eq!(story.completes(&id(issue)).await.phase, "done");
     story.finish().await;
 }
+
+#[tokio::test]
+async fn githubs_own_background_runs_are_not_ci_unless_they_are_required() {
+    let story = Story::with_rig(manual_ci()).await;
+    let issue = story.label_issue("").await;
+    let head = story.waits_for(issue, "CI to run").await.head;
+    story.github().run_dynamic_workflow("Copilot code review", &head, &[("Agent", "success", "")]);
+    story.has_looked_again(issue).await;
+    assert!(story.reaches(issue, "checking").await.waiting_for.contains("CI to run"));
+
+    story.set_policy("ci = ['Agent']").await;
+    story.has_looked_again(issue).await;
+    story.awaits_approval(issue).await;
+    story.finish().await;
+}

@@ -109,7 +109,9 @@ impl RepoApi {
                     progress = self.get(&["pulls", &number, "merge-async", &uuid], &[]).await?;
                 }
                 _ => {
-                    return Ok(Some(MergeReply::Refused(progress.details.message.unwrap_or(progress.status))));
+                    return Ok(Some(MergeReply::Refused(
+                        progress.details.message.unwrap_or(progress.status),
+                    )));
                 }
             }
         }

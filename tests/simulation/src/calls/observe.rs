@@ -204,6 +204,7 @@ impl World {
             link: None,
             id,
             state,
+            is_background: false,
         });
         let reviews = pr.reviews.iter().filter(|it| it.by != OUTSIDER).map(|it| PersonReview {
             id: it.id,

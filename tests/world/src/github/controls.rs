@@ -61,7 +61,12 @@ impl GitHub {
 
     /// Adds a run of GitHub Actions on a commit, and returns its id.
     pub fn run_workflow(&self, name: &str, sha: &str, jobs: &[JobReport]) -> u64 {
-        self.change(|forge| forge.start_workflow(name, sha, jobs))
+        self.change(|forge| forge.start_workflow(name, sha, jobs, false))
+    }
+
+    /// The same for a run of GitHub's own, such as Copilot's review.
+    pub fn run_dynamic_workflow(&self, name: &str, sha: &str, jobs: &[JobReport]) -> u64 {
+        self.change(|forge| forge.start_workflow(name, sha, jobs, true))
     }
 
     /// Reports on jobs of a run that are unfinished, such as those that a re-run has queued.

@@ -20,6 +20,8 @@ pub struct WorkflowRun {
     pub suite: u64,
     pub attempt: u64,
     pub created: Time,
+    /// Whether GitHub started it with no workflow file.
+    pub is_dynamic: bool,
     /// Of all attempts.
     pub jobs: Vec<Job>,
 }
@@ -67,11 +69,25 @@ fn check_report(name: &str, state: &str) -> Value {
 
 impl Forge {
     /// Returns the run's id.
-    pub fn start_workflow(&mut self, workflow: &str, sha: &str, jobs: &[JobReport]) -> Result<u64> {
+    pub fn start_workflow(
+        &mut self,
+        workflow: &str,
+        sha: &str,
+        jobs: &[JobReport],
+        is_dynamic: bool,
+    ) -> Result<u64> {
         let sha = self.git.find(sha, "commit").context("no such commit")?;
         let (id, suite, workflow) = (self.next_id(), self.next_id(), workflow.to_owned());
-        let mut run =
-            WorkflowRun { id, workflow, sha, suite, attempt: 1, created: Time::now(), jobs: Vec::new() };
+        let mut run = WorkflowRun {
+            id,
+            workflow,
+            sha,
+            suite,
+            attempt: 1,
+            created: Time::now(),
+            is_dynamic,
+            jobs: Vec::new(),
+        };
         jobs.iter().for_each(|job| self.add_job(&mut run, *job));
         self.save_workflow_run(run, "requested")?;
         Ok(id)

@@ -22,7 +22,14 @@ pub fn newest_runs(checks: &[Check]) -> impl Iterator<Item = &Check> {
 
 /// The newest run of each check that is CI.
 pub fn counted_checks<'a>(checks: &'a [Check], policy: &Policy, rules: &Rules) -> Vec<&'a Check> {
-    newest_runs(checks).filter(|check| rules.counts_as_ci(&check.name, policy)).collect()
+    let is_required = |name: &str| {
+        rules.requires(name)
+            || matches!(&policy.ci, Ci::Named(names) if names.iter().any(|it| it.eq_ignore_ascii_case(name)))
+    };
+    let is_ci = |check: &&Check| {
+        rules.counts_as_ci(&check.name, policy) && (!check.is_background || is_required(&check.name))
+    };
+    newest_runs(checks).filter(is_ci).collect()
 }
 
 /// The checks that failed and that `ci_ignore` lets pass.

@@ -97,6 +97,8 @@ pub struct Check {
     /// Greater for a newer run.
     pub id: u64,
     pub state: CheckState,
+    /// Whether GitHub started it by itself, as it does Copilot's review and Dependabot's updates.
+    pub is_background: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

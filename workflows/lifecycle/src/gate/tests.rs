@@ -35,6 +35,7 @@ fn ready() -> Facts {
             link: None,
             id: 1,
             state: Succeeded,
+            is_background: false,
         }],
         checks_settled: true,
         review: Some(RigReview { head: sha(HEAD), verdict: ReviewVerdict::Passed }),
@@ -65,6 +66,7 @@ impl Facts {
                 link: Some("https://ci.example/2".into()),
                 id,
                 state,
+                is_background: false,
             })
         })
     }

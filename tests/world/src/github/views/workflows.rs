@@ -51,7 +51,7 @@ impl Forge {
     /// The event and the branch that best explain a run on its commit.
     fn trigger_of(&self, run: &WorkflowRun) -> (&'static str, Option<&str>) {
         if let Some(pull) = self.repo.pulls.values().find(|pull| pull.commits_ever.contains(&run.sha)) {
-            return ("pull_request", Some(&pull.head_ref));
+            return (if run.is_dynamic { "dynamic" } else { "pull_request" }, Some(&pull.head_ref));
         }
         let mut tips = self.repo.refs.iter().filter(|(_, sha)| **sha == run.sha);
         let branch = tips.find_map(|(name, _)| name.strip_prefix("refs/heads/"));
