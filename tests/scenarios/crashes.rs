@@ -95,7 +95,7 @@ async fn nor_is_it_when_reads_lag_behind_it() {
 }
 
 #[tokio::test]
-async fn a_discord_outage_delays_no_merge() {
+async fn a_discord_outage_delays_a_merge_by_a_minute_and_no_more() {
     let story = Story::with_rig(apps()).await;
     story.discord().set_outage(true);
     let issue = story.label_issue("").await;
@@ -110,5 +110,24 @@ async fn a_discord_outage_delays_no_merge() {
         thread.messages[0].content.starts_with("Started")
             && thread.messages.last().unwrap().content.starts_with("Merged")
     );
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_pause_in_a_chat_that_is_slow_to_answer_stops_the_merge() {
+    let story = Story::with_rig(apps()).await;
+    let issue = story.label_issue("").await;
+    let (pr, _) = story.awaits_approval(issue).await;
+    let thread = story.thread_with("ready for approval").await;
+    story.processes[0].freeze();
+    story.discord().say(rig_world::MAINTAINER, thread, "/rig pause").await;
+    story.discord().set_outage(true);
+    story.maintainer().approve(pr).await;
+    story.processes[0].thaw();
+
+    story.reaches(issue, "merging").await;
+    story.discord().set_outage(false);
+    story.reaches(issue, "paused").await;
+    assert_eq!(story.merge_requests(), 0);
     story.finish().await;
 }

@@ -13,7 +13,7 @@ use crate::{Conductor, observe::Judged};
 
 impl Conductor {
     pub(crate) async fn merge(&self, Merge { head, look }: Merge) -> Result<MergeOutcome> {
-        let (_, judged, repo) = self.look(&look).await?;
+        let (_, judged, repo) = self.look(&look, true).await?;
         let (Some(Judged { pull, rules, verdict: Verdict::Merge(cleared), .. }), Ok(policy)) =
             (judged, repo.policy)
         else {

@@ -1,10 +1,6 @@
 //! What people wrote in an item's threads and on its Linear issue, and what its agent reported.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Mutex,
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -19,23 +15,12 @@ use rig_lifecycle::{
     words::{THREAD_CHANNEL_MARK, THREAD_ID_MARK},
 };
 
-use super::{Writers, conversation::Conversation};
+use super::{Writers, conversation::Conversation, unread::PATIENCE};
 use crate::{Conductor, turn::tools::PROGRESS};
 
-/// An outage of the chat must not hold up a look.
-const PATIENCE: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_secs(1);
 /// A chat message counts as written after every comment that is older.
 const AFTER_ANY_COMMENT: u64 = u64::MAX;
-
-/// The places that a look could not read. Their items are woken when the service answers again.
-#[derive(Default)]
-pub struct Unread(Mutex<HashMap<Service, BTreeSet<String>>>);
-
-impl Unread {
-    pub fn take(&self, service: Service) -> BTreeSet<String> {
-        self.0.lock().expect("never poisoned").remove(&service).unwrap_or_default()
-    }
-}
 
 /// What one look has at hand.
 pub(super) struct Listening<'a> {
@@ -47,6 +32,7 @@ pub(super) struct Listening<'a> {
     pub room: usize,
     pub announcements: &'a Announcements,
     pub writers: &'a Writers<'a>,
+    pub is_before_a_merge: bool,
 }
 
 impl Conductor {
@@ -68,7 +54,7 @@ impl Conductor {
             // What follows a request counts, though it was written before rig could label the issue.
             let since = if cursors.chat.contains_key(thread) { Timestamp::MIN } else { it.since };
             let after = cursors.chat.get(thread).unwrap_or(thread);
-            let Some(messages) = self.or_later(chat, thread, chat.read(thread, Some(after))).await else {
+            let Some(messages) = self.read_news(it, chat, thread, after).await else {
                 continue;
             };
             let mut messages = messages.unwrap_or_default();
@@ -247,17 +233,29 @@ impl Conductor {
         thread: &str,
         request: impl Future<Output = Result<T>>,
     ) -> Option<T> {
-        let answer = tokio::time::timeout(PATIENCE, request).await.ok().and_then(Result::ok);
-        if answer.is_none() {
-            self.unread
-                .0
-                .lock()
-                .expect("never poisoned")
-                .entry(forum.service())
-                .or_default()
-                .insert(thread.to_owned());
-        }
+        let answer = tokio::time::timeout(self.unread.patience(forum.service()), request)
+            .await
+            .ok()
+            .and_then(Result::ok);
+        self.unread.note(forum.service(), thread, answer.is_some());
         answer
+    }
+
+    /// Before a merge, a `/rig pause` that cannot be read yet is waited for, unless the service is really down.
+    async fn read_news(
+        &self,
+        it: &Listening<'_>,
+        forum: &dyn Forum,
+        thread: &str,
+        after: &str,
+    ) -> Option<Option<Vec<Incoming>>> {
+        loop {
+            let answer = self.or_later(forum, thread, forum.read(thread, Some(after))).await;
+            if answer.is_some() || !it.is_before_a_merge || self.unread.is_down(forum.service()) {
+                return answer;
+            }
+            tokio::time::sleep(RETRY).await;
+        }
     }
 }
 

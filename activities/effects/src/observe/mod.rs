@@ -10,6 +10,7 @@ mod reviewable;
 mod reviews;
 mod smoke;
 mod standing;
+mod unread;
 mod writers;
 
 use anyhow::{Context, Result};
@@ -26,7 +27,7 @@ use rig_lifecycle::{
     settings_file::BadSettings,
 };
 
-pub use self::chat::Unread;
+pub use self::unread::Unread;
 use self::{chat::Listening, conversation::Conversation};
 pub(crate) use self::{
     evidence::{MAX_REPORT_BYTES, output_of},
@@ -46,11 +47,15 @@ pub(crate) fn text_digest(issue: &Issue) -> String {
 
 impl Conductor {
     pub(crate) async fn observe(&self, call: Observe) -> Result<Observation> {
-        Ok(self.look(&call).await?.0)
+        Ok(self.look(&call, false).await?.0)
     }
 
     /// Also answers with what a merge needs: the gate's own verdict, and the repo's settings.
-    pub(crate) async fn look(&self, call: &Observe) -> Result<(Observation, Option<Judged>, RepoState)> {
+    pub(crate) async fn look(
+        &self,
+        call: &Observe,
+        is_before_a_merge: bool,
+    ) -> Result<(Observation, Option<Judged>, RepoState)> {
         let Observe { attempt, candidate, .. } = call;
         let (api, number) = (self.dev.repo(&attempt.item.repo), attempt.item.number);
         let writers = Writers::new(&api);
@@ -76,8 +81,15 @@ impl Conductor {
             .unwrap_or_default();
         let head = pull.as_ref().map(|pull| &pull.head.sha);
         let room = call.room.saturating_sub(said.len());
-        let listening =
-            Listening { call, since, room, head, announcements: &announcements, writers: &writers };
+        let listening = Listening {
+            call,
+            since,
+            room,
+            head,
+            announcements: &announcements,
+            writers: &writers,
+            is_before_a_merge,
+        };
         said.extend(self.hear_chat(&listening, &mut cursors).await?);
         said.sort_by_key(|(at, _)| *at);
         let mut heard = self.hear_progress(attempt, &mut cursors).await?;
