@@ -95,3 +95,23 @@ async fn only_a_writers_label_starts_work_and_only_in_one_rig() {
     assert_eq!((story.comments(issue).await, story.turns(AgentRole::Dev).len()), (before, 1));
     story.finish().await;
 }
+
+#[tokio::test]
+async fn the_items_of_a_repo_that_is_no_longer_served_are_held() {
+    let mut story = Story::with_rig(apps()).await;
+    let issue = story.label_issue("").await;
+    let (pr, head) = story.awaits_approval(issue).await;
+    story.processes[0].interrupt().await;
+    story.maintainer().post("/orgs/acme/repos", serde_json::json!({ "name": "lib" })).await;
+    story.maintainer().approve(pr).await;
+    let elsewhere = story.start(story.rig(&["up", "--repo", "acme/lib"]), "serves rig-review").await;
+    story.comment_with(pr, "rig no longer serves this repository").await;
+    story.has_looked_again(issue).await;
+    assert_eq!(story.merge_requests(), 0);
+
+    story.processes[elsewhere].interrupt().await;
+    story.up().await;
+    story.maintainer().comment(pr, "/rig resume").await;
+    story.is_merged(issue, &head).await;
+    story.finish().await;
+}

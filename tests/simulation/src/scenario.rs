@@ -68,6 +68,7 @@ impl Scenario {
                 daily_usd: dice.percent(10).then_some(3.0),
                 ..Caps::default()
             },
+            repos: vec![crate::forge::item(1).repo],
             ..Settings::default()
         };
         let (issues, mishaps) = (dice.pick(&[1, 1, 1, 1, 2, 2, 3, 4]), dice.pick(&[0, 3, 10, 20]));

@@ -118,6 +118,10 @@ impl Service {
 }
 
 impl Settings {
+    pub fn serves(&self, repo: &Repo) -> bool {
+        self.repos.iter().any(|it| it.id == repo.id)
+    }
+
     pub fn person(&self, login: &str) -> Option<&Person> {
         self.people.iter().find(|(name, _)| name.eq_ignore_ascii_case(login)).map(|(_, person)| person)
     }

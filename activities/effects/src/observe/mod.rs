@@ -106,8 +106,11 @@ impl Conductor {
             Some(issue) => Box::pin(self.standing(&api, attempt, issue, &repo, &call.inquiry)).await?,
             None => Standing::default(),
         };
-        let is_held =
-            withdrawn.is_some() || tampered_by.is_some() || repo.policy.is_err() || standing.holds_the_gate();
+        let is_held = withdrawn.is_some()
+            || tampered_by.is_some()
+            || repo.policy.is_err()
+            || standing.holds_the_gate()
+            || !self.settings().serves(api.repo());
         let fleet =
             if candidate.is_some() { fleet_status(&self.temporal).await? } else { FleetStatus::default() };
         let (fleet_is_paused, held_by) =

@@ -57,6 +57,7 @@ pub enum Block {
     // The plan derives these from the facts, so they lift by themselves when the facts change.
     TamperedBeforeStart,
     BrokenPolicy(String),
+    NotServed,
     BudgetSpent {
         usd: f64,
     },

@@ -59,6 +59,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     if work.hold.paused {
         return Next::Hold(Awaited::Resume);
     }
+    if !settings.serves(&issue.item.repo) {
+        return Next::Hold(Awaited::Block(Block::NotServed));
+    }
     if let Some(parent) = work.order.held_by() {
         return Next::Hold(Awaited::Parent(parent, Restraint::Held));
     }

@@ -42,8 +42,10 @@ impl Bench {
             has_conductor_channel: true,
             ..ChatSettings::default()
         };
-        let (settings, now) =
-            (Settings { chat, ..Settings::default() }, "2030-01-01T00:00:00Z".parse().unwrap());
+        let (settings, now) = (
+            Settings { chat, repos: vec![item(1).repo], ..Settings::default() },
+            "2030-01-01T00:00:00Z".parse().unwrap(),
+        );
         let (in_flight, cancelled, news) = Default::default();
         let mut bench = Self { machine: launch.machine, settings, now, in_flight, cancelled, news, last };
         bench.step(launch.start.inputs);

@@ -69,7 +69,7 @@ fn blocks() -> Value {
     );
     let mut blocks = json!([{ "agent_blocked": "REASON" }, { "agent_sees_no_change": "REASON" }, "nothing_committed", "no_outcome",
         { "rounds_spent": 3 }, { "no_draft": "Drafts are not supported" }, { "turn_failed": "no answer" }, { "capped": "minutes" },
-        { "capped": "memory" }, { "capped": "processes" }, { "capped": "disk" },
+        "not_served", { "capped": "memory" }, { "capped": "processes" }, { "capped": "disk" },
         { "capped": "model_calls" }, { "capped": "dollars" }, { "push_refused": "protected branch" }, { "pr_refused": "no commits" },
         { "tampered": { "by": "outsider" } }, "tampered_before_start", { "broken_policy": "unknown key" },
         { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" },

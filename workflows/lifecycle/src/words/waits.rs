@@ -128,6 +128,7 @@ pub(super) fn block(block: &Block) -> String {
         Block::TamperedBeforeStart => {
             "someone without write access edited the issue after it was labelled".into()
         }
+        Block::NotServed => "rig no longer serves this repository".into(),
         Block::BrokenPolicy(why) => format!("{} is broken: {}", code(POLICY_PATH), code(why)),
         Block::BudgetSpent { usd } => format!("the budget of ${usd:.2} is spent"),
         Block::NoOutcome => format!("{NO_OUTCOME}, twice"),
@@ -235,6 +236,9 @@ Awaited::Block(Block::SmokeFailed(..)) => {
         }
         Awaited::Block(Block::TamperedBeforeStart) => {
             format!("Read it, then remove {ready} and add it again.")
+        }
+        Awaited::Block(Block::NotServed) => {
+            "Put it back in `repos` and comment `/rig resume`, or end the item with `rig cancel`.".into()
         }
         Awaited::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
         Awaited::Block(Block::Capped(cap)) if cap.is_the_sandboxs() => {
