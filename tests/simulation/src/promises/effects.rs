@@ -113,7 +113,7 @@ impl World {
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
                 let answered = format!(
                     "{}{lapsed}",
-                    ["unclear", "not_parked", "no_agent"]
+                    ["unclear", "not_parked", "no_agent", "allowed", "not_allowed"]
                         .map(|kind| letter["notice"][kind].to_string())
                         .concat()
                 );
