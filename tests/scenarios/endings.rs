@@ -98,12 +98,12 @@ async fn only_a_writers_label_starts_work_and_only_in_one_rig() {
 
 #[tokio::test]
 async fn the_items_of_a_repo_that_is_no_longer_served_are_held() {
-    let mut story = Story::with_rig(apps()).await;
+    let mut story = Story::with_rig(token()).await;
     let issue = story.label_issue("").await;
     let (pr, head) = story.awaits_approval(issue).await;
     story.processes[0].interrupt().await;
     story.maintainer().post("/orgs/acme/repos", serde_json::json!({ "name": "lib" })).await;
-    story.maintainer().approve(pr).await;
+    story.maintainer().comment(pr, &format!("/rig approve {head}")).await;
     let elsewhere = story.start(story.rig(&["up", "--repo", "acme/lib"]), "serves rig-review").await;
     story.comment_with(pr, "rig no longer serves this repository").await;
     story.has_looked_again(issue).await;
