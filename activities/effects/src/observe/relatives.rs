@@ -136,10 +136,10 @@ impl Conductor {
         if !writers.wrote(child).await? {
             return Ok(Child::Stuck(Stuck::Outsiders));
         }
-        if let Some(person) = adder {
-            if !writers.or_rig_include(person).await? {
-                return Ok(Child::Stuck(Stuck::Outsiders));
-            }
+        if let Some(person) = adder
+            && !writers.or_rig_include(person).await?
+        {
+            return Ok(Child::Stuck(Stuck::Outsiders));
         }
         Ok(Child::ToStart)
     }
