@@ -1,32 +1,13 @@
 //! rig's public contract: the signals, their payload, the `status` query and the conductor's gRPC service.
 
+mod phase;
 mod signal;
 
 pub use generated::*;
+pub use phase::Phase;
 pub use signal::{Signal, UnknownSignal};
 
 pub const STATUS_QUERY: &str = "status";
-
-pub const PHASES: [&str; 12] = [
-    "queued",
-    "working",
-    "asking",
-    "checking",
-    "approval",
-    "merging",
-    "smoke",
-    "parked",
-    "done",
-    "paused",
-    "blocked",
-    "cancelled",
-];
-
-impl Status {
-    pub fn has_ended(&self) -> bool {
-        matches!(self.phase.as_str(), "done" | "cancelled")
-    }
-}
 
 /// For gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb"));

@@ -1,8 +1,7 @@
 //! `rig cost`.
 
-use rig_lifecycle::rates::{ByKind, Rates};
-use rig_world::{AgentRole, eventually};
-use rig_world::{Site, Tools};
+use rig_lifecycle::reports::rates::{ByKind, Rates};
+use rig_world::{AgentRole, Site, Tools, eventually};
 use serde_json::{Value, json};
 
 use crate::story::*;

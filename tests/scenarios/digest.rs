@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use jiff::{Timestamp, ToSpan};
-use rig_lifecycle::period::day_of;
+use rig_lifecycle::reports::period::day_of;
 use rig_world::{Requests, Role, TASKS_CHANNEL, eventually};
 use serde_json::{Value, json};
 

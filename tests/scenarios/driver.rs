@@ -2,7 +2,7 @@
 
 use rig_lifecycle::{
     contract::{Launch, Machine, Start},
-    names::Watch,
+    watch::Watch,
 };
 use rig_proto::Signal;
 use rig_temporal::Selection;

@@ -6,7 +6,7 @@ use rig_conductor::{
     WakeUp,
     intake::events::{EVENTS, Event},
 };
-use rig_lifecycle::{names::Watch, settings::Labels};
+use rig_lifecycle::{settings::Labels, watch::Watch};
 use rig_proto::Signal;
 use rig_world::{AgentRole, Options, Tools};
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use std::{
 
 use regex::Regex;
 use rig_config::Config;
-use rig_lifecycle::policy::Policy;
+use rig_lifecycle::settings::policy::Policy;
 use serde::de::DeserializeOwned;
 
 /// How the docs write a key that the user chooses.

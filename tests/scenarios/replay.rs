@@ -117,7 +117,7 @@ fn every_stored_state_call_and_result_is_read_by_this_build() {
             }
         }
     }
-    assert_eq!(phases, rig_proto::PHASES.map(String::from).into());
+    assert_eq!(phases, rig_proto::Phase::ALL.map(String::from).into());
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use anyhow::Result;
 use futures::{FutureExt, stream::BoxStream};
 use rig_lifecycle::{
     calls::Cap,
-    choice::{Choice, Role},
+    settings::model_choice::{ModelChoice, Role},
 };
 use rig_sandbox::{Metered, ModelRoute, Routes, Spent, Workspace};
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub struct Run<'a> {
     pub role: Role,
     pub resume: bool,
     pub instructions: &'a str,
-    pub choice: &'a Choice,
+    pub choice: &'a ModelChoice,
     /// rig's own.
     pub tools: Option<&'a dyn Tools>,
     pub servers: &'a [Server],

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::StreamExt;
-use rig_lifecycle::choice::Role;
+use rig_lifecycle::settings::model_choice::Role;
 use rig_sandbox::{Purpose, RemoteServer, Running, Workspace, process::last_words};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};

@@ -33,7 +33,7 @@ const ID_EPOCH_MS: i64 = 1_420_070_400_000;
 const PAGE: u16 = 100;
 const MAX_PAGES: usize = 10;
 /// twilight waits out rate limits without end.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
 const UNKNOWN_CHANNEL: u64 = 10_003;
@@ -303,7 +303,7 @@ async fn ask_unless<T>(
     codes: &[u64],
     request: impl IntoFuture<Output = Result<T, twilight_http::Error>>,
 ) -> Result<Option<T>> {
-    let error = match tokio::time::timeout(PATIENCE, request).await.context("Discord does not answer")? {
+    let error = match tokio::time::timeout(TIMEOUT, request).await.context("Discord does not answer")? {
         Ok(reply) => return Ok(Some(reply)),
         Err(error) => error,
     };
@@ -321,7 +321,7 @@ async fn ask_unless<T>(
 
 #[cfg(test)]
 mod tests {
-    use rig_lifecycle::words::CUT_SHORT;
+    use rig_lifecycle::messages::CUT_SHORT;
 
     use super::*;
     use crate::split::units;

@@ -1,6 +1,6 @@
 //! Splitting Markdown into messages, so that each is whole by itself.
 
-use rig_lifecycle::words::CUT_SHORT;
+use rig_lifecycle::messages::CUT_SHORT;
 
 use crate::Draft;
 

@@ -6,12 +6,12 @@ use rig_github::{
     model::{Comment, Pull},
 };
 use rig_lifecycle::{
-    calls::{AdoptPr, Commission, FileIssue, Purpose, StartIssues},
+    calls::{AdoptPr, FileIssue, Purpose, StartAuthorization, StartIssues},
     command::{self, Address, Command},
     marker::{Kind, Marker},
+    messages::{self, TitleAndBody},
     names::{Item, Key, Repo},
-    reference,
-    words::{self, Proposal},
+    reference, text,
 };
 use rig_proto::{Signal, SignalPayload};
 
@@ -41,7 +41,7 @@ impl Conductor {
         let text = self
             .adopt(api, pull, &comment, &writers)
             .await?
-            .map_or_else(|why| words::not_adopted(&why), words::adopted);
+            .map_or_else(|why| messages::not_adopted(&why), messages::adopted);
         let marker = Marker::new(Kind::Comment).with("cause", format!("adopt.{}", comment.id));
         comment_once(api, pull.number, &marker.above(&text), |it| *it == marker).await?;
         self.store.put(&receipt(api.repo(), comment.id), &true).await
@@ -63,8 +63,11 @@ impl Conductor {
             return Ok(Err(why));
         }
         let start = async |number| {
-            let commission =
-                Commission { by: Some(by.clone()), adopts: Some(pull.number), ..Commission::default() };
+            let commission = StartAuthorization {
+                by: Some(by.clone()),
+                adopts: Some(pull.number),
+                ..StartAuthorization::default()
+            };
             self.start_issues(StartIssues { repo: repo.clone(), numbers: vec![number], commission })
                 .await
                 .map(|()| Ok(number))
@@ -98,15 +101,15 @@ impl Conductor {
         }
 
         let text = Key(format!("adoptions/{}/{}/issue", repo.id, asked.id));
-        let body = words::defuse(&format!("**{}**\n\n{}", pull.title, pull.writing.text()));
-        self.store.put(&text, &Proposal { title: words::adoption_title(pull.number), body }).await?;
-        let lead = words::adoption_lead(pull.number, by);
+        let body = text::defuse(&format!("**{}**\n\n{}", pull.title, pull.writing.text()));
+        self.store.put(&text, &TitleAndBody { title: messages::adoption_title(pull.number), body }).await?;
+        let lead = messages::adoption_lead(pull.number, by);
         match self
             .file_issue(FileIssue::on_its_own(repo, text, lead, Purpose::Adoption, asked.created_at))
             .await?
         {
             Ok(filed) => start(filed.number).await,
-            Err(why) => Ok(Err(format!("GitHub refused an issue for it: {}", words::code(&why)))),
+            Err(why) => Ok(Err(format!("GitHub refused an issue for it: {}", text::code(&why)))),
         }
     }
 }

@@ -6,11 +6,11 @@ use anyhow::Result;
 use rig_github::{Found, RepoApi, model::Pull};
 use rig_lifecycle::{
     marker::{Kind, Marker},
+    messages::{self, WorkflowFault},
     names::{Attempt, GATE_STATUS, Item, REVIEW_STATUS},
     review,
-    words::{self, Ailment},
 };
-use rig_proto::{Signal, Status};
+use rig_proto::{Phase, Signal, Status};
 
 use crate::{
     Conductor,
@@ -50,7 +50,7 @@ impl Conductor {
         let is_rigs_head =
             open.iter().chain([pull]).any(|it| it.head.sha == pull.head.sha && is_rigs(api, it));
         if !is_judged && !is_rigs_head {
-            api.set_status(&pull.head.sha, &statuses, GATE_STATUS, "success", words::NOT_RIGS).await?;
+            api.set_status(&pull.head.sha, &statuses, GATE_STATUS, "success", messages::NOT_RIGS).await?;
         }
         Ok(())
     }
@@ -89,17 +89,17 @@ impl Conductor {
     }
 
     /// Says it once for each attempt. A stopped one is recorded as ended, so that nothing restarts it unasked.
-    pub async fn report(&self, attempt: &Attempt, ailment: Ailment) -> Result<()> {
-        let (item, text) = (&attempt.item, words::ailment(ailment, &self.settings().labels));
-        let cause = format!("{ailment:?}.{}", attempt.id);
+    pub async fn report(&self, attempt: &Attempt, fault: WorkflowFault) -> Result<()> {
+        let (item, text) = (&attempt.item, messages::workflow_fault(fault, &self.settings().labels));
+        let cause = format!("{fault:?}.{}", attempt.id);
         let body = Marker::new(Kind::Comment).with("attempt", attempt.id).with("cause", &cause).above(&text);
         comment_once(&self.dev.repo(&item.repo), item.number, &body, |it| {
             it.get("cause").as_ref() == Some(&cause)
         })
         .await?;
-        if ailment == Ailment::Stopped {
+        if fault == WorkflowFault::Stopped {
             let status = Status {
-                phase: "cancelled".into(),
+                phase: Phase::Cancelled.into(),
                 item: item.to_string(),
                 notes: vec![text],
                 ..Status::default()

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use rig_chat::{Author, Channel, Chat, Draft, Incoming, Outgoing};
 use rig_lifecycle::{
     calls::{ChatProgress, Post, PostFleetNews, PostToChat, Thread},
+    messages,
     names::{Key, digest},
-    words,
 };
 
 use crate::Conductor;
@@ -17,7 +17,8 @@ impl Conductor {
         let asked_for = move_to.as_ref().map(|thread| thread.id.clone());
         let Some(chat) = self.chat.as_deref() else { return Ok(ChatProgress { thread, posted, asked_for }) };
         if !chat.listens() {
-            let posts: Vec<_> = posts.into_iter().map(|post| words::outside_a_thread(&item, post)).collect();
+            let posts: Vec<_> =
+                posts.into_iter().map(|post| messages::outside_a_thread(&item, post)).collect();
             self.say_in(chat, Channel::Tasks, &[&[opening][..], &posts].concat()).await?;
             return Ok(ChatProgress { thread: None, posted, asked_for });
         }
@@ -27,14 +28,14 @@ impl Conductor {
             None => self.open_thread(chat, &name, &opening).await?,
         };
         if let Some(mut new) = move_to {
-            let [onward, arrival] = words::thread_moved(&opening, &thread, &new);
+            let [onward, arrival] = messages::thread_moved(&opening, &thread, &new);
             if self.say_in_thread(chat, &mut new, &[arrival]).await? {
                 self.say_in_thread(chat, &mut thread, &[onward]).await?;
                 thread = new;
             }
         }
         if !self.say_in_thread(chat, &mut thread, &posts).await? {
-            thread = self.open_thread(chat, &name, &words::thread_replaced(&opening, &thread)).await?;
+            thread = self.open_thread(chat, &name, &messages::thread_replaced(&opening, &thread)).await?;
             anyhow::ensure!(
                 self.say_in_thread(chat, &mut thread, &posts).await?,
                 "the bot cannot write in its threads; run `rig doctor`"

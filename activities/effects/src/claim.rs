@@ -9,17 +9,18 @@ use rig_lifecycle::{
     calls::{Assignment, Claim, ClaimIssue, Cursors, Decline, Feedback, Remark},
     command, incident,
     marker::{Kind, Marker},
+    messages,
     names::{Attempt, Item, Key, MONITOR_NAME},
     settings::Labels,
+    text,
     visible::{visible_part, without_invisible_characters},
-    words,
 };
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 use rig_store::Store;
 
 use crate::{
     Conductor,
-    commissions::{Commissioned, filed_by_rig},
+    commissions::{Authorized, filed_by_rig},
     family,
     keys::{assignment_key, brief_key, ending_key},
     observe::{Writers, text_digest},
@@ -33,9 +34,9 @@ pub async fn leave_out(api: &RepoApi, store: &Store, number: u64, labels: &Label
         return Ok(());
     };
     let attempt = Attempt { item: Item::new(api.repo(), number), id: labelling.id };
-    let notes = vec![words::skipped(labels)];
+    let notes = vec![messages::skipped(labels)];
     let status =
-        Status { phase: "cancelled".into(), item: attempt.item.to_string(), notes, ..Status::default() };
+        Status { phase: Phase::Cancelled.into(), item: attempt.item.to_string(), notes, ..Status::default() };
     store.put(&ending_key(&attempt), &status).await
 }
 
@@ -50,7 +51,7 @@ pub(crate) struct Labelled {
     events: Vec<IssueEvent>,
     labelling: IssueEvent,
     comments: Vec<Comment>,
-    commissioned: Option<Commissioned>,
+    commissioned: Option<Authorized>,
 }
 
 impl Labelled {
@@ -62,7 +63,7 @@ impl Labelled {
             attempt: self.attempt.id,
             is_by_policy: by.is_none(),
             by: by.unwrap_or(MONITOR_NAME.into()),
-            title: words::clip(&self.issue.title, 160),
+            title: text::clip(&self.issue.title, 160),
             url: self.issue.html_url.clone(),
             brief: Some(brief_key(&self.attempt)),
             priority: commission.map(|it| it.priority).unwrap_or_default(),
@@ -147,7 +148,7 @@ impl Conductor {
         let is_intact =
             is_by_writers || !was_tampered_with(&api, &issue, &events, labelling, &writers).await?;
         let text = text_digest(&issue);
-        if let Some(Commissioned { commission, title, body }) = commissioned {
+        if let Some(Authorized { commission, title, body }) = commissioned {
             (issue.title, issue.writing.body) = (title, body);
             if let Some(parent) = &commission.parent {
                 family::link(&self.store, &attempt, parent).await?;
@@ -237,8 +238,9 @@ impl Conductor {
     ) -> Result<Result<u64, Decline>> {
         let mut first = first_status_comment(comments, attempt, writers).await?;
         if first.is_none() {
-            let posted =
-                api.comment(attempt.item.number, &self.status_marker(attempt).above(words::CLAIMED)).await?;
+            let posted = api
+                .comment(attempt.item.number, &self.status_marker(attempt).above(messages::CLAIMED))
+                .await?;
             first = first_status_comment(&api.comments(attempt.item.number).await?, attempt, writers).await?;
             match &first {
                 Some((id, _)) if *id < posted.id => api.delete_comment(posted.id).await?,

@@ -7,11 +7,12 @@ use rig_github::{
     model::{Issue, IssueEvent},
 };
 use rig_lifecycle::{
-    calls::{Commission, FileIssue, Filed, Parent, Purpose, StartIssues},
+    calls::{FileIssue, Filed, Parent, Purpose, StartAuthorization, StartIssues},
     issue,
     marker::{Kind, Marker},
+    messages::TitleAndBody,
     names::{Attempt, Item, Key, digest},
-    words::{self, Proposal},
+    text,
 };
 use rig_proto::{Signal, Status};
 use serde::{Deserialize, Serialize};
@@ -26,8 +27,8 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 /// With the issue's text as it stood then.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Commissioned {
-    pub commission: Commission,
+pub(crate) struct Authorized {
+    pub commission: StartAuthorization,
     pub title: String,
     pub body: String,
 }
@@ -52,8 +53,12 @@ pub(crate) fn filed_by_rig(api: &RepoApi, issue: &Issue) -> Option<Marker> {
 }
 
 /// An issue's title and body, within GitHub's limits.
-pub(crate) fn fitted(Proposal { title, body }: &Proposal, marker: &Marker, lead: &str) -> (String, String) {
-    (words::clip(title, 240), marker.above(&format!("{lead}\n\n{}", words::cut(body, words::MAX_QUOTE))))
+pub(crate) fn fitted(
+    TitleAndBody { title, body }: &TitleAndBody,
+    marker: &Marker,
+    lead: &str,
+) -> (String, String) {
+    (text::clip(title, 240), marker.above(&format!("{lead}\n\n{}", text::cut(body, text::MAX_QUOTE))))
 }
 
 pub(crate) fn is_a_prerequisite(api: &RepoApi, issue: &Issue) -> bool {
@@ -81,7 +86,7 @@ impl Conductor {
                     .with("purpose", purpose.word())
                     .with("depth", depth)
                     .with_some("withheld", withholds_body.then_some(true));
-                let mut proposal: Proposal = self.store.get(&text).await?;
+                let mut proposal: TitleAndBody = self.store.get(&text).await?;
                 if withholds_body {
                     proposal.body.clear();
                 }
@@ -120,7 +125,7 @@ impl Conductor {
         Ok(())
     }
 
-    async fn start_issue(&self, api: &RepoApi, item: &Item, commission: &Commission) -> Result<()> {
+    async fn start_issue(&self, api: &RepoApi, item: &Item, commission: &StartAuthorization) -> Result<()> {
         let Some(issue) = api.issue(item.number).await?.filter(Issue::is_open) else { return Ok(()) };
         let (events, label) = (api.issue_events(item.number).await?, &self.settings().labels.ready);
         match (self.live_attempt(api, &issue, &events).await?, &commission.parent) {
@@ -134,7 +139,7 @@ impl Conductor {
                 self.store
                     .put(
                         &commission_key(item, after),
-                        &Commissioned { commission: commission.clone(), title, body },
+                        &Authorized { commission: commission.clone(), title, body },
                     )
                     .await?;
 
@@ -190,7 +195,7 @@ impl Conductor {
         api: &RepoApi,
         attempt: &Attempt,
         events: &[IssueEvent],
-    ) -> Result<Option<Commissioned>> {
+    ) -> Result<Option<Authorized>> {
         if !events.iter().any(|event| event.id == attempt.id && api.identity().is(&event.actor.login)) {
             return Ok(None);
         }

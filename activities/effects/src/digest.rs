@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use rig_lifecycle::{
     calls::{CapturePulls, ListPulls, ListedPulls, WriteDigest},
-    digest::{self, Days, Order, Row, Run, Summary, Tables},
     names::{Key, Repo, RepoName},
+    reports::digest::{self, Days, DigestRequest, Row, Run, Summary, Tables},
 };
 use rig_store::Store;
 use rig_temporal::{Job, Rhythm};
@@ -127,7 +127,7 @@ impl Conductor {
     pub async fn schedule_digests(&self, days: Option<u16>, hour: u8) -> Result<()> {
         let Some(days) = days else { return self.temporal.unschedule(SCHEDULE).await };
         let repos = self.settings().repos.iter().map(|repo| repo.name.clone()).collect();
-        let input = Order { repos, days: Days::Last(days) };
+        let input = DigestRequest { repos, days: Days::Last(days) };
         // 1970 began on a Thursday.
         let (every, offset) = (HOUR * 24 * days.into(), HOUR * (u32::from(4 % days) * 24 + u32::from(hour)));
         let job = Job { workflow_type: digest::WORKFLOW_TYPE, id: SCHEDULE.into(), input };

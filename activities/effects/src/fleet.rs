@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use rig_lifecycle::{
     calls::{AskForPermits, FleetStatus, Permit, Report, Survey, SurveyQueue},
     fleet,
-    names::{FLEET_ID, Watch, digest},
+    names::{FLEET_ID, digest},
+    watch::Watch,
 };
 use rig_proto::Signal;
 use rig_temporal::Temporal;
@@ -14,7 +15,7 @@ use uuid::Uuid;
 
 use crate::Conductor;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
@@ -65,7 +66,7 @@ impl Conductor {
                 }
             }
         };
-        tokio::time::timeout(PATIENCE, answer).await.context("the workflow `fleet` does not answer")?
+        tokio::time::timeout(TIMEOUT, answer).await.context("the workflow `fleet` does not answer")?
     }
 
     pub(crate) async fn survey_queue(

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rig_lifecycle::{
-    guidance::Guidance,
     names::{Key, Repo},
+    reports::guidance::Guidance,
 };
 use rig_store::Store;
 use serde::{Deserialize, Serialize};

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result};
 use rig_github::{RepoApi, model::Branch};
 use rig_lifecycle::{
-    calls::{IncidentSeen, ObserveIncident, Sighting},
+    calls::{Alert, IncidentSeen, ObserveIncident},
     gate::{self, CheckState, Rules},
     incident::{self, RED_BRANCH},
-    names::{Key, Repo, Watch, digest},
-    policy::{Ci, Incidents},
-    words::{self, Proposal},
+    messages::{self, TitleAndBody},
+    names::{Key, Repo, digest},
+    settings::policy::{Ci, Incidents},
+    watch::Watch,
 };
 use rig_proto::Signal;
 
@@ -47,7 +48,7 @@ impl Conductor {
     }
 
     /// Answers `false` if it is a new incident, and the repo has too many.
-    pub async fn report_firing(&self, repo: &Repo, name: &str, report: &Proposal) -> Result<bool> {
+    pub async fn report_firing(&self, repo: &Repo, name: &str, report: &TitleAndBody) -> Result<bool> {
         let (launch, open) =
             (incident::launch(repo, name), self.temporal.watchers(&Watch::Incidents.key(repo)).await?);
         if open.len() >= MAX_OPEN_INCIDENTS && open.iter().all(|it| it.id != launch.id) {
@@ -55,12 +56,12 @@ impl Conductor {
         }
         let evidence = Key(format!("incidents/{}/{name}/{}", repo.id, digest(&format!("{report:?}"))));
         self.store.put(&evidence, report).await?;
-        self.temporal.launch(&launch, Signal::Refresh, &Sighting::Firing(evidence)).await.map(|()| true)
+        self.temporal.launch(&launch, Signal::Refresh, &Alert::Firing(evidence)).await.map(|()| true)
     }
 
     pub async fn report_resolved(&self, repo: &Repo, name: &str) -> Result<()> {
         self.temporal
-            .signal(&incident::launch(repo, name).id, Signal::Refresh, &Sighting::Resolved)
+            .signal(&incident::launch(repo, name).id, Signal::Refresh, &Alert::Resolved)
             .await
             .map(drop)
     }
@@ -127,7 +128,7 @@ impl Conductor {
                 output_of(api, ci, check, MAX_REPORT_BYTES / failed.len()).await?
             ));
         }
-        let report = words::red_branch_issue(&branch.name, tip, &outputs.join("\n\n"));
+        let report = messages::red_branch_issue(&branch.name, tip, &outputs.join("\n\n"));
         self.report_firing(repo, RED_BRANCH, &report)
             .await?
             .then_some(())

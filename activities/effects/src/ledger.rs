@@ -4,9 +4,11 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use moka::sync::Cache;
 use rig_lifecycle::{
-    costs::{Costs, Entry, Merged},
     names::{Attempt, Key, RepoName, digest},
-    period::{Period, day_of},
+    reports::{
+        costs::{Costs, Entry, Merged},
+        period::{Period, day_of},
+    },
 };
 use rig_proto::Status;
 use rig_store::Store;

@@ -17,9 +17,9 @@ mod keys;
 pub mod ledger;
 mod linear;
 mod merge;
+mod next_action;
 mod notify;
 mod observe;
-mod outlook;
 pub mod preferences;
 mod publish;
 mod requests;
@@ -53,7 +53,7 @@ pub use turn::{
     log::{LogEntry, read_log, skip_to_the_end},
     review::newest_report,
 };
-pub use worker::{Build, Duty, Home, RoleSettings, Signing, Worker};
+pub use worker::{Build, Home, RoleSettings, Signing, Worker, WorkerStats};
 
 /// What the activities on the conductor's queue work with.
 #[derive(Clone)]

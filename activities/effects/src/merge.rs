@@ -5,8 +5,8 @@ use rig_github::{Found, MergeReply};
 use rig_lifecycle::{
     calls::{CloseIssue, Merge, MergeOutcome, ReopenIssue, RerunChecks, UpdateBranch},
     gate::{CheckState, Verdict},
-    policy::Merger,
-    words,
+    messages,
+    settings::policy::Merger,
 };
 
 use crate::{Conductor, observe::Judged};
@@ -27,7 +27,7 @@ impl Conductor {
             api.enqueue(&pull, cleared).await?
         } else {
             let method = rules.merge_method(&policy).context("the gate clears nothing without a method")?;
-            api.merge(&pull, cleared, method, &words::merge_message(issue), rules.exist).await?
+            api.merge(&pull, cleared, method, &messages::merge_message(issue), rules.exist).await?
         };
         Ok(match reply {
             MergeReply::Merged => MergeOutcome::Merged,

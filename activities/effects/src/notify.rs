@@ -7,10 +7,11 @@ use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{KeepMessage, Post, PostComment, RecordEnding, ShowWaiting, Target, UpdateStatus, Wake, WakeAll},
     marker::{Kind, Marker},
-    names::{FLEET_ID, Key, MONITOR_NAME, Watch},
-    words,
+    messages,
+    names::{FLEET_ID, Key, MONITOR_NAME},
+    watch::Watch,
 };
-use rig_proto::{Signal, SignalPayload};
+use rig_proto::{Phase, Signal, SignalPayload};
 
 use crate::{Conductor, fleet_status, keys::ending_key, trace};
 
@@ -19,7 +20,7 @@ impl Conductor {
         let UpdateStatus { attempt, comment, text, ended, had_human_fix } = call;
         if let Some(status) = &ended {
             self.store.put(&ending_key(&attempt), status).await?;
-            if status.phase == "done" && status.pr > 0 {
+            if status.is(Phase::Done) && status.pr > 0 {
                 self.enter_merge(&attempt, status, had_human_fix).await?;
             }
         }
@@ -41,7 +42,7 @@ impl Conductor {
         let marker = Marker::new(if wants_answer { Kind::Question } else { kind });
         let marker =
             marker.with("attempt", attempt.id).with("cause", &post.cause).with_some("head", announces);
-        let body = marker.above(&words::whole_post(&post, self.quote(&post).await?.as_deref()));
+        let body = marker.above(&messages::whole_post(&post, self.quote(&post).await?.as_deref()));
         let is_it = |marker: &Marker| marker.get("cause").as_ref() == Some(&post.cause);
         comment_once(&self.dev.repo(&attempt.item.repo), on, &body, is_it).await?;
         Ok(post.cause)

@@ -1,7 +1,7 @@
 //! The settings that live in the store.
 
 use anyhow::Result;
-use rig_lifecycle::{names::Key, preferences::Preferences};
+use rig_lifecycle::{names::Key, settings::preferences::Preferences};
 use rig_store::Store;
 
 fn folder() -> Key {

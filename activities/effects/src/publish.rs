@@ -6,9 +6,9 @@ use rig_lifecycle::{
     calls::{AdoptPr, Feedback, OpenedPr, Propose, SetDraft},
     gate::holds_by_draft,
     marker::{Kind, Marker},
+    messages::{self, TitleAndBody},
     names::digest,
-    policy::POLICY_PATH,
-    words::{self, Proposal},
+    settings::policy::POLICY_PATH,
 };
 
 use crate::{Conductor, keys::brief_key, merge::refusal_as_value};
@@ -43,7 +43,7 @@ impl Conductor {
         Ok(match open(needs_draft || policy.draft).await? {
             // The list was stale, and the next try finds it.
             Err(why) if why.contains("already exists") => bail!(why),
-            Err(why) if is_about_drafts(&why) && needs_draft => Err(words::no_draft(&why)),
+            Err(why) if is_about_drafts(&why) && needs_draft => Err(messages::no_draft(&why)),
             // Not every plan has drafts, and here one would only have been tidy.
             Err(why) if is_about_drafts(&why) => open(false).await?,
             opened => opened,
@@ -52,12 +52,12 @@ impl Conductor {
     }
 
     /// The issue's title stands in for one that the agent did not write.
-    async fn proposal(&self, call: &Propose) -> Result<Proposal> {
+    async fn proposal(&self, call: &Propose) -> Result<TitleAndBody> {
         if let Some(key) = &call.proposal {
             return self.store.get(key).await;
         }
         match self.store.get(&brief_key(&call.attempt)).await? {
-            Feedback::Issue { title, .. } => Ok(Proposal { title, body: String::new() }),
+            Feedback::Issue { title, .. } => Ok(TitleAndBody { title, body: String::new() }),
             _ => bail!("the issue in the store is damaged"),
         }
     }
@@ -88,7 +88,7 @@ impl Conductor {
 }
 
 /// The marker holds a digest of what rig wrote, so a person's edit is seen and left alone.
-async fn rewrite(api: &RepoApi, pull: &Pull, text: &Proposal) -> Result<()> {
+async fn rewrite(api: &RepoApi, pull: &Pull, text: &TitleAndBody) -> Result<()> {
     let Some((marker, body)) = pull.writing.marked_by(api.identity()) else { return Ok(()) };
     let (shown, wanted) = (text_digest(&pull.title, body), text_digest(&text.title, &text.body));
     if pull.is_open() && shown != wanted && marker.get("text") == Some(shown) {

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use rig_chat::{Author, Chat, Incoming};
 use rig_lifecycle::{
-    calls::{Commission, FileIssue, Post, Purpose, StartIssues, Thread, Unheard},
-    command, issue,
+    calls::{FileIssue, Post, Purpose, StartAuthorization, StartIssues, Thread, Unheard},
+    command, issue, messages,
     names::{Item, Key, digest},
     request,
-    words::{self, clip},
+    text::clip,
 };
 use rig_proto::Signal;
 use serde::{Deserialize, Serialize};
@@ -78,7 +78,7 @@ impl Conductor {
     async fn way_to(&self, item: &Item, place: &str) -> Result<Option<String>> {
         let details = self.temporal.state(&item.to_string()).await?.map(issue::details).transpose()?;
         let elsewhere = details.filter(|it| it.threads.iter().all(|thread| thread != place));
-        Ok(elsewhere.and_then(|it| it.thread_url).map(|url| words::in_another_thread(item, &url)))
+        Ok(elsewhere.and_then(|it| it.thread_url).map(|url| messages::in_another_thread(item, &url)))
     }
 
     /// `Err` is what to answer instead, if anything.
@@ -97,41 +97,45 @@ impl Conductor {
             let is_first =
                 self.store.first(&Key(format!("requests/unheard/{user}")), &message.id).await? == message.id;
             let why = Unheard::NotMapped { name: clip(name, 40), id: user.clone(), service };
-            return Ok(Err(is_first.then(|| words::unheard(&why))));
+            return Ok(Err(is_first.then(|| messages::unheard(&why))));
         }
         if text.is_empty() || command::is_command(&message.content) {
-            return Ok(Err(Some(words::NO_REQUEST.into())));
+            return Ok(Err(Some(messages::NO_REQUEST.into())));
         }
         let Some(repo) = request::repo_for(&text, &settings.repos) else {
-            return Ok(Err(Some(words::which_repo(&settings.repos))));
+            return Ok(Err(Some(messages::which_repo(&settings.repos))));
         };
         let api = self.dev.repo(repo);
         let by = match self.writer_behind(service, user, name, &Writers::new(&api)).await? {
             Ok(login) => login,
-            Err(why) => return Ok(Err(Some(words::unheard(&why)))),
+            Err(why) => return Ok(Err(Some(messages::unheard(&why)))),
         };
 
         let (issue, text) = (request::issue_for(&text, repo), Key(format!("requests/{cause}/issue")));
         let thread = chat.open_thread(place, &message.id, &clip(&issue.title, 100)).await?;
         let mut thread = Thread { last_post: message.id.clone(), ..thread };
         self.store.put(&text, &issue).await?;
-        let lead = words::requested(&by, service, &thread.url);
+        let lead = messages::requested(&by, service, &thread.url);
         let number = match self
             .file_issue(FileIssue::on_its_own(repo, text, lead, Purpose::Request, message.at))
             .await?
         {
             Ok(filed) => filed.number,
-            Err(why) => return Ok(Err(Some(words::request_refused(&why)))),
+            Err(why) => return Ok(Err(Some(messages::request_refused(&why)))),
         };
         let item = Item::new(repo, number);
         self.own_thread(&thread, &item, Some(receipt.clone())).await?;
 
-        let text = words::request_taken(&item, &self.dev.page_of(&item));
+        let text = messages::request_taken(&item, &self.dev.page_of(&item));
         self.say_in_thread(chat, &mut thread, &[Post { cause: cause.into(), text, ..Post::default() }])
             .await?;
         let read_up_to = [(thread.id.clone(), message.id.clone())].into();
-        let commission =
-            Commission { by: Some(by), thread: Some(thread), read_up_to, ..Commission::default() };
+        let commission = StartAuthorization {
+            by: Some(by),
+            thread: Some(thread),
+            read_up_to,
+            ..StartAuthorization::default()
+        };
         self.start_issues(StartIssues { repo: repo.clone(), numbers: vec![number], commission }).await.map(Ok)
     }
 }

@@ -4,11 +4,12 @@ use anyhow::Result;
 use rig_github::{Found, LineComment, NewReview, RepoApi, model::Pull};
 use rig_lifecycle::{
     calls::{Answer, AnswerThreads, PublishReview},
+    findings::{ReviewReport, Severity, Tracked},
     gate::ReviewVerdict,
     marker::{Kind, Marker},
+    messages,
     names::{Attempt, REVIEW_STATUS},
-    review::{ReviewReport, Severity, Tracked},
-    words::{self, MAX_QUOTE, cut},
+    text::{MAX_QUOTE, cut},
 };
 
 use crate::{Conductor, observe::Writers};
@@ -41,7 +42,7 @@ impl Conductor {
             ReviewVerdict::ChangesRequested => "failure",
             ReviewVerdict::Incomplete => "error",
         };
-        let description = words::review_description(verdict, head);
+        let description = messages::review_description(verdict, head);
         api.set_status(head, &api.statuses(head).await?, REVIEW_STATUS, state, &description).await?;
         let mut inline = Vec::new();
         if let Ok(report) = &report {
@@ -57,9 +58,9 @@ impl Conductor {
         let submit = async |inline: &[&Tracked]| {
             let body = marker.above(&match &report {
                 Ok(report) => {
-                    words::review_body(report, |finding| inline.iter().any(|it| it.id == finding.id))
+                    messages::review_body(report, |finding| inline.iter().any(|it| it.id == finding.id))
                 }
-                Err(why) => words::unfinished_review(head, why),
+                Err(why) => messages::unfinished_review(head, why),
             });
             let comments = inline.iter().map(|it| line_comment(attempt, it)).collect();
             api.submit_review(number, NewReview { commit: head, event, body: &body, comments }).await
@@ -160,6 +161,6 @@ pub(crate) fn finding_marker(attempt: u64, finding: &Tracked) -> Marker {
 }
 
 fn line_comment(attempt: &Attempt, it: &Tracked) -> LineComment {
-    let body = finding_marker(attempt.id, it).above(&words::finding(it));
+    let body = finding_marker(attempt.id, it).above(&messages::finding(it));
     LineComment { path: it.finding.path.clone(), line: it.finding.line, side: "RIGHT", body }
 }

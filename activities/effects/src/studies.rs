@@ -11,12 +11,12 @@ use rig_github::{
 use rig_lifecycle::{
     calls::{GatherEvidence, Learn, SaveGuidance, Study},
     command,
-    guidance::{Guidance, Lessons},
+    findings::ReviewReport,
     marker::{Kind, Marker},
     names::{Key, Repo},
-    policy::POLICY_PATH,
-    review::ReviewReport,
-    words::cut,
+    reports::guidance::{Guidance, Lessons},
+    settings::policy::POLICY_PATH,
+    text::cut,
 };
 use rig_temporal::{Job, Rhythm};
 

@@ -7,7 +7,6 @@ mod authorship;
 mod cache;
 mod checks;
 mod deployments;
-mod echoes;
 mod error;
 mod graphql;
 mod issues;
@@ -15,6 +14,7 @@ mod merging;
 pub mod model;
 mod past;
 mod pulls;
+mod recent_writes;
 mod relations;
 mod repo;
 mod rules;
@@ -49,7 +49,7 @@ struct Account {
     transport: transport::Transport,
     auth: auth::Auth,
     identity: Identity,
-    echoes: echoes::Echoes,
+    recent_writes: recent_writes::RecentWrites,
     verdicts: authorship::Verdicts,
 }
 
@@ -62,7 +62,7 @@ impl GitHub {
             transport,
             auth,
             identity,
-            echoes: Default::default(),
+            recent_writes: Default::default(),
             verdicts: authorship::no_verdicts(),
         })))
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use http::Method;
-use rig_lifecycle::{gate::Cleared, names::Sha, policy::MergeMethod};
+use rig_lifecycle::{gate::Cleared, names::Sha, settings::policy::MergeMethod};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 

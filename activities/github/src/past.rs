@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rig_lifecycle::period::{Period, day_of};
+use rig_lifecycle::reports::period::{Period, day_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

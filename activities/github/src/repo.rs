@@ -128,7 +128,7 @@ impl RepoApi {
         let Some(File { content }) = self.get_unchanging(url).await.found()? else { return Ok(None) };
         let bytes =
             BASE64_STANDARD.decode(content.replace('\n', "")).context("GitHub sent a damaged file")?;
-        Ok(Some(rig_lifecycle::settings_file::decode(&bytes)))
+        Ok(Some(rig_lifecycle::settings::settings_file::decode(&bytes)))
     }
 
     pub async fn compare(&self, base: &Sha, head: &Sha) -> Result<Comparison> {
@@ -194,7 +194,7 @@ impl RepoApi {
     /// For what GitHub would make twice.
     pub(crate) async fn create<T: DeserializeOwned>(&self, path: &[&str], body: Value) -> Result<T> {
         let digest = digest(&format!("{} {body}", self.url(path, &[])));
-        self.github.0.echoes.once(digest, self.write(Method::POST, path, body)).await
+        self.github.0.recent_writes.once(digest, self.write(Method::POST, path, body)).await
     }
 
     /// What is gone already counts as deleted.

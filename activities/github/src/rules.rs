@@ -3,7 +3,7 @@
 use anyhow::Context;
 use rig_lifecycle::{
     gate::{RequiredCheck, Rules},
-    policy::MergeMethod,
+    settings::policy::MergeMethod,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use url::Url;
 use uuid::{Builder, Uuid};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_PAGES: usize = 20;
 /// Where Linear does not say when its limit lifts.
 const PAUSE_AT_A_LIMIT: SignedDuration = SignedDuration::from_mins(1);
@@ -69,7 +69,7 @@ fn own_id(cause: &str) -> String {
 
 impl Linear {
     pub fn new(api: &Url, key: SecretString) -> Result<Self> {
-        let http = reqwest::Client::builder().timeout(PATIENCE).build().context("cannot set up TLS")?;
+        let http = reqwest::Client::builder().timeout(TIMEOUT).build().context("cannot set up TLS")?;
         Ok(Self { http, api: api.clone(), key, limited_until: Mutex::default() })
     }
 

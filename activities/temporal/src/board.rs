@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use rig_lifecycle::{
     contract::{Machine, PHASE_ATTRIBUTE, STATUS_MEMO, WATCHES_ATTRIBUTE},
-    names::{RepoName, Watch},
+    names::RepoName,
+    watch::Watch,
 };
 use rig_proto::Status;
 use temporalio_common::protos::temporal::api::workflowservice::v1::ListWorkflowExecutionsRequest;

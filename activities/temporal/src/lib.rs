@@ -7,6 +7,7 @@ mod target;
 mod tasks;
 mod timeline;
 
+use rig_proto::{Phase, STATUS_QUERY, Signal, Status};
 use std::{
     collections::BTreeSet,
     time::{Duration, SystemTime},
@@ -26,7 +27,6 @@ use rig_lifecycle::{
     contract::{ERROR_MEMO, Launch, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, WATCHES_ATTRIBUTE},
     names::CONDUCTOR_QUEUE,
 };
-use rig_proto::{STATUS_QUERY, Signal, Status};
 use serde::{Serialize, de::DeserializeOwned};
 use temporalio_client::{
     Client, ClientOptions, UntypedQuery, UntypedSignal, UntypedWorkflow, WorkflowExecution,
@@ -257,14 +257,14 @@ fn watches(run: &WorkflowExecution) -> Vec<String> {
 }
 
 fn remembered(id: &str, memo: &temporalio_common::Memo, execution: WorkflowExecutionStatus) -> Status {
-    let fresh = || Status { item: id.to_owned(), phase: "queued".into(), ..Status::default() };
+    let fresh = || Status { item: id.to_owned(), phase: Phase::Queued.into(), ..Status::default() };
     as_it_stands(memo.get(STATUS_MEMO).ok().flatten().unwrap_or_else(fresh), execution)
 }
 
 /// A workflow that was stopped could not say so.
 fn as_it_stands(mut status: Status, execution: WorkflowExecutionStatus) -> Status {
     if !matches!(execution, WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Completed) {
-        status.phase = "cancelled".into();
+        status.phase = Phase::Cancelled.into();
         (status.waiting_for, status.waiting_since, status.approvable, status.needs_person) =
             Default::default();
         status.notes.push(format!("Its workflow was stopped in Temporal ({execution:?})."));

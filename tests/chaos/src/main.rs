@@ -26,7 +26,7 @@ use crate::{
 /// Issues that are open at a time.
 const WINDOW: usize = 8;
 /// With no merge for this long, the rest count as never merged.
-const PATIENCE: Duration = Duration::from_secs(420);
+const TIMEOUT: Duration = Duration::from_secs(420);
 
 #[derive(Parser)]
 #[command(about)]

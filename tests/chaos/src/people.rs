@@ -8,7 +8,7 @@ use std::{
 use rig_world::{MAINTAINER, World};
 use serde_json::json;
 
-use crate::{PATIENCE, text};
+use crate::{TIMEOUT, text};
 
 const PACE: Duration = Duration::from_millis(700);
 
@@ -70,7 +70,7 @@ impl<'a> People<'a> {
     pub async fn work_through(&mut self, plots: &[Plot], window: usize, opened: &Cell<usize>) {
         let (mut plots, mut last_merge) = (plots.iter(), Instant::now());
         let open = |people: &Self| people.tasks.iter().filter(|task| !task.is_closed).count();
-        while last_merge.elapsed() < PATIENCE {
+        while last_merge.elapsed() < TIMEOUT {
             while open(self) < window
                 && let Some(plot) = plots.next()
             {

@@ -2,9 +2,10 @@
 
 use rig_lifecycle::{
     gate::{CheckState, PrEnd},
-    names::{GATE_STATUS, Watch},
-    policy::Merger,
+    names::GATE_STATUS,
     reference::Reference,
+    settings::policy::Merger,
+    watch::Watch,
 };
 
 use crate::{

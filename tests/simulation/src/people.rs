@@ -4,8 +4,8 @@ use rig_lifecycle::{
     command::Command,
     contract::Input,
     gate::{PrEnd, ReviewVerdict, Stance},
-    names::Watch,
     reference::Reference,
+    watch::Watch,
 };
 use rig_proto::Signal;
 use serde_json::json;

@@ -6,8 +6,10 @@ use jiff::SignedDuration;
 use rig_lifecycle::{
     gate::{RequiredCheck, Rules},
     names::GATE_STATUS,
-    policy::{ApprovalMode, Ci, Merger, Policy},
-    settings::{Caps, Deadlines, Settings},
+    settings::{
+        Caps, Deadlines, Settings,
+        policy::{ApprovalMode, Ci, Merger, Policy},
+    },
 };
 
 use crate::{

@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use crate::discord::{BOT, User};
-use crate::{ChatMessage, ChatThread, Discord, MAINTAINER, Requests, Slack, slack};
+use crate::{
+    ChatMessage, ChatThread, Discord, MAINTAINER, Requests, Slack,
+    discord::{BOT, User},
+    slack,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ChatService {

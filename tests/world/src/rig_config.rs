@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::ports::Ports;
-use crate::{Chat, GitHub, Model, Tools, discord, github, model, slack};
+use crate::{Chat, GitHub, Model, Tools, discord, github, model, ports::Ports, slack};
 
 pub const ALERT_TOKEN: &str = "dummy-token-for-alerts";
 

@@ -10,9 +10,10 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::ports::Ports;
-use crate::rig_config::RigConfig;
-use crate::{Actor, Chat, ChatService, Discord, GitHub, Model, Role, Slack, Tools, discord, github};
+use crate::{
+    Actor, Chat, ChatService, Discord, GitHub, Model, Role, Slack, Tools, discord, github, ports::Ports,
+    rig_config::RigConfig,
+};
 
 /// How rig signs in to GitHub.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
 use rig_effects::{Conductor, fleet_status};
-use rig_proto::{PHASES, TurnSample};
+use rig_proto::{Phase, TurnSample};
 
 use crate::Roster;
 
@@ -46,7 +46,7 @@ impl Metrics {
         };
 
         let items = gauge("rig_items", "Items that Temporal has, by phase.", "phase")?;
-        for phase in PHASES {
+        for phase in Phase::ALL.map(Phase::name) {
             items.with_label_values(&[phase]).set(effects.temporal.count_issues(phase).await? as f64);
         }
         let (workers, agents) =

@@ -10,7 +10,8 @@ use anyhow::Result;
 use rig_effects::{Conductor, trace};
 use rig_lifecycle::{
     issue,
-    names::{Item, Repo, Sha, Watch},
+    names::{Item, Repo, Sha},
+    watch::Watch,
 };
 use rig_proto::Signal;
 use tokio::time::{Instant, sleep_until};

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rig_effects::Conductor;
 use rig_lifecycle::{
+    messages::{self, WorkflowFault},
     names::Item,
-    words::{self, Ailment},
 };
 use rig_temporal::Health;
 
@@ -25,18 +25,18 @@ impl Watchdog {
             return Ok(false);
         }
         let Some(attempt) = effects.open_attempt(item).await? else { return Ok(false) };
-        let ailment = match health {
+        let fault = match health {
             Health::Stuck if self.reported.contains(&attempt.id) => return Ok(false),
-            Health::Stuck => Ailment::Stuck,
-            Health::Stopped if effects.was_claimed(&attempt).await? => Ailment::Stopped,
+            Health::Stuck => WorkflowFault::Stuck,
+            Health::Stopped if effects.was_claimed(&attempt).await? => WorkflowFault::Stopped,
             // The last run ended before this labelling, or read GitHub too early to see it.
             Health::Stopped | Health::Completed | Health::Running => {
                 return Ok(self.retried.insert(attempt.id));
             }
         };
-        effects.report(&attempt, ailment).await?;
+        effects.report(&attempt, fault).await?;
         self.reported.insert(attempt.id);
-        tracing::warn!("{item}: {}", words::ailment(ailment, &effects.settings().labels));
+        tracing::warn!("{item}: {}", messages::workflow_fault(fault, &effects.settings().labels));
         Ok(false)
     }
 }

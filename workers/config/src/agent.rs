@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rig_lifecycle::choice::{Choice, Effort, ModelName, Role};
+use rig_lifecycle::settings::model_choice::{Effort, ModelChoice, ModelName, Role};
 use serde::Deserialize;
 use url::Url;
 
@@ -70,10 +70,10 @@ impl Agent {
     }
 
     /// The team's, for a role.
-    pub fn choice(&self, role: Role) -> Choice {
+    pub fn choice(&self, role: Role) -> ModelChoice {
         let AgentRole { model, effort, .. } = self.role(role);
-        Choice { model: model.clone(), effort: *effort }
-            .or(Choice { model: self.model.clone(), effort: self.effort })
+        ModelChoice { model: model.clone(), effort: *effort }
+            .or(ModelChoice { model: self.model.clone(), effort: self.effort })
     }
 
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {

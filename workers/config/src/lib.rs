@@ -14,11 +14,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 pub use agent::{Agent, AgentRole, McpServer};
 pub use load::Environment;
 use rig_lifecycle::{
-    choice::Role,
     names::{Repo as ServedRepo, RepoName},
-    rates::Rates,
-    settings::{Caps, ChatSettings, Deadlines, Labels, Person, Reviewers, Service, Settings, Timing},
-    settings_file,
+    reports::rates::Rates,
+    settings::{
+        Caps, ChatSettings, Deadlines, Labels, Person, Reviewers, Service, Settings, Timing,
+        model_choice::Role, settings_file,
+    },
 };
 pub use sandbox::{Grants, Sandbox};
 pub use secrets::ModelSecret;

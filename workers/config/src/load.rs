@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
-use rig_lifecycle::{policy::Policy, settings::Service, settings_file};
+use rig_lifecycle::settings::{Service, policy::Policy, settings_file};
 use toml::{Table, Value};
 
 use crate::Config;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
-use rig_lifecycle::{names::RepoName, settings_file};
+use rig_lifecycle::{names::RepoName, settings::settings_file};
 use serde::Deserialize;
 use toml::Value;
 use url::{Host, Url};

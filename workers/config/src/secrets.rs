@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rig_lifecycle::{
     mask::{Mask, secret_in},
-    settings_file,
+    settings::settings_file,
 };
 use secrecy::{ExposeSecret, SecretString};
 

@@ -58,7 +58,7 @@ impl From<tonic::Status> for Problem {
             Code::Aborted | Code::FailedPrecondition => StatusCode::CONFLICT,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::new(status, rig_lifecycle::words::sentence(refusal.message()))
+        Self::new(status, rig_lifecycle::text::sentence(refusal.message()))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Values, as the templates show them. Nothing here makes markup: the templates escape all of it.
 
 use jiff::Timestamp;
-use rig_lifecycle::words;
-pub use rig_lifecycle::words::duration;
+use rig_lifecycle::messages;
+pub use rig_lifecycle::messages::duration;
 use rig_proto::{CostSum, Status};
 
 /// rig's own words, in pieces. Each says whether it is code.
@@ -21,15 +21,15 @@ pub fn time(time: &str) -> String {
 }
 
 pub fn dollars(usd: f64) -> String {
-    words::dollars(usd, false)
+    messages::dollars(usd, false)
 }
 
 pub fn cost(status: &Status) -> String {
-    words::dollars(status.cost_usd, status.cost_is_estimate)
+    messages::dollars(status.cost_usd, status.cost_is_estimate)
 }
 
 pub fn sum(sum: &CostSum) -> String {
-    words::dollars(sum.cost_usd, sum.is_estimate)
+    messages::dollars(sum.cost_usd, sum.is_estimate)
 }
 
 pub fn tokens(count: u64) -> String {

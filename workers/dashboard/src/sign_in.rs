@@ -20,7 +20,7 @@ use uuid::Uuid;
 
 use crate::{Problem, Site, seal::Purpose};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub enum SignIn {
     ByLink,
@@ -166,7 +166,7 @@ impl GitHubSignIn {
 
     /// The person's token serves for this one question, and is then dropped.
     async fn identify(&self, code: &str, verifier: &str) -> Result<String> {
-        let http = reqwest::Client::builder().user_agent("rig").timeout(PATIENCE).build()?;
+        let http = reqwest::Client::builder().user_agent("rig").timeout(TIMEOUT).build()?;
         let form = [
             ("client_id", &*self.client_id),
             ("client_secret", self.client_secret.expose_secret()),

@@ -6,7 +6,7 @@ use axum::{
     extract::FromRequestParts,
     http::{Method, StatusCode, request::Parts},
 };
-use rig_lifecycle::words::OPERATOR;
+use rig_lifecycle::messages::OPERATOR;
 use rig_proto::{Access, GetAccessRequest, RepoAccess, conductor_server::Conductor};
 use tonic::Request;
 

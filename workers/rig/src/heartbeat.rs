@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rig_config::Config;
-use rig_effects::Duty;
+use rig_effects::WorkerStats;
 use rig_proto::{Agent, HeartbeatRequest};
 use tokio::time::{sleep, timeout};
 
@@ -16,7 +16,7 @@ const GOODBYE_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Heart<'a> {
     pub api: ApiClient,
     pub agent: Agent,
-    pub duty: &'a Duty,
+    pub stats: &'a WorkerStats,
     pub config: &'a Config,
 }
 
@@ -33,7 +33,7 @@ impl Heart<'_> {
             is_failing = heard.is_err();
             tokio::select! {
                 () = sleep(if is_failing { pace.min(RETRY) } else { pace }) => {}
-                () = self.duty.changed() => {}
+                () = self.stats.changed() => {}
             }
         }
     }
@@ -44,10 +44,10 @@ impl Heart<'_> {
 
     async fn beat(&mut self, leaving: bool) -> Result<(), Box<tonic::Status>> {
         let (agent, turns) =
-            (Some(Agent { items: self.duty.items(), ..self.agent.clone() }), self.duty.samples());
+            (Some(Agent { items: self.stats.items(), ..self.agent.clone() }), self.stats.samples());
         let count = turns.len();
         self.api.heartbeat(HeartbeatRequest { agent, turns, leaving }).await?;
-        self.duty.drop_samples(count);
+        self.stats.drop_samples(count);
         Ok(())
     }
 }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rig_config::{App, Config};
 use rig_github::{Credential, Endpoints, GitHub, RepoApi, model::Repository};
 use rig_lifecycle::{
-    choice,
     names::{Repo, RepoName},
+    settings::model_choice,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +16,8 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn agent(self) -> choice::Role {
-        if self == Role::Review { choice::Role::Reviewer } else { choice::Role::Developer }
+    pub fn agent(self) -> model_choice::Role {
+        if self == Role::Review { model_choice::Role::Reviewer } else { choice::Role::Developer }
     }
 
     /// As in `github.apps`.

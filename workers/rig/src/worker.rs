@@ -11,10 +11,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rig_agents::{Claude, ClaudeSettings, Credential, Server};
 use rig_config::{Config, Grants, McpServer, ModelSecret};
-use rig_effects::{Duty, Home, RoleSettings, Signing, fleet_status};
+use rig_effects::{Home, RoleSettings, Signing, WorkerStats, fleet_status};
 use rig_lifecycle::{
-    choice,
     names::{Platform, REVIEW_QUEUE},
+    settings::model_choice,
 };
 use rig_proto::Agent;
 use rig_sandbox::{Access, Caps, Settings, Target};
@@ -134,8 +134,8 @@ impl Worker {
         temporal: Temporal,
         drain: CancellationToken,
     ) -> Result<()> {
-        let (Self { agent, home, claude, settings }, duty) =
-            (self, Arc::new(Duty::new(config.worker.slots.get())));
+        let (Self { agent, home, claude, settings }, stats) =
+            (self, Arc::new(WorkerStats::new(config.worker.slots.get())));
         let commits = &config.commits;
         let effects = Arc::new(rig_effects::Worker {
             name: agent.name.clone(),
@@ -160,10 +160,11 @@ impl Worker {
                 email: commits.email.clone(),
             }),
             process_id: Uuid::new_v4(),
-            duty: duty.clone(),
+            stats: stats.clone(),
         });
         let queues: Vec<_> = agent.queues.iter().map(String::as_str).collect();
-        let mut heart = Heart { api: clients::api(config).await?, agent: agent.clone(), duty: &duty, config };
+        let mut heart =
+            Heart { api: clients::api(config).await?, agent: agent.clone(), stats: &stats, config };
         announce(format_args!(
             "Worker {} serves {}, {} at a time.",
             agent.name,
@@ -179,7 +180,7 @@ impl Worker {
     }
 }
 
-pub fn role_settings(config: &Config, role: choice::Role) -> Result<RoleSettings> {
+pub fn role_settings(config: &Config, role: model_choice::Role) -> Result<RoleSettings> {
     let server = |(name, McpServer { command, url, secret }): (&String, &McpServer)| {
         let secret = secret
             .as_ref()

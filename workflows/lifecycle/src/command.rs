@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    choice::{Effort, ModelName},
     hosts::{MAX_ALLOWED_HOSTS, read_host},
+    settings::model_choice::{Effort, ModelName},
+    text::clip,
     until::MAX_TYPED_BYTES,
-    words::clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

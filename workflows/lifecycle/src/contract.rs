@@ -168,3 +168,7 @@ pub struct View {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub news: Vec<String>,
 }
+
+pub(crate) fn json(value: &impl Serialize) -> serde_json::Value {
+    serde_json::to_value(value).expect("the lifecycle's types are plain JSON")
+}

@@ -6,7 +6,7 @@ use crate::{
     command::{Address, address, words_of},
     marker::{Kind, Marker},
     names::{RepoName, Sha},
-    words::{clip, code_block, cut, defuse},
+    text::{clip, code_block, cut, defuse},
 };
 
 /// Random text seldom has a parser's own words, so they are mixed in.

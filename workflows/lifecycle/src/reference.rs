@@ -6,7 +6,10 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::names::{Item, RepoName};
+use crate::{
+    names::{Item, RepoName},
+    text::Truncated,
+};
 
 const ONE: &str =
     r"(?:(?:[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+)?#|https?://[^\s/]+/[^\s/]+/[^\s/]+/(?:issues|pull)/)[0-9]+";
@@ -124,6 +127,13 @@ fn prose(markdown: &str) -> String {
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
+}
+
+/// An item that waits for many issues watches only these. When they have ended, the next ones take their place.
+impl FromIterator<Reference> for Truncated<Reference> {
+    fn from_iter<I: IntoIterator<Item = Reference>>(all: I) -> Self {
+        Self::keeping(4, all.into_iter())
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Work that is asked for outside GitHub: in the chat, or on Linear.
 
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    messages::TitleAndBody,
     names::Repo,
-    words::{Proposal, clip, defuse},
+    text::{clip, defuse},
 };
 
 /// The only repo, or else the one that the text names. A name at the very start wins over any that follow.
@@ -25,13 +26,13 @@ pub fn repo_for<'a>(text: &str, repos: &'a [Repo]) -> Option<&'a Repo> {
 }
 
 /// The first line is the title.
-pub fn issue_for(text: &str, repo: &Repo) -> Proposal {
+pub fn issue_for(text: &str, repo: &Repo) -> TitleAndBody {
     let first_line = text.lines().next().unwrap_or_default();
     let without_the_repo =
         first_line.split_once([' ', ':']).filter(|(word, _)| word.eq_ignore_ascii_case(repo.name.as_str()));
     let title =
         without_the_repo.map(|(_, rest)| rest).filter(|it| !it.trim().is_empty()).unwrap_or(first_line);
-    Proposal { title: defuse(&clip(title, 100)), body: defuse(text) }
+    TitleAndBody { title: defuse(&clip(title, 100)), body: defuse(text) }
 }
 
 /// How far an item has come, in a tracker's terms.
@@ -46,12 +47,12 @@ pub enum Progress {
 impl Progress {
     /// `None` before any agent has begun, and for an item that was cancelled.
     pub fn of(status: &Status) -> Option<Self> {
-        match status.phase.as_str() {
-            "done" => Some(Self::Done),
-            "cancelled" => None,
-            _ if status.pr > 0 => Some(Self::InReview),
-            "working" => Some(Self::InProgress),
-            _ => (!status.worker.is_empty()).then_some(Self::InProgress),
+        if status.has_ended() {
+            status.is(Phase::Done).then_some(Self::Done)
+        } else if status.pr > 0 {
+            Some(Self::InReview)
+        } else {
+            (status.is(Phase::Working) || !status.worker.is_empty()).then_some(Self::InProgress)
         }
     }
 }

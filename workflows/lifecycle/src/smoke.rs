@@ -37,7 +37,7 @@ mod tests {
     use super::*;
 
     fn states(letters: &str) -> Vec<Option<CheckState>> {
-        let state = |letter| match letter {
+        let state = |queued| match queued {
             'g' => Some(CheckState::Succeeded),
             'f' => Some(CheckState::Failed),
             'r' => Some(CheckState::Running),

@@ -2,10 +2,12 @@
 
 use rig_lifecycle::{
     calls::{CapturePulls, ListPulls, ListedPulls, PostFleetNews, WriteDigest},
-    digest::{Days, Order, Progress, Run, Summary},
+    messages,
     names::{RepoName, digest},
-    period::{Period, day_of},
-    words,
+    reports::{
+        digest::{Days, DigestRequest, Progress, Run, Summary},
+        period::{Period, day_of},
+    },
 };
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
@@ -23,7 +25,7 @@ pub struct DigestWorkflow(Progress);
 #[workflow_methods]
 impl DigestWorkflow {
     #[run(name = "Digest")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Summary> {
+    pub async fn run(ctx: &mut WorkflowContext<Self>, order: DigestRequest) -> WorkflowResult<Summary> {
         let (ctx, began) = (&*ctx, start_time(ctx));
         let period = match order.days {
             Days::Of(period) => period,
@@ -37,7 +39,7 @@ impl DigestWorkflow {
         let summary =
             on_conductor(ctx, write, "Write the tables and the report".into()).await.map_err(failed)?;
         // The digest is made, whether or not the chat can be told.
-        let news = PostFleetNews { posts: vec![words::digest_post(&summary)] };
+        let news = PostFleetNews { posts: vec![messages::digest_post(&summary)] };
         on_conductor(ctx, news, "Tell the conductor's channel".into()).await.ok();
         Ok(summary)
     }

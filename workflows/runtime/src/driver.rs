@@ -13,10 +13,10 @@ use rig_lifecycle::{
         Decision, ERROR_MEMO, Input, Machine, PHASE_ATTRIBUTE, STATUS_MEMO, Start, StepRequest, TRACE_FIELD,
         View, WATCHES_ATTRIBUTE,
     },
-    names::Watch,
-    words,
+    messages,
+    watch::Watch,
 };
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 use serde_json::Value;
 use temporalio_common::{RetryPolicy, search_attributes::SearchAttributeKey};
 use temporalio_sdk::{
@@ -252,13 +252,13 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
 
     /// An item that cannot take a step cannot say so either. Its next step that succeeds shows its own view again.
     fn ask_for_the_operator(&mut self) {
-        let mut view = self.shown.clone().unwrap_or(View { phase: "queued".into(), ..View::default() });
+        let mut view = self.shown.clone().unwrap_or(View { phase: Phase::Queued.into(), ..View::default() });
         view.watches.retain(|watch| watch != Watch::ATTENTION);
         view.watches.push(Watch::ATTENTION.into());
         view.status = serde_json::json!(Status {
             item: self.ctx.workflow_id().into(),
             phase: view.phase.clone(),
-            waiting_for: words::AWAITS_THE_OPERATOR.into(),
+            waiting_for: messages::AWAITS_THE_OPERATOR.into(),
             waiting_since: self.clock.to_string(),
             needs_person: true,
             approvable: String::new(),

@@ -2,10 +2,10 @@
 
 use rig_lifecycle::{
     calls::{GatherEvidence, Learn, LearnTurn, Learned, RecordEnding, SaveGuidance, Study, Turn, TurnEnd},
+    messages,
     names::{Attempt, Item, Key, REVIEW_QUEUE},
-    words,
 };
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{WorkflowContext, WorkflowResult};
 
@@ -32,7 +32,7 @@ impl LearnWorkflow {
 
         let lessons = take_turn(ctx, &attempt, &study).await;
         // The workers delete the session once they see this.
-        let phase = if lessons.is_ok() { "done" } else { "cancelled" }.into();
+        let phase = if lessons.is_ok() { Phase::Done } else { Phase::Cancelled }.into();
         let ending = RecordEnding { attempt: attempt.clone(), status: Status { phase, ..Status::default() } };
         on_conductor(ctx, ending, "Record the end of the study".into()).await.ok();
 
@@ -68,12 +68,12 @@ async fn take_turn(
             .map(|report| report.end)
         {
             Ok(TurnEnd::Finished(lessons)) => return Ok(lessons),
-            Ok(TurnEnd::Capped(cap)) => return Err(words::cap_reached(cap).into()),
+            Ok(TurnEnd::Capped(cap)) => return Err(messages::cap_reached(cap).into()),
             Ok(TurnEnd::Deferred(it)) => {
-                return Err(format!("it would have to wait for {}", words::shortage(&it.shortage)));
+                return Err(format!("it would have to wait for {}", messages::shortage(&it.shortage)));
             }
             Ok(TurnEnd::Interrupted) => "the turn was interrupted".into(),
-            Ok(TurnEnd::NoOutcome) => words::NO_OUTCOME.into(),
+            Ok(TurnEnd::NoOutcome) => messages::NO_OUTCOME.into(),
             Ok(TurnEnd::Failed(why)) | Err(why) => why,
         };
     }

@@ -185,7 +185,7 @@ impl Block {
 
 #[cfg(test)]
 mod tests {
-    use rig_lifecycle::rates::ByKind;
+    use rig_lifecycle::reports::rates::ByKind;
 
     use super::*;
 

@@ -1,7 +1,7 @@
 //! Claude Code's command line. Every flag is passed on every run, since a session remembers none.
 
 use anyhow::Result;
-use rig_lifecycle::choice::Role;
+use rig_lifecycle::settings::model_choice::Role;
 use rig_sandbox::{Folder, Purpose};
 use serde_json::{Map, json};
 use tokio::process::Command;

@@ -16,7 +16,7 @@ use std::{
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::{StreamExt, stream::FuturesUnordered};
-use rig_lifecycle::choice::ModelName;
+use rig_lifecycle::settings::model_choice::ModelName;
 use rig_sandbox::{Host, ModelApi, Workspace, process::last_words};
 use tokio::{
     io::AsyncWriteExt,

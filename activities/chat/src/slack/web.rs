@@ -13,7 +13,7 @@ use super::{OUT_OF_SIGHT, text};
 
 /// In pages of 200 messages.
 pub const ALL: usize = 10;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const TRIES_UNDER_A_LIMIT: usize = 3;
 const LONGEST_LIMIT_SECONDS: u64 = 120;
 
@@ -28,7 +28,7 @@ pub struct Web {
 
 impl Web {
     pub fn new(api: &Url) -> Result<Self> {
-        let http = reqwest::Client::builder().timeout(PATIENCE).build().context("cannot set up TLS")?;
+        let http = reqwest::Client::builder().timeout(TIMEOUT).build().context("cannot set up TLS")?;
         Ok(Self { api: api.as_str().trim_end_matches('/').to_owned(), http, limited_until: Mutex::default() })
     }
 

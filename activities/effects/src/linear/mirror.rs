@@ -4,9 +4,10 @@ use anyhow::Result;
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     marker::{Kind, Marker},
+    messages,
     names::{Item, Key, digest},
     request::Progress,
-    words,
+    text,
 };
 use rig_linear::{Comment, Issue, State};
 
@@ -60,7 +61,7 @@ impl Conductor {
         if !is_running && !status.phase.is_empty() {
             tracker
                 .client
-                .comment(issue, &format!("ended {}", status.session_id), &words::ended_as(&status))
+                .comment(issue, &format!("ended {}", status.session_id), &messages::ended_as(&status))
                 .await?;
         }
         Ok(())
@@ -85,7 +86,7 @@ impl Conductor {
                         text.lines().filter(|line| !line.starts_with("<!--")).collect::<Vec<_>>().join("\n")
                     }
                     None if writers.include(&writing.user).await? => {
-                        words::relayed(&writing.user.login, "GitHub", &writing.body)
+                        messages::relayed(&writing.user.login, "GitHub", &writing.body)
                     }
                     None => continue,
                 };
@@ -121,14 +122,14 @@ impl Conductor {
             match self.writer_on_linear(user, writers).await? {
                 Ok(by) => {
                     if !there.contains(&marker) {
-                        let text = words::cut(&self.store.mask().text(&comment.body), words::MAX_QUOTE);
-                        api.comment(number, &marker.above(&words::relayed(&by, "Linear", &text))).await?;
+                        let text = text::cut(&self.store.mask().text(&comment.body), text::MAX_QUOTE);
+                        api.comment(number, &marker.above(&messages::relayed(&by, "Linear", &text))).await?;
                     }
                     self.store.put(&receipt, &true).await?;
                 }
                 Err(why) => {
                     told.push(&user.email);
-                    tracker.client.comment(issue, &user.email, &words::unheard(&why)).await?;
+                    tracker.client.comment(issue, &user.email, &messages::unheard(&why)).await?;
                 }
             }
         }

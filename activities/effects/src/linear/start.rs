@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use rig_lifecycle::{
-    calls::{Commission, FileIssue, Purpose, StartIssues},
+    calls::{FileIssue, Purpose, StartAuthorization, StartIssues},
     command,
+    messages::{self, TitleAndBody},
     names::{Item, Key, Repo, RepoName, digest},
     settings::Service,
-    words::{self, Proposal, defuse},
+    text::defuse,
 };
 use rig_linear::{Change, Issue, User};
 
@@ -42,7 +43,7 @@ impl Conductor {
         };
         tracker
             .client
-            .comment(issue, &labelling.id, &words::label_again(&why, &self.settings().labels.ready))
+            .comment(issue, &labelling.id, &messages::label_again(&why, &self.settings().labels.ready))
             .await
     }
 
@@ -56,46 +57,46 @@ impl Conductor {
         let (settings, name) =
             (self.settings(), link.map(|it| &it.item.repo.name).or(tracker.repo_for(issue)));
         let Some(repo) = settings.repos.iter().find(|repo| Some(&repo.name) == name) else {
-            return Ok(Err(words::no_repo_for(issue.team())));
+            return Ok(Err(messages::no_repo_for(issue.team())));
         };
         let api = self.dev.repo(repo);
         let writers = Writers::new(&api);
         if !self.shows_who_labelled(issue, labelling).await? {
-            return Ok(Err(words::CHANGED_UNRECORDED.into()));
+            return Ok(Err(messages::CHANGED_UNRECORDED.into()));
         }
-        let Some(actor) = &labelling.actor else { return Ok(Err(words::LABELLED_BY_NOBODY.into())) };
+        let Some(actor) = &labelling.actor else { return Ok(Err(messages::LABELLED_BY_NOBODY.into())) };
         let by = match self.writer_on_linear(actor, &writers).await? {
             Ok(login) => login,
-            Err(why) => return Ok(Err(words::unheard(&why))),
+            Err(why) => return Ok(Err(messages::unheard(&why))),
         };
         for editor in
             issue.history.iter().filter(|it| it.updated_at >= labelling.created_at).flat_map(Change::editors)
         {
             match editor {
                 Some(user) if self.writer_on_linear(user, &writers).await?.is_ok() => {}
-                _ => return Ok(Err(words::EDITED_AFTER_THE_LABEL.into())),
+                _ => return Ok(Err(messages::EDITED_AFTER_THE_LABEL.into())),
             }
         }
 
         let (text, read_up_to) = self.text_of(issue, labelling, &writers).await?;
-        let lead = words::requested(&by, Service::Linear, &issue.url);
+        let lead = messages::requested(&by, Service::Linear, &issue.url);
         let item = match link {
             Some(link) => self.rewrite(&link.item, &lead, &text).await.map(|()| link.item.clone())?,
             None => match self.file(repo, issue, labelling, lead, &text).await? {
                 Ok(item) => item,
-                Err(why) => return Ok(Err(words::request_refused(&why))),
+                Err(why) => return Ok(Err(messages::request_refused(&why))),
             },
         };
         self.store.put(&back_link(&item), &issue.id).await?;
         self.follow_on_linear(&item).await?;
         let url = self.dev.page_of(&item);
         tracker.client.attach(issue, &url, &item.to_string()).await?;
-        tracker.client.comment(issue, "filed", &words::request_taken(&item, &url)).await?;
+        tracker.client.comment(issue, "filed", &messages::request_taken(&item, &url)).await?;
 
-        let commission = Commission {
+        let commission = StartAuthorization {
             by: Some(by),
             read_up_to: [(issue.id.clone(), read_up_to.clone())].into(),
-            ..Commission::default()
+            ..StartAuthorization::default()
         };
         self.start_issues(StartIssues { repo: repo.clone(), numbers: vec![item.number], commission }).await?;
         let labelling = Some(labelling.id.clone());
@@ -129,7 +130,7 @@ impl Conductor {
         issue: &Issue,
         labelling: &Change,
         writers: &Writers<'_>,
-    ) -> Result<(Proposal, String)> {
+    ) -> Result<(TitleAndBody, String)> {
         let (mut body, mut cursor) =
             (defuse(issue.description.as_deref().unwrap_or_default()), "0".to_owned());
         for comment in issue.comments.iter().filter(|it| it.created_at <= labelling.created_at) {
@@ -138,12 +139,12 @@ impl Conductor {
                 && !command::is_command(&comment.body)
                 && let Ok(by) = self.writer_on_linear(user, writers).await?
             {
-                body += &format!("\n\n{}", words::relayed(&by, "Linear", &comment.body));
+                body += &format!("\n\n{}", messages::relayed(&by, "Linear", &comment.body));
             }
         }
         let title = defuse(&format!("{}: {}", issue.identifier, issue.title));
         let [title, body] = [title, body].map(|text| self.store.mask().text(&text).into_owned());
-        Ok((Proposal { title, body }, cursor))
+        Ok((TitleAndBody { title, body }, cursor))
     }
 
     async fn file(
@@ -152,7 +153,7 @@ impl Conductor {
         issue: &Issue,
         labelling: &Change,
         lead: String,
-        text: &Proposal,
+        text: &TitleAndBody,
     ) -> Result<Result<Item, String>> {
         // These two make the cause, so they stay the same through any later labelling.
         let key = Key(format!("linear/texts/{}/text", issue.id));
@@ -169,7 +170,7 @@ impl Conductor {
     }
 
     /// For another attempt, at the issue as it stands on Linear now.
-    async fn rewrite(&self, item: &Item, lead: &str, text: &Proposal) -> Result<()> {
+    async fn rewrite(&self, item: &Item, lead: &str, text: &TitleAndBody) -> Result<()> {
         let api = self.dev.repo(&item.repo);
         let Some(marker) = api.issue(item.number).await?.and_then(|issue| filed_by_rig(&api, &issue)) else {
             return Ok(());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rig_github::{Allowed, RepoApi, model::Issue};
 use rig_lifecycle::{
-    calls::{Flaw, Inquiry, Obstacle},
+    calls::{DeadEnd, Obstacle, RelationsQuery},
     reference::{self, Reference},
 };
 
@@ -27,7 +27,7 @@ impl Conductor {
         api: &RepoApi,
         issue: &Issue,
         sub_issues: &[Issue],
-        asked: &Inquiry,
+        asked: &RelationsQuery,
     ) -> Result<Option<Obstacle>> {
         let own = Reference::own(issue.number);
         let mut blockers = self.blockers_of(api, issue, &own, issue, asked.is_fresh).await?;
@@ -37,7 +37,9 @@ impl Conductor {
         });
         let mut open = Vec::new();
         for (reference, blocker) in blockers {
-            let Some(blocker) = blocker else { return Ok(Some(Obstacle::Flawed(reference, Flaw::Unknown))) };
+            let Some(blocker) = blocker else {
+                return Ok(Some(Obstacle::Flawed(reference, DeadEnd::Unknown)));
+            };
             if let Some(flaw) = blocker.flaw() {
                 return Ok(Some(Obstacle::Flawed(reference, flaw)));
             } else if self.is_unfinished(api, &reference, &blocker).await? {
@@ -130,7 +132,7 @@ impl Conductor {
                 let first_step = path.get(1).map_or(reference, |(first, _)| first.clone());
                 return Ok(Some(Obstacle::Flawed(
                     first_step,
-                    Flaw::Cycle(path.drain(start..).map(|(it, _)| it).collect()),
+                    DeadEnd::Cycle(path.drain(start..).map(|(it, _)| it).collect()),
                 )));
             }
             if searched.len() < MAX_SEARCHED && searched.insert(reference.clone()) {

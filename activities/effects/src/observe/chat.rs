@@ -10,12 +10,12 @@ use rig_lifecycle::{
     command::{self, Address, Command},
     gate::Announcements,
     marker::Marker,
+    messages::{THREAD_CHANNEL_MARK, THREAD_ID_MARK},
     names::{Attempt, Sha},
     settings::{Service, same_bot},
-    words::{THREAD_CHANNEL_MARK, THREAD_ID_MARK},
 };
 
-use super::{Writers, conversation::Conversation, unread::PATIENCE};
+use super::{Writers, conversation::Conversation, unread::TIMEOUT};
 use crate::{Conductor, turn::tools::PROGRESS};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -84,7 +84,7 @@ impl Conductor {
                 };
                 if is_taken {
                     let reactions = run.iter().map(|message| chat.acknowledge(thread, &message.id));
-                    tokio::time::timeout(PATIENCE, futures::future::join_all(reactions)).await.ok();
+                    tokio::time::timeout(TIMEOUT, futures::future::join_all(reactions)).await.ok();
                 }
                 heard.push((run[0].at, said));
             }

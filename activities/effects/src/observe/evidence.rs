@@ -10,10 +10,11 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::{BaseHealth, BaseSeen, FailedCheck, Feedback, Remark},
+    findings::{ReviewReport, Tracked},
     gate::{Check, CheckState, Facts, counted_checks},
+    messages,
     names::{Attempt, Key, digest},
-    review::{ReviewReport, Tracked},
-    words::{self, cut},
+    text::cut,
 };
 
 use super::{pull::Scene, reviews::PublishedReview};
@@ -79,7 +80,7 @@ impl Conductor {
         if !self.store.has(&key).await? {
             let Some(report) = published.marker.get("report") else { return Ok(None) };
             let Some(report) = self.store.find(&Key(report)).await? else { return Ok(None) };
-            self.store.put(&key, &words::review_summary(&report)).await?;
+            self.store.put(&key, &messages::review_summary(&report)).await?;
         }
         Ok(Some(key))
     }
@@ -109,7 +110,7 @@ impl Conductor {
                     .iter()
                     .find(|comment| is_its_comment(&comment.writing))
                     .map(|comment| comment.id),
-                ..Remark::new(by, words::finding(it))
+                ..Remark::new(by, messages::finding(it))
             }
         };
         let remarks =

@@ -19,12 +19,14 @@ use rig_github::{
     model::{Issue, IssueEvent, Repository},
 };
 use rig_lifecycle::{
-    calls::{FleetStatus, Heard, Observation, Observe, Standing, Terms, Withdrawal},
-    choice::Choice,
+    calls::{FleetStatus, Heard, ItemPolicy, Observation, Observe, Relations, Withdrawal},
     gate::Busy,
     names::{Attempt, digest},
-    policy::{POLICY_PATH, Policy},
-    settings_file::BadSettings,
+    settings::{
+        model_choice::ModelChoice,
+        policy::{POLICY_PATH, Policy},
+        settings_file::BadSettings,
+    },
 };
 
 pub use self::unread::Unread;
@@ -104,7 +106,7 @@ impl Conductor {
 
         let standing = match &issue {
             Some(issue) => Box::pin(self.standing(&api, attempt, issue, &repo, &call.inquiry)).await?,
-            None => Standing::default(),
+            None => Relations::default(),
         };
         let is_held = withdrawn.is_some()
             || tampered_by.is_some()
@@ -151,7 +153,7 @@ impl Conductor {
         let choice = labelled_choice(issue.as_ref(), &events, &writers).await?;
         let requires_macos = issue.is_some_and(|issue| issue.has_label(&self.settings().labels.macos));
         let terms = (repo.policy.as_ref().map_err(ToString::to_string))
-            .map(|policy| Terms::new(policy, &repo.repository.default_branch, requires_macos));
+            .map(|policy| ItemPolicy::new(policy, &repo.repository.default_branch, requires_macos));
         let pr = judged.as_ref().map(|judged| judged.seen.clone());
         Ok((
             Observation {
@@ -205,12 +207,13 @@ async fn labelled_choice(
     issue: Option<&Issue>,
     events: &[IssueEvent],
     writers: &Writers<'_>,
-) -> Result<Choice> {
-    let (mut chosen, mut labels) = (Choice::default(), issue.map(|it| it.labels.clone()).unwrap_or_default());
+) -> Result<ModelChoice> {
+    let (mut chosen, mut labels) =
+        (ModelChoice::default(), issue.map(|it| it.labels.clone()).unwrap_or_default());
     for event in events.iter().rev() {
         let Some(index) = labels.iter().position(|label| event.is("labeled", &label.name)) else { continue };
-        let choice = Choice::of_label(&labels.remove(index).name);
-        if choice != Choice::default() && writers.include(&event.actor).await? {
+        let choice = ModelChoice::of_label(&labels.remove(index).name);
+        if choice != ModelChoice::default() && writers.include(&event.actor).await? {
             chosen = chosen.or(choice);
         }
     }

@@ -12,9 +12,9 @@ use rig_lifecycle::{
         self, Announcements, Busy, Defect, Facts, Lineage, MergeState, PrEnd, Refusal, Requirement, Rules,
         Verdict,
     },
+    messages,
     names::{Attempt, GATE_STATUS, Sha, digest},
-    policy::{ApprovalMode, Policy},
-    words,
+    settings::policy::{ApprovalMode, Policy},
 };
 
 use super::{Writers, conversation::Conversation, reviews::newest_rig_review};
@@ -84,10 +84,10 @@ impl Conductor {
         let is_green = refusal.is_none_or(Refusal::leaves_it_to_github);
         if pull.is_open() && facts.lineage != Lineage::Precedes {
             let state = if is_green { "success" } else { "pending" };
-            api.set_status(&head, &ci.statuses, GATE_STATUS, state, &words::gate_description(refusal))
+            api.set_status(&head, &ci.statuses, GATE_STATUS, state, &messages::gate_description(refusal))
                 .await?;
         }
-        if pull.is_open() && facts.has_word_for(Requirement::Review) {
+        if pull.is_open() && facts.is_overridden(Requirement::Review) {
             self.withdraw_review(scene, &head, &ci).await?;
         }
         if is_queued && !is_green {

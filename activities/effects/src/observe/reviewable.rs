@@ -5,7 +5,7 @@ use rig_github::{RepoApi, model::Pull};
 use rig_lifecycle::{
     calls::{ObservePr, Reviewable},
     command::{self, Address, Command},
-    policy::{POLICY_PATH, Policy, ReviewScope},
+    settings::policy::{POLICY_PATH, Policy, ReviewScope},
 };
 
 use super::{Writers, reviews::newest_rig_review};

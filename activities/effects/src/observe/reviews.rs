@@ -9,8 +9,8 @@ use rig_lifecycle::{
     command::{self, Address, Command},
     gate::{Approval, PersonReview, ReviewVerdict, RigReview, Stance, is_same_change},
     marker::{Kind, Marker},
+    messages,
     names::{REVIEW_STATUS, Sha},
-    words,
 };
 
 use super::pull::Scene;
@@ -53,12 +53,13 @@ impl Conductor {
     /// The branch's rules may count rig's review too, so one that a person has overruled is taken back.
     pub(super) async fn withdraw_review(&self, scene: &Scene<'_>, head: &Sha, ci: &Ci) -> Result<()> {
         let api = self.reviewer.repo(scene.api.repo());
-        api.set_status(head, &ci.statuses, REVIEW_STATUS, "success", words::OVERRULED).await?;
+        api.set_status(head, &ci.statuses, REVIEW_STATUS, "success", messages::OVERRULED).await?;
         let standing = (scene.conversation.reviews.iter())
             .rfind(|it| it.state != "COMMENTED" && it.writing.marked_by(api.identity()).is_some());
         if let Some(review) = standing.filter(|it| it.state == "CHANGES_REQUESTED")
-            && let Err(why) =
-                refusal_as_value(api.dismiss_review(scene.candidate.pr, review.id, words::OVERRULED).await)?
+            && let Err(why) = refusal_as_value(
+                api.dismiss_review(scene.candidate.pr, review.id, messages::OVERRULED).await,
+            )?
         {
             tracing::warn!("cannot dismiss rig's own review: {why}");
         }

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use rig_github::{RepoApi, model::Issue};
 use rig_lifecycle::{
-    calls::{Flaw, FleetStatus, ForeignClaim, Inquiry, Standing, Waking},
-    gate::{CheckState, Names},
+    calls::{DeadEnd, FleetStatus, ForeignClaim, Relations, RelationsQuery, Waking},
+    gate::CheckState,
     names::{Attempt, Item},
     reference::{self, Reference},
+    text::Truncated,
     until::Until,
 };
 use rig_proto::Status;
@@ -21,8 +22,8 @@ impl Conductor {
         attempt: &Attempt,
         issue: &Issue,
         repo: &RepoState,
-        asked: &Inquiry,
-    ) -> Result<Standing> {
+        asked: &RelationsQuery,
+    ) -> Result<Relations> {
         let sub_issues = async {
             anyhow::Ok(if asked.is_fresh { api.sub_issues(issue.number).await? } else { Vec::new() })
         };
@@ -30,7 +31,7 @@ impl Conductor {
         let (sub_issues, foreign, ancestry) = tokio::try_join!(sub_issues, foreign, self.ancestry(attempt))?;
         let policy = repo.policy.as_ref().ok();
         let base = policy.and_then(|it| it.base.as_ref()).unwrap_or(&repo.repository.default_branch);
-        Ok(Standing {
+        Ok(Relations {
             priority: issue.priority(),
             obstacle: if asked.has_landed {
                 None
@@ -65,7 +66,7 @@ impl Conductor {
         };
         let must_merge = matches!(until, Until::Merged(_));
         Ok(match self.find_issue(api, reference).await? {
-            None => Waking::Never(reference.clone(), Flaw::Unknown),
+            None => Waking::Never(reference.clone(), DeadEnd::Unknown),
             Some(issue) if self.is_unfinished(api, reference, &issue).await? => Waking::NotYet(None),
             Some(issue) => issue
                 .flaw()
@@ -79,7 +80,7 @@ impl Conductor {
         &self,
         fleet: &FleetStatus,
         item: &Item,
-        standing: &Standing,
+        standing: &Relations,
     ) -> Result<Option<u64>> {
         for holder in fleet.merge_holders(item, standing.ancestry.as_ref()) {
             if self.status_if_under_way(holder).await?.is_some() {
@@ -101,7 +102,7 @@ impl Conductor {
 
 async fn foreign_claim(api: &RepoApi, issue: &Issue) -> Result<Option<ForeignClaim>> {
     let is_rigs_app = |login: &str| api.identity().app_slug.is_some() && api.identity().is(login);
-    let assignees: Names =
+    let assignees: Truncated =
         issue.assignees().map(|user| &user.login).filter(|login| !is_rigs_app(login)).collect();
     let (own, pulls) = (&api.repo().name, api.open_pulls().await?);
     let is_for_it = |body: &str| {

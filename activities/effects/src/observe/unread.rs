@@ -10,7 +10,7 @@ use rig_lifecycle::settings::Service;
 use tokio::time::Instant;
 
 /// For a service that has been answering. An outage must not hold up every look.
-pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(3);
 /// A service that has failed for this long is down, and not just slow.
 const OUTAGE: Duration = Duration::from_secs(60);
 
@@ -40,7 +40,7 @@ impl Unread {
 
     /// After a failure, a read may take until the outage would be certain. So a slow service is still heard.
     pub(super) fn patience(&self, service: Service) -> Duration {
-        self.failing_for(service).map_or(PATIENCE, |so_far| OUTAGE.saturating_sub(so_far).max(PATIENCE))
+        self.failing_for(service).map_or(TIMEOUT, |so_far| OUTAGE.saturating_sub(so_far).max(TIMEOUT))
     }
 
     pub(super) fn is_down(&self, service: Service) -> bool {
@@ -50,7 +50,7 @@ impl Unread {
     /// A failure long ago says nothing of today, even if nobody has asked since.
     fn failing_for(&self, service: Service) -> Option<Duration> {
         let (first, last) = self.with(service, |it| it.span)?;
-        (last.elapsed() < OUTAGE + PATIENCE).then(|| first.elapsed())
+        (last.elapsed() < OUTAGE + TIMEOUT).then(|| first.elapsed())
     }
 
     fn with<T>(&self, service: Service, change: impl FnOnce(&mut Failures) -> T) -> T {

@@ -7,7 +7,7 @@ use rig_github::{
     RepoApi,
     model::{Issue, User},
 };
-use rig_lifecycle::{calls::Unheard, settings::Service, words::clip};
+use rig_lifecycle::{calls::Unheard, settings::Service, text::clip};
 use tokio::sync::Mutex;
 
 use crate::Conductor;

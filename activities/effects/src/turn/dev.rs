@@ -4,12 +4,14 @@ use anyhow::{Context, Result};
 use rig_git::{Committer, Snapshot};
 use rig_lifecycle::{
     calls::{
-        Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Note, Turn, TurnReport,
+        AgentInput, Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Turn,
+        TurnReport,
     },
-    choice::Role,
+    messages::TitleAndBody,
     names::{Key, Sha},
+    settings::model_choice::Role,
+    text::{clip, defuse},
     until::MAX_TYPED_BYTES,
-    words::{Proposal, clip, defuse},
 };
 use rig_store::Store;
 use schemars::JsonSchema;
@@ -17,12 +19,13 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Worker, context,
+    Worker,
     environment::Environment,
     guides,
-    job::{Bench, Brief, Job, Memory},
+    job::{Brief, Job, Memory, TurnContext},
     prompt,
     recap::recap,
+    relatives,
     sources::Sources,
     tools::DevTools,
 };
@@ -87,60 +90,66 @@ impl Worker {
 
 impl DevJob {
     /// The clone's head, if GitHub lacks it and it would not make an empty PR.
-    async fn new_commit(&self, bench: &Bench<'_>, head: Sha) -> Result<Option<Sha>> {
+    async fn new_commit(&self, context: &TurnContext<'_>, head: Sha) -> Result<Option<Sha>> {
         let Sources { base_tip, branch_tip, .. } = &self.sources;
-        let is_pushed = bench.mirror.contains(branch_tip.as_ref().unwrap_or(base_tip), &head).await?;
-        let fork_point = bench.mirror.merge_base(base_tip, &head).await?;
+        let is_pushed = context.mirror.contains(branch_tip.as_ref().unwrap_or(base_tip), &head).await?;
+        let fork_point = context.mirror.merge_base(base_tip, &head).await?;
         let is_empty =
-            branch_tip.is_none() && bench.mirror.changed_paths(&fork_point, &head).await?.is_empty();
+            branch_tip.is_none() && context.mirror.changed_paths(&fork_point, &head).await?.is_empty();
         Ok((!is_pushed && !is_empty).then_some(head))
     }
 
-    async fn take_out(&self, bench: &Bench<'_>) -> Result<Snapshot> {
-        let snapshot = bench.git().snapshot(&self.sources.base_tip).await?;
-        bench.mirror.import(&snapshot.pack, &snapshot.uncommitted).await?;
+    async fn take_out(&self, context: &TurnContext<'_>) -> Result<Snapshot> {
+        let snapshot = context.git().snapshot(&self.sources.base_tip).await?;
+        context.mirror.import(&snapshot.pack, &snapshot.uncommitted).await?;
         Ok(snapshot)
     }
 
-    async fn take_out_signed(&self, bench: &Bench<'_>) -> Result<Snapshot> {
-        let snapshot = self.take_out(bench).await?;
-        let Some(signing) = &bench.worker.signing else { return Ok(snapshot) };
+    async fn take_out_signed(&self, context: &TurnContext<'_>) -> Result<Snapshot> {
+        let snapshot = self.take_out(context).await?;
+        let Some(signing) = &context.worker.signing else { return Ok(snapshot) };
         let committer = Committer {
-            name: signing.name.clone().unwrap_or(bench.committer.name.clone()),
-            email: signing.email.clone().unwrap_or(bench.committer.email.clone()),
+            name: signing.name.clone().unwrap_or(context.committer.name.clone()),
+            email: signing.email.clone().unwrap_or(context.committer.email.clone()),
         };
         let on_github: Vec<_> =
             [&self.sources.base_tip].into_iter().chain(&self.sources.branch_tip).collect();
-        let signed = bench.mirror.sign(&snapshot.head, &on_github, &signing.key, &committer).await?;
-        bench.git().replace_head(&signed).await?;
-        self.take_out(bench).await
+        let signed = context.mirror.sign(&snapshot.head, &on_github, &signing.key, &committer).await?;
+        context.git().replace_head(&signed).await?;
+        self.take_out(context).await
     }
 
-    async fn words_for(&self, note: &Note, bench: &Bench<'_>, images: &mut Vec<Image>) -> Result<String> {
+    async fn words_for(
+        &self,
+        note: &AgentInput,
+        context: &TurnContext<'_>,
+        images: &mut Vec<Image>,
+    ) -> Result<String> {
         Ok(match note {
-            Note::Stored(key) => {
-                let feedback: Feedback = bench.worker.store.get(key).await?;
+            AgentInput::Stored(key) => {
+                let feedback: Feedback = context.worker.store.get(key).await?;
                 images.extend(feedback.images().into_iter().cloned());
                 prompt::feedback(&feedback)
             }
-            Note::Conflict => prompt::conflict(&self.call.base),
-            Note::BranchMoved => prompt::BRANCH_MOVED.to_owned(),
-            Note::NothingCommitted => prompt::NOTHING_COMMITTED.to_owned(),
-            Note::NoOutcome => prompt::NO_OUTCOME.to_owned(),
-            Note::ClosesOtherIssue => prompt::CLOSES_OTHER_ISSUE.to_owned(),
-            Note::HoldsSecret => prompt::HOLDS_SECRET.to_owned(),
-            Note::CarryOn => prompt::CARRY_ON.to_owned(),
-            Note::PrerequisiteEnded(number) => {
+            AgentInput::Conflict => prompt::conflict(&self.call.base),
+            AgentInput::BranchMoved => prompt::BRANCH_MOVED.to_owned(),
+            AgentInput::NothingCommitted => prompt::NOTHING_COMMITTED.to_owned(),
+            AgentInput::NoOutcome => prompt::NO_OUTCOME.to_owned(),
+            AgentInput::ClosesOtherIssue => prompt::CLOSES_OTHER_ISSUE.to_owned(),
+            AgentInput::HoldsSecret => prompt::HOLDS_SECRET.to_owned(),
+            AgentInput::CarryOn => prompt::CARRY_ON.to_owned(),
+            AgentInput::PrerequisiteEnded(number) => {
                 let result =
-                    context::of_a_prerequisite(&bench.worker.store, &self.call.turn.attempt, *number).await?;
+                    relatives::of_a_prerequisite(&context.worker.store, &self.call.turn.attempt, *number)
+                        .await?;
                 format!("{result}\n\n{}", prompt::base_is_merged_in(&self.call.base))
             }
-            Note::Woke => {
+            AgentInput::Woke => {
                 format!("What you parked this for has come. {}", prompt::base_is_merged_in(&self.call.base))
             }
-            Note::OverCap(cap) => prompt::over_cap(*cap, bench.worker.home.host.caps()),
-            Note::HostAllowed => prompt::hosts_allowed(&self.call.allowed_hosts),
-            Note::UnreadablePark => prompt::UNREADABLE_PARK.to_owned(),
+            AgentInput::OverCap(cap) => prompt::over_cap(*cap, context.worker.home.host.caps()),
+            AgentInput::HostAllowed => prompt::hosts_allowed(&self.call.allowed_hosts),
+            AgentInput::UnreadablePark => prompt::UNREADABLE_PARK.to_owned(),
         })
     }
 }
@@ -164,8 +173,8 @@ impl Job for DevJob {
         call.allowed_hosts.clone()
     }
 
-    async fn fetch(call: DevTurn, bench: &Bench<'_>) -> Result<Self> {
-        Ok(Self { sources: Sources::fetch(&call, bench).await?, call })
+    async fn fetch(call: DevTurn, context: &TurnContext<'_>) -> Result<Self> {
+        Ok(Self { sources: Sources::fetch(&call, context).await?, call })
     }
 
     fn base_tip(&self) -> &Sha {
@@ -176,37 +185,37 @@ impl Job for DevJob {
         self.sources.dependencies.digest.clone()
     }
 
-    async fn furnish(&self, bench: &Bench<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
-        let Bench { mirror, checkpoints, .. } = bench;
-        let fetched = bench.install(&self.call, &self.sources).await?;
+    async fn furnish(&self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
+        let TurnContext { mirror, checkpoints, .. } = context;
+        let fetched = context.install(&self.call, &self.sources).await?;
         if let Some(work) = work {
             mirror.import(&work.pack, &work.uncommitted).await?;
             for id in checkpoints.large_file_ids().await? {
                 mirror.add_large_file(&checkpoints.large_file(&id).await?)?;
             }
-            bench.git().reset(&self.call.branch, &work.head, &work.uncommitted).await?;
+            context.git().reset(&self.call.branch, &work.head, &work.uncommitted).await?;
             return Ok(fetched);
         }
         let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
         // A clone that is right already is left alone, or git would read each of its new files once more.
         if *head != self.sources.foundation {
-            bench.git().reset(&self.call.branch, head, head).await?;
+            context.git().reset(&self.call.branch, head, head).await?;
         }
         Ok(fetched)
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
+    async fn brief(&mut self, context: &TurnContext<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
         let checkout = self.sources.checkout(&self.call);
-        bench.git().check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
-        bench.git().follow_branch(&checkout).await?;
-        if self.call.notes.iter().any(Note::needs_the_base) {
-            bench.git().begin_merge(checkout.base).await?;
+        context.git().check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
+        context.git().follow_branch(&checkout).await?;
+        if self.call.notes.iter().any(AgentInput::needs_the_base) {
+            context.git().begin_merge(checkout.base).await?;
         }
-        bench.git().check_out_submodules(&self.sources.submodules).await?;
+        context.git().check_out_submodules(&self.sources.submodules).await?;
 
         let (mut parts, mut images) =
             (vec![prompt::opening(&self.call, memory == Memory::Whole)], Vec::new());
-        let mask = bench.worker.store.mask();
+        let mask = context.worker.store.mask();
         parts.extend(
             fetched
                 .iter()
@@ -215,25 +224,25 @@ impl Job for DevJob {
         let missing = self.sources.submodules.iter().filter_map(|it| Some((&it.path, it.trouble.as_ref()?)));
         parts.extend(missing.map(|(path, why)| prompt::submodule_is_missing(path, why)));
         if memory != Memory::Whole {
-            parts.extend(context::of_the_family(&bench.worker.store, &self.call.turn.attempt).await?);
+            parts.extend(relatives::of_the_family(&context.worker.store, &self.call.turn.attempt).await?);
         }
-        let issue = Note::Stored(brief_key(&self.call.turn.attempt));
+        let issue = AgentInput::Stored(brief_key(&self.call.turn.attempt));
         if memory != Memory::Whole && !self.call.notes.contains(&issue) {
-            parts.push(self.words_for(&issue, bench, &mut images).await?);
+            parts.push(self.words_for(&issue, context, &mut images).await?);
         }
         if memory == Memory::Lost {
-            parts.push(recap(&bench.worker.store, &self.call).await?);
+            parts.push(recap(&context.worker.store, &self.call).await?);
         }
         for note in &self.call.notes {
-            parts.push(self.words_for(note, bench, &mut images).await?);
+            parts.push(self.words_for(note, context, &mut images).await?);
         }
-        let guides = guides::for_developer(&bench.mirror, &self.sources.base_tip).await?;
+        let guides = guides::for_developer(&context.mirror, &self.sources.base_tip).await?;
         let place = Environment {
             dependencies: fetched,
-            listed_hosts: &bench.workspace.access().hosts,
+            listed_hosts: &context.workspace.access().hosts,
             allowed_hosts: &self.call.allowed_hosts,
-            is_unconfined: bench.worker.home.host.is_off(),
-            caps: bench.worker.home.host.caps(),
+            is_unconfined: context.worker.home.host.is_off(),
+            caps: context.worker.home.host.caps(),
             max_minutes: self.call.turn.max_minutes,
         }
         .describe();
@@ -242,7 +251,7 @@ impl Job for DevJob {
             message: parts.join("\n\n"),
             images,
             tools: Some(Box::new(DevTools::new(
-                bench,
+                context,
                 &self.call.turn,
                 &self.call.branch,
                 &self.sources.base_tip,
@@ -250,28 +259,28 @@ impl Job for DevJob {
         })
     }
 
-    async fn snapshot(&self, bench: &Bench<'_>, is_last: bool) -> Result<Option<Snapshot>> {
+    async fn snapshot(&self, context: &TurnContext<'_>, is_last: bool) -> Result<Option<Snapshot>> {
         let snapshot = match is_last {
-            true => self.take_out_signed(bench).await?,
-            false => bench.git().snapshot(&self.sources.base_tip).await?,
+            true => self.take_out_signed(context).await?,
+            false => context.git().snapshot(&self.sources.base_tip).await?,
         };
         if self.sources.has_large_files {
-            bench.checkpoints.save_large_files(&bench.git()).await?;
+            context.checkpoints.save_large_files(&context.git()).await?;
         }
         Ok(Some(snapshot))
     }
 
     async fn conclude(
         &self,
-        bench: &Bench<'_>,
+        context: &TurnContext<'_>,
         output: Outcome,
         head: Option<Sha>,
         late: Vec<Key>,
     ) -> Result<DevOutcome> {
         let read: Vec<_> =
-            self.call.notes.iter().cloned().chain(late.into_iter().map(Note::Stored)).collect();
-        let threads = threads_in(&read, &bench.worker.store).await?;
-        let (worker, turn) = (bench.worker, &self.call.turn);
+            self.call.notes.iter().cloned().chain(late.into_iter().map(AgentInput::Stored)).collect();
+        let threads = threads_in(&read, &context.worker.store).await?;
+        let (worker, turn) = (context.worker, &self.call.turn);
         let key = |name| turn.attempt.key(format!("runs/{}/{name}", turn.epoch));
         worker.store.put(&key("message"), &defuse(&output.message)).await?;
         let mut proposal = None;
@@ -279,7 +288,7 @@ impl Job for DevJob {
             output.pr_title.filter(|title| output.status == DevStatus::Ready && !title.trim().is_empty())
         {
             let body = output.pr_body.unwrap_or(output.message);
-            worker.store.put(&key("proposal"), &Proposal { title, body }).await?;
+            worker.store.put(&key("proposal"), &TitleAndBody { title, body }).await?;
             proposal = Some(key("proposal"));
         }
         let mut answers: Vec<_> =
@@ -291,7 +300,7 @@ impl Job for DevJob {
         if let Some(key) = &replies {
             worker.store.put(key, &answers).await?;
         }
-        let commit = self.new_commit(bench, head.context("the clone gave no head")?).await?;
+        let commit = self.new_commit(context, head.context("the clone gave no head")?).await?;
         let prerequisite = output
             .prerequisite
             .filter(|it| output.status == DevStatus::Prerequisite && !it.title.trim().is_empty());
@@ -308,7 +317,7 @@ impl Job for DevJob {
             prerequisite.map(|it| (it, FilingKind::Prerequisite)).into_iter().chain(follow_ups)
         {
             let text = turn.attempt.key(format!("runs/{}/issue-{}", turn.epoch, filings.len()));
-            worker.store.put(&text, &Proposal { title: defuse(&title), body: defuse(&body) }).await?;
+            worker.store.put(&text, &TitleAndBody { title: defuse(&title), body: defuse(&body) }).await?;
             filings.push(Filing { text, kind });
         }
         let (until, reverts) = (clip(&output.until.unwrap_or_default(), MAX_TYPED_BYTES + 1), output.reverts);
@@ -327,10 +336,10 @@ impl Job for DevJob {
 }
 
 /// The review threads that the agent was shown, and so may answer.
-async fn threads_in(notes: &[Note], store: &Store) -> Result<Vec<u64>> {
+async fn threads_in(notes: &[AgentInput], store: &Store) -> Result<Vec<u64>> {
     let mut threads = Vec::new();
     for note in notes {
-        if let Note::Stored(key) = note
+        if let AgentInput::Stored(key) = note
             && let Feedback::Review { remarks, .. } = store.get(key).await?
         {
             threads.extend(remarks.iter().filter_map(|remark| remark.thread));

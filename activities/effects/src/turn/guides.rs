@@ -4,7 +4,7 @@ use anyhow::Result;
 use rig_git::Mirror;
 use rig_lifecycle::{
     names::{Repo, Sha},
-    words::cut,
+    text::cut,
 };
 use rig_store::Store;
 

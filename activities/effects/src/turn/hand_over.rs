@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use rig_agents::Message;
 use rig_lifecycle::{
-    calls::{Feedback, HandOver, Image, Note},
+    calls::{AgentInput, Feedback, HandOver, Image},
     names::{Attempt, Key},
 };
 use rig_sandbox::AllowedHosts;
@@ -37,7 +37,7 @@ impl Worker {
         let Some((turn, hosts)) = all.get(&attempt.session_id()) else { return };
         hosts.set(allowed_hosts);
         for note in notes {
-            if let Note::Stored(key) = note {
+            if let AgentInput::Stored(key) = note {
                 turn.unbounded_send(key).ok();
             }
         }

@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 use rig_lifecycle::{
-    calls::{Aside, DevTurn, Turn},
+    calls::{DevTurn, Turn, TurnWarning},
     names::digest,
-    words::code_block,
+    text::code_block,
 };
 use rig_sandbox::WarmCopy;
 
-use super::{job::Bench, sources::Sources};
+use super::{job::TurnContext, sources::Sources};
 use crate::dependencies::Tried;
 
-impl Bench<'_> {
+impl TurnContext<'_> {
     /// Into an empty workspace, on the base's code and before any of the agent's.
     pub(super) async fn install(&self, call: &DevTurn, sources: &Sources) -> Result<Vec<Tried>> {
         let Sources { dependencies, foundation, submodules, .. } = sources;
@@ -72,7 +72,7 @@ impl Bench<'_> {
         if !lacking.is_empty() {
             let key = turn.attempt.key(format!("setup-{}", digest(&lacking.concat())));
             self.worker.store.put(&key, &code_block("text", &lacking.join("\n"))).await?;
-            self.worker.note_aside(turn, Aside::LacksTools(key)).await?;
+            self.worker.note_aside(turn, TurnWarning::LacksTools(key)).await?;
         }
         // One failure is enough to quote, and the same step's is not quoted again.
         if let Some((first, output)) = tried.iter().find_map(|it| Some((it, it.failure()?))) {
@@ -81,7 +81,7 @@ impl Bench<'_> {
                 .store
                 .put(&key, &code_block("text", &format!("{}\n\n{output}", first.summary())))
                 .await?;
-            self.worker.note_aside(turn, Aside::SetupFailed(key)).await?;
+            self.worker.note_aside(turn, TurnWarning::SetupFailed(key)).await?;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use rig_agents::Tools;
 use rig_git::{Checkout, Committer, Mirror, Snapshot, WorkingCopy};
 use rig_lifecycle::{
     calls::{Image, Turn},
-    choice::Role,
     names::{Attempt, Key, Sha},
+    settings::model_choice::Role,
 };
 use rig_sandbox::{AllowedHosts, Routes, Workspace};
 use schemars::JsonSchema;
@@ -18,7 +18,7 @@ use super::{Worker, checkpoint::Checkpoints};
 use crate::dependencies::Tried;
 
 /// A session's folders, locked for one turn.
-pub(super) struct Bench<'a> {
+pub(super) struct TurnContext<'a> {
     pub worker: &'a Worker,
     pub workspace: Workspace,
     pub mirror: Arc<Mirror>,
@@ -27,7 +27,7 @@ pub(super) struct Bench<'a> {
     pub allowed_hosts: AllowedHosts,
 }
 
-impl Bench<'_> {
+impl TurnContext<'_> {
     pub fn git(&self) -> WorkingCopy<'_> {
         WorkingCopy(&self.workspace)
     }
@@ -102,7 +102,7 @@ pub(super) trait Job: Send + Sync + Sized {
     }
 
     /// Brings the mirror up to date.
-    fn fetch(call: Self::Call, bench: &Bench) -> impl Future<Output = Result<Self>> + Send;
+    fn fetch(call: Self::Call, context: &TurnContext) -> impl Future<Output = Result<Self>> + Send;
     fn base_tip(&self) -> &Sha;
     /// A digest of what decides the dependencies.
     fn dependencies(&self) -> String {
@@ -110,24 +110,32 @@ pub(super) trait Job: Send + Sync + Sized {
     }
     /// Fills an empty workspace, with a checkpoint's work if there is any. A role that only reads checks out in `brief`.
     /// Answers with how fetching the dependencies went.
-    fn furnish(&self, _: &Bench, _: Option<Snapshot>) -> impl Future<Output = Result<Vec<Tried>>> + Send {
+    fn furnish(
+        &self,
+        _: &TurnContext,
+        _: Option<Snapshot>,
+    ) -> impl Future<Output = Result<Vec<Tried>>> + Send {
         async { Ok(Vec::new()) }
     }
     /// Brings the clone up to date, and writes what the agent is told.
     fn brief(
         &mut self,
-        bench: &Bench,
+        context: &TurnContext,
         memory: Memory,
         fetched: &[Tried],
     ) -> impl Future<Output = Result<Brief>> + Send;
     /// The clone's work, if the role makes any. The last is made ready to be pushed.
-    fn snapshot(&self, _: &Bench, _is_last: bool) -> impl Future<Output = Result<Option<Snapshot>>> + Send {
+    fn snapshot(
+        &self,
+        _: &TurnContext,
+        _is_last: bool,
+    ) -> impl Future<Output = Result<Option<Snapshot>>> + Send {
         async { Ok(None) }
     }
     /// `late` is what the agent was given in mid-turn, and read.
     fn conclude(
         &self,
-        bench: &Bench,
+        context: &TurnContext,
         output: Self::Output,
         head: Option<Sha>,
         late: Vec<Key>,

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use rig_lifecycle::{
     calls::{LearnTurn, Turn, TurnReport},
-    choice::Role,
-    guidance::Lessons,
     names::{Key, Sha},
+    reports::guidance::Lessons,
+    settings::model_choice::Role,
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Worker,
-    job::{Bench, Brief, Job, Memory},
+    job::{Brief, Job, Memory, TurnContext},
 };
 use crate::dependencies::Tried;
 
@@ -45,28 +45,28 @@ impl Job for LearnJob {
         call.workflow.clone()
     }
 
-    async fn fetch(call: LearnTurn, bench: &Bench<'_>) -> Result<Self> {
-        Ok(Self { base_tip: bench.fetch_base(&call.turn, &call.study.base).await?, call })
+    async fn fetch(call: LearnTurn, context: &TurnContext<'_>) -> Result<Self> {
+        Ok(Self { base_tip: context.fetch_base(&call.turn, &call.study.base).await?, call })
     }
 
     fn base_tip(&self) -> &Sha {
         &self.base_tip
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, _: Memory, _: &[Tried]) -> Result<Brief> {
-        bench.show(&self.call.study.base, &self.base_tip, &self.base_tip).await?;
-        let message = bench.worker.store.get(&self.call.study.evidence).await?;
+    async fn brief(&mut self, context: &TurnContext<'_>, _: Memory, _: &[Tried]) -> Result<Brief> {
+        context.show(&self.call.study.base, &self.base_tip, &self.base_tip).await?;
+        let message = context.worker.store.get(&self.call.study.evidence).await?;
         Ok(Brief { instructions: include_str!("learn.md").into(), message, images: Vec::new(), tools: None })
     }
 
     async fn conclude(
         &self,
-        bench: &Bench<'_>,
+        context: &TurnContext<'_>,
         lessons: Lessons,
         _: Option<Sha>,
         _: Vec<Key>,
     ) -> Result<Key> {
         let key = self.call.turn.attempt.key(format!("runs/{}/lessons", self.call.turn.epoch));
-        bench.worker.store.put(&key, &lessons).await.map(|()| key)
+        context.worker.store.put(&key, &lessons).await.map(|()| key)
     }
 }

@@ -8,9 +8,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rig_lifecycle::{
     calls::{Report, Turn},
-    costs::{Entry, Spending},
     names::{Attempt, Item, Key},
-    rates::Usage,
+    reports::{
+        costs::{Entry, Spending},
+        rates::Usage,
+    },
 };
 use rig_sandbox::Spent;
 use rig_store::Store;

@@ -1,8 +1,6 @@
 //! Agent turns, and pushing what they made.
 
 pub(crate) mod checkpoint;
-mod context;
-mod course;
 mod dev;
 mod environment;
 mod guides;
@@ -16,8 +14,10 @@ pub(crate) mod log;
 pub(crate) mod prompt;
 mod push;
 mod recap;
+mod relatives;
 pub(crate) mod review;
 mod run;
+mod run_turn;
 mod set_up;
 mod skills;
 pub(crate) mod sources;

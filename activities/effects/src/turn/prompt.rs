@@ -2,8 +2,8 @@
 
 use rig_lifecycle::{
     calls::{Cap, DevTurn, Feedback, Remark, ReviewTurn},
-    review::Tracked,
-    words::cut,
+    findings::Tracked,
+    text::cut,
 };
 use rig_sandbox::Caps;
 

@@ -5,7 +5,7 @@ use rig_git::Mirror;
 use rig_lifecycle::{
     calls::{Push, Pushed},
     names::Sha,
-    words::{MAX_QUOTE, closes_other_issue, code_block},
+    text::{MAX_QUOTE, closes_other_issue, code_block},
 };
 
 use secrecy::ExposeSecret;

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use rig_lifecycle::{
-    calls::{DevOutcome, DevTurn, Feedback, Note, TurnEnd},
-    words::cut,
+    calls::{AgentInput, DevOutcome, DevTurn, Feedback, TurnEnd},
+    text::cut,
 };
 use rig_store::Store;
 
 use super::{
-    course::Tried,
     job::outcome_key,
     prompt::{self, quoted},
+    run_turn::Tried,
 };
 
 const MAX_TURNS: u32 = 20;
@@ -23,7 +23,7 @@ pub(super) async fn recap(store: &Store, call: &DevTurn) -> Result<String> {
             store.find(&outcome_key(&call.turn.attempt, number)).await?;
         let Some((_, TurnEnd::Finished(outcome))) = finished else { continue };
         for note in &outcome.read {
-            let Note::Stored(key) = note else { continue };
+            let AgentInput::Stored(key) = note else { continue };
             if let Some(feedback @ (Feedback::Message(_) | Feedback::Review { .. })) = store.find(key).await?
             {
                 parts.push(quoted(

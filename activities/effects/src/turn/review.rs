@@ -5,23 +5,21 @@ use anyhow::Result;
 use rig_github::model::Writing;
 use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
-    choice::Role,
+    findings::{Findings, ReviewReport, Tracked},
     marker::{Kind, Marker},
     names::{Attempt, Key, Sha},
-    policy::Paths,
-    review::{Findings, ReviewReport, Tracked},
-    words::cut,
+    settings::{model_choice::Role, policy::Paths},
+    text::cut,
 };
 use rig_store::Store;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Worker, guides,
-    job::{Bench, Brief, Job, Memory},
+    job::{Brief, Job, Memory, TurnContext},
     prompt,
 };
-use crate::dependencies::Tried;
-use crate::reviews::finding_marker;
+use crate::{dependencies::Tried, reviews::finding_marker};
 
 /// About 75,000 tokens, which leaves the reviewer room to read around the change.
 const MAX_DIFF_BYTES: usize = 300_000;
@@ -106,7 +104,7 @@ impl Job for ReviewJob {
         turn.attempt.key(format!("turns/{}-{head}", turn.number))
     }
 
-    async fn fetch(call: ReviewTurn, Bench { worker, mirror, .. }: &Bench<'_>) -> Result<Self> {
+    async fn fetch(call: ReviewTurn, TurnContext { worker, mirror, .. }: &TurnContext<'_>) -> Result<Self> {
         let item = &call.turn.attempt.item;
         let remote = worker.remote(&item.repo).await?;
         let (base_tip, _) =
@@ -122,10 +120,10 @@ impl Job for ReviewJob {
         &self.base_tip
     }
 
-    async fn brief(&mut self, bench: &Bench<'_>, memory: Memory, _: &[Tried]) -> Result<Brief> {
-        let (Bench { worker, mirror, .. }, resumed) = (bench, memory == Memory::Whole);
+    async fn brief(&mut self, context: &TurnContext<'_>, memory: Memory, _: &[Tried]) -> Result<Brief> {
+        let (TurnContext { worker, mirror, .. }, resumed) = (context, memory == Memory::Whole);
         let (ReviewTurn { head, base, .. }, base_tip) = (&self.call, &self.base_tip);
-        bench.show(base, base_tip, head).await?;
+        context.show(base, base_tip, head).await?;
         let fork_point = mirror.merge_base(base_tip, head).await?;
         let changed = mirror.changed_paths(&fork_point, head).await?;
         let ignore = Paths::try_from(self.call.ignore.clone())?;
@@ -152,7 +150,7 @@ impl Job for ReviewJob {
 
     async fn conclude(
         &self,
-        Bench { worker, .. }: &Bench<'_>,
+        TurnContext { worker, .. }: &TurnContext<'_>,
         findings: Findings,
         _: Option<Sha>,
         _: Vec<Key>,

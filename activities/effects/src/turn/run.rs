@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use rig_agents::{Ending, Ran, Run};
 use rig_lifecycle::{
     calls::{Turn, TurnEnd},
-    choice::Role,
     names::{Item, Key, Sha},
-    rates::Usage,
+    reports::rates::Usage,
+    settings::model_choice::Role,
 };
 use rig_sandbox::{ModelRoute, Routes, Spent};
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -19,11 +19,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     checkpoint::Checkpoint,
-    course::Tried,
-    job::{Bench, Job},
+    job::{Job, TurnContext},
     ledger::Record,
     log::Log,
     prompt,
+    run_turn::Tried,
     set_up::Start,
 };
 
@@ -36,7 +36,7 @@ pub(super) struct Aftermath {
     late: Vec<Key>,
 }
 
-impl Bench<'_> {
+impl TurnContext<'_> {
     /// Runs the agent, and records what it did and what that cost.
     pub(super) async fn run<J: Job>(
         &self,

@@ -4,12 +4,12 @@ use std::fs;
 
 use anyhow::Result;
 use rig_lifecycle::{
-    calls::{Aside, Turn},
-    choice::Role,
+    calls::{Turn, TurnWarning},
+    settings::model_choice::Role,
 };
 use serde::{Deserialize, Serialize};
 
-use super::job::{Bench, Brief, Job, Memory};
+use super::job::{Brief, Job, Memory, TurnContext};
 use crate::dependencies::Tried;
 
 const PROGRESS: &str = "progress";
@@ -34,7 +34,7 @@ struct Progress {
     was_retried: bool,
 }
 
-impl Bench<'_> {
+impl TurnContext<'_> {
     pub(super) async fn set_up<J: Job>(&self, job: &mut J, turn: &Turn) -> Result<Start> {
         let (agent, workspace) = (&self.worker.agent, &self.workspace);
         let saved = self.checkpoints.newest_for(turn).await?;
@@ -71,7 +71,7 @@ impl Bench<'_> {
             (0, Some(_)) => Memory::Lost,
         };
         if memory == Memory::Lost && J::ROLE == Role::Developer {
-            self.worker.note_aside(turn, Aside::StartedAfresh).await?;
+            self.worker.note_aside(turn, TurnWarning::StartedAfresh).await?;
         }
         let brief = job.brief(self, memory, &fetched).await?;
         let progress = Progress { turn: turn.number, epoch: turn.epoch, dependencies, fetched, was_retried };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rig_git::Mirror;
-use rig_lifecycle::{names::Sha, words::cut};
+use rig_lifecycle::{names::Sha, text::cut};
 
 use super::prompt::quoted;
 

@@ -4,12 +4,12 @@ use anyhow::Result;
 use rig_git::{Checkout, Mirror, Remote, Submodule};
 use rig_github::GitHub;
 use rig_lifecycle::{
-    calls::{DevTurn, Note},
+    calls::{AgentInput, DevTurn},
     names::{Sha, digest},
 };
 use url::Url;
 
-use super::job::Bench;
+use super::job::TurnContext;
 use crate::dependencies::Dependencies;
 
 pub(super) struct Sources {
@@ -23,12 +23,15 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    pub async fn fetch(call: &DevTurn, Bench { worker, mirror, workspace, .. }: &Bench<'_>) -> Result<Self> {
+    pub async fn fetch(
+        call: &DevTurn,
+        TurnContext { worker, mirror, workspace, .. }: &TurnContext<'_>,
+    ) -> Result<Self> {
         let remote = worker.remote(&call.turn.attempt.item.repo).await?;
         let (base_tip, branch_tip) =
             mirror.fetch(&remote, &call.base, Some(&format!("refs/heads/{}", call.branch))).await?;
         let foundation = match &branch_tip {
-            _ if call.notes.iter().any(Note::needs_the_base) => base_tip.clone(),
+            _ if call.notes.iter().any(AgentInput::needs_the_base) => base_tip.clone(),
             Some(tip) => mirror.merge_base(&base_tip, tip).await?,
             None => {
                 // Work that is not pushed yet stays on the commit where it began. The first writer wins.

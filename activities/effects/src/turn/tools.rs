@@ -17,7 +17,7 @@ use rig_lifecycle::{
     calls::Turn,
     marker::Marker,
     names::Sha,
-    words::{cut, defuse},
+    text::{cut, defuse},
 };
 use rig_proto::{Signal, SignalPayload};
 use rig_sandbox::{Host, Routes};
@@ -32,7 +32,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{job::Bench, prompt::quoted, skills};
+use super::{job::TurnContext, prompt::quoted, skills};
 use crate::observe::{Writers, output_of};
 
 /// The folder of an attempt's progress reports.
@@ -141,8 +141,8 @@ impl rig_agents::Tools for DevTools {
 }
 
 impl DevTools {
-    pub fn new(bench: &Bench, turn: &Turn, branch: &str, base_tip: &Sha) -> Self {
-        let Bench { worker, mirror, .. } = bench;
+    pub fn new(context: &TurnContext, turn: &Turn, branch: &str, base_tip: &Sha) -> Self {
+        let TurnContext { worker, mirror, .. } = context;
         Self {
             turn: turn.clone(),
             branch: branch.to_owned(),
@@ -152,7 +152,7 @@ impl DevTools {
             temporal: worker.temporal.clone(),
             mirror: mirror.clone(),
             host: worker.home.host.clone(),
-            routes: bench.routes(),
+            routes: context.routes(),
             reports: Arc::default(),
         }
     }

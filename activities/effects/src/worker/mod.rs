@@ -1,29 +1,28 @@
 //! A worker: it takes calls from its queues, and clears up after those that have ended.
 
-mod duty;
 mod home;
 mod journal;
 mod reaper;
 mod serve;
+mod stats;
 mod trial;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-pub use duty::Duty;
 pub use home::Home;
 use rig_agents::{Agent, Server};
 use rig_git::Remote;
 use rig_github::GitHub;
 use rig_lifecycle::{
-    choice::Choice,
     names::{Repo, RepoName},
-    rates::Rates,
-    settings::Timing,
+    reports::rates::Rates,
+    settings::{Timing, model_choice::ModelChoice},
 };
 use rig_sandbox::Access;
 use rig_store::Store;
 use rig_temporal::Temporal;
+pub use stats::WorkerStats;
 pub use trial::Build;
 use uuid::Uuid;
 
@@ -46,13 +45,13 @@ pub struct Worker {
     pub signing: Option<Signing>,
     /// New at each start, which tells a worker that crashed from one whose host slept.
     pub process_id: Uuid,
-    pub duty: Arc<Duty>,
+    pub stats: Arc<WorkerStats>,
     pub letterboxes: Letterboxes,
 }
 
 /// What the operator gives the agent of this worker's role.
 pub struct RoleSettings {
-    pub choice: Choice,
+    pub choice: ModelChoice,
     pub instructions: String,
     pub servers: Vec<Server>,
 }

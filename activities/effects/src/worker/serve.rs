@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use super::{Worker, duty::Slot};
+use super::{Worker, stats::Slot};
 use crate::{
     activity::{HEARTBEAT, explain},
     trace,
@@ -59,13 +59,13 @@ impl Worker {
         let mut is_failing = false;
         loop {
             if is_shared {
-                self.duty.has_room().await;
+                self.stats.has_room().await;
             }
             match self.temporal.poll(queue, &self.name).await {
                 Ok(task) => {
                     is_failing = false;
                     let Some(task) = task else { continue };
-                    let slot = (is_shared && is_turn(&task)).then(|| self.duty.free_slot());
+                    let slot = (is_shared && is_turn(&task)).then(|| self.stats.free_slot());
                     let span = trace::span_of_call(&task.name, &task.workflow, &task.input);
                     calls.spawn(
                         self.clone()
@@ -145,7 +145,7 @@ impl Worker {
         let done = if is_turn(task) {
             let slot = match offer {
                 Some(slot) => slot,
-                None => stop.run_until_cancelled(self.duty.slot()).await,
+                None => stop.run_until_cancelled(self.stats.slot()).await,
             };
             let Some(_slot) = slot else { return Reply::NotBegun };
             self.take_measured_turn(task, queue, stop).await
@@ -167,9 +167,9 @@ impl Worker {
     async fn take_measured_turn(&self, task: &Task, queue: &str, stop: &CancellationToken) -> Result<Value> {
         let (item, began) = (task.workflow.as_str(), Timestamp::now());
         tracing::info!(item, worker = self.name, "{} began", task.name);
-        self.duty.begin(item);
+        self.stats.begin(item);
         let report = self.dispatch(task, stop).await;
-        self.duty.note_health(report.is_ok());
+        self.stats.note_health(report.is_ok());
         let spent_before = task.input["turn"]["spent_usd"].as_f64().unwrap_or_default();
         let spent = report.as_ref().ok().and_then(|report| report["session_cost_usd"].as_f64());
         let sample = TurnSample {
@@ -186,7 +186,7 @@ impl Worker {
             "{} ended",
             task.name
         );
-        self.duty.end(item, sample);
+        self.stats.end(item, sample);
         report
     }
 

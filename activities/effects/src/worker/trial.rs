@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use rig_agents::{Agent, Message, Ran, Run};
 use rig_git::{Checkout, Committer, WorkingCopy};
 use rig_github::GitHub;
-use rig_lifecycle::{choice::Role, names::Repo, rates::Rates};
+use rig_lifecycle::{names::Repo, reports::rates::Rates, settings::model_choice::Role};
 use rig_sandbox::{Access, AllowedHosts, ModelRoute, Routes};
 
 use super::{Home, RoleSettings, remote};

@@ -58,11 +58,11 @@ impl Issue {
     }
 
     /// Why it is closed without its work having been done, if it is.
-    pub fn flaw(&self) -> Option<Flaw> {
+    pub fn flaw(&self) -> Option<DeadEnd> {
         match (&self.pull_request, self.state_reason.as_deref()) {
             _ if self.is_open() => None,
-            (Some(pull), _) => pull.merged_at.is_none().then_some(Flaw::NotMerged),
-            (None, Some("not_planned" | "duplicate")) => Some(Flaw::NotPlanned),
+            (Some(pull), _) => pull.merged_at.is_none().then_some(DeadEnd::NotMerged),
+            (None, Some("not_planned" | "duplicate")) => Some(DeadEnd::NotPlanned),
             (None, _) => None,
         }
     }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub use pull::*;
 pub use repo::*;
 use rig_lifecycle::{
-    calls::{Flaw, Priority},
+    calls::{DeadEnd, Priority},
     gate::{CheckState, FileChange},
     marker::Marker,
     names::{RepoName, Sha},

@@ -16,7 +16,7 @@ use hyper::body::Incoming;
 use reqwest::Body;
 use rig_lifecycle::{
     calls::Shortage,
-    rates::{ByKind, Rates, Usage},
+    reports::rates::{ByKind, Rates, Usage},
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch},

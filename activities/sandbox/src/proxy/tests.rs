@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{Router, body::Body, routing::post};
 use futures::{StreamExt, channel::mpsc};
 use http::{HeaderMap, StatusCode};
-use rig_lifecycle::{calls::Shortage, rates::Rates};
+use rig_lifecycle::{calls::Shortage, reports::rates::Rates};
 use url::Url;
 
 use crate::{Access, Caps, Host, ModelApi, ModelCall, ModelRoute, Routes, Settings};

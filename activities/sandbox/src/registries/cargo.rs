@@ -1,6 +1,6 @@
 //! Cargo. The token of its default registry is only ever for publishing, so it is left alone.
 
-use rig_lifecycle::settings_file::overlay;
+use rig_lifecycle::settings::settings_file::overlay;
 use toml::{Table, Value};
 
 use super::{Kind, Reader, authorization};

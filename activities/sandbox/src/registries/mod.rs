@@ -22,7 +22,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
-use rig_lifecycle::settings_file;
+use rig_lifecycle::settings::settings_file;
 use url::Url;
 
 pub(crate) use self::learned::{Learned, learn};

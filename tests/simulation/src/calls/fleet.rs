@@ -3,7 +3,8 @@
 use rig_lifecycle::{
     calls::{AskForPermits, FleetStatus, Report, Survey, SurveyQueue, Target, Wake, WakeAll},
     contract::{Failure, Input},
-    names::{FLEET_ID, Watch},
+    names::FLEET_ID,
+    watch::Watch,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -113,7 +113,7 @@ impl World {
             .then_some(Busy::Held)
             .or(heard.iter().any(Heard::holds_the_gate).then_some(Busy::UnreadMessage));
         let pr = candidate.as_ref().map(|it| self.judge(forge, it, busy.or(it.busy))).transpose()?;
-        let terms = Ok(Terms::new(&self.scenario.policy, BASE, false));
+        let terms = Ok(ItemPolicy::new(&self.scenario.policy, BASE, false));
         Ok(Observation {
             withdrawn,
             tampered_by: None,

@@ -3,8 +3,8 @@
 use rig_lifecycle::{
     calls::*,
     gate::{self, ReviewVerdict},
-    names::Watch,
-    policy::ApprovalMode,
+    settings::policy::ApprovalMode,
+    watch::Watch,
 };
 
 use super::Answer;

@@ -2,10 +2,11 @@
 
 use rig_lifecycle::{
     calls::*,
-    gate::{CheckState, Names, PrEnd},
+    gate::{CheckState, PrEnd},
     names::Attempt,
     reference::Reference,
     smoke::{Proof, proof, was_failing},
+    text::Truncated,
     until::Until,
 };
 use rig_proto::Status;
@@ -18,21 +19,21 @@ use crate::{
 };
 
 impl World {
-    pub(super) fn standing(&self, forge: &Forge, attempt: &Attempt, asked: &Inquiry) -> Standing {
+    pub(super) fn standing(&self, forge: &Forge, attempt: &Attempt, asked: &RelationsQuery) -> Relations {
         let waking = |until: &Until| match until {
             Until::Closed(it) if !forge.issues.contains_key(&it.number) => {
-                Waking::Never(it.clone(), Flaw::Unknown)
+                Waking::Never(it.clone(), DeadEnd::Unknown)
             }
             Until::Closed(it) if !self.is_unfinished(forge, it.number) => Waking::Due,
             _ => Waking::NotYet(None),
         };
-        Standing {
+        Relations {
             obstacle: self.obstacle(forge, attempt.item.number, asked).filter(|_| !asked.has_landed),
             children: self.children(forge, attempt, asked),
             ancestry: self.ancestry(attempt),
             waking: asked.until.as_ref().map(waking),
             smoke: asked.landing.as_ref().map(|landing| self.smoke(forge, attempt, landing)),
-            ..Standing::default()
+            ..Relations::default()
         }
     }
 
@@ -47,21 +48,22 @@ impl World {
             || self.is_under_way(&item(number).to_string())
     }
 
-    fn obstacle(&self, forge: &Forge, number: u64, asked: &Inquiry) -> Option<Obstacle> {
+    fn obstacle(&self, forge: &Forge, number: u64, asked: &RelationsQuery) -> Option<Obstacle> {
         let mut blockers: Vec<_> =
             forge.issues[&number].blocked_by.iter().copied().map(Reference::own).collect();
         blockers.retain(|it| !asked.waived.contains(it));
         let flaw = |it: &Reference| match &forge.issues[&it.number] {
-            Issue { is_not_planned: true, .. } => Some(Flaw::NotPlanned),
+            Issue { is_not_planned: true, .. } => Some(DeadEnd::NotPlanned),
             issue => (!issue.is_closed && forge.leads_to(it.number, number, forge.issues.len()))
-                .then(|| Flaw::Cycle(Few::from_iter([it.clone()]))),
+                .then(|| DeadEnd::Cycle(Truncated::<Reference>::from_iter([it.clone()]))),
         };
-        let open: Few = blockers.iter().filter(|it| self.is_unfinished(forge, it.number)).cloned().collect();
+        let open: Truncated<Reference> =
+            blockers.iter().filter(|it| self.is_unfinished(forge, it.number)).cloned().collect();
         let flawed = blockers.iter().find_map(|it| Some(Obstacle::Flawed(it.clone(), flaw(it)?)));
         flawed.or((!open.first.is_empty()).then_some(Obstacle::Open(open)))
     }
 
-    fn children(&self, forge: &Forge, attempt: &Attempt, asked: &Inquiry) -> Option<Children> {
+    fn children(&self, forge: &Forge, attempt: &Attempt, asked: &RelationsQuery) -> Option<Children> {
         let all = if asked.is_fresh {
             forge.children(attempt.item.number)
         } else {
@@ -158,7 +160,7 @@ impl World {
         let state_on = |base: u32| Some(forge.smoke.get(&base).cloned().unwrap_or(CheckState::Running));
         let since: Vec<_> = (pr.merged_as..=forge.base).map(state_on).collect();
         let (before, names) =
-            (Vec::from_iter((1..pr.merged_as).rev().map(state_on)), Names::from_iter(["smoke"]));
+            (Vec::from_iter((1..pr.merged_as).rev().map(state_on)), Truncated::from_iter(["smoke"]));
         let state = match (proof(&since), if landing.is_blamed { Some(false) } else { was_failing(&before) })
         {
             (Proof::Passed, _) => SmokeState::Passed,

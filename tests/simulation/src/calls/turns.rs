@@ -122,7 +122,7 @@ impl World {
             let commit = &mut forge.commits[id];
             (commit.fails_ci, commit.has_bug, commit.changes_workflows) = flaws;
             // Told of a conflict, or of a failure that only the base can explain, the agent merges the base.
-            if call.notes.contains(&Note::Conflict) || forge.red_bases.contains(&commit.base) {
+            if call.notes.contains(&AgentInput::Conflict) || forge.red_bases.contains(&commit.base) {
                 commit.base = forge.base;
             }
             self.session(&call.turn).clone = Some(id);

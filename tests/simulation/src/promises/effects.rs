@@ -1,7 +1,7 @@
 //! Nothing twice, and everything bounded: judged as each call is ordered or takes effect.
 
 use rig_lifecycle::{
-    calls::{Call, DevTurn, Merge, Note, PostComment, Propose, PublishReview, Push},
+    calls::{AgentInput, Call, DevTurn, Merge, PostComment, Propose, PublishReview, Push},
     command::Command,
     contract::{Machine, Run},
     names::Attempt,
@@ -65,7 +65,7 @@ impl World {
     pub fn check_finished_turn(&mut self, call: &DevTurn) {
         let attempt = &call.turn.attempt;
         for note in &call.notes {
-            let Note::Stored(key) = note else { continue };
+            let AgentInput::Stored(key) = note else { continue };
             let is_new = self.ledger.attempts.entry(attempt.id).or_default().read.insert(key.clone());
             // A person may have a repair tried again.
             let is_repair = ["/checks-", "/findings-", "/smoke-"].iter().any(|kind| key.0.contains(kind));
@@ -104,23 +104,23 @@ impl World {
     /// Notes the occasion of each letter as it is written, since it may be posted much later.
     pub(super) fn witness_letters(&mut self, id: &str) {
         let work = &self.workflows[id].state["work"];
-        for letter in work["outbox"]["letters"].as_array().into_iter().flatten().map(|entry| &entry[0]) {
-            let cause = letter["cause"].as_str().unwrap_or_default().to_owned();
+        for queued in work["outbox"]["letters"].as_array().into_iter().flatten().map(|entry| &entry[0]) {
+            let cause = queued["cause"].as_str().unwrap_or_default().to_owned();
             self.ledger.occasions.entry(cause).or_insert_with(|| {
                 let (hold, turns) = (&work["hold"], &work["session"]["finished_turns"]);
                 let is_about_the_head = work["stage"] == "checking" && hold["block"].is_null();
-                let notice = letter["notice"].to_string();
+                let notice = queued["notice"].to_string();
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
                 let answered = format!(
                     "{}{lapsed}",
                     ["unclear", "not_parked", "no_agent", "allowed", "not_allowed"]
-                        .map(|kind| letter["notice"][kind].to_string())
+                        .map(|kind| queued["notice"][kind].to_string())
                         .concat()
                 );
                 format!(
                     "{turns} {answered} {} {:?}",
                     hold["resumes"],
-                    is_about_the_head.then_some(&letter["head"])
+                    is_about_the_head.then_some(&queued["head"])
                 )
             });
         }

@@ -6,7 +6,7 @@
 use rig_lifecycle::{
     command::Command,
     gate::{ReviewVerdict, Stance},
-    policy::{ApprovalMode, Merger},
+    settings::policy::{ApprovalMode, Merger},
 };
 
 use crate::{

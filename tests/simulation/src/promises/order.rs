@@ -4,8 +4,8 @@ use rig_lifecycle::{
     calls::{DevTurn, Permit},
     contract::Machine,
     gate::{CheckState, PrEnd},
-    issue::MAX_DEPTH,
     names::Attempt,
+    reasons::MAX_DEPTH,
 };
 
 use crate::{forge::item, world::World};

@@ -9,8 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::github::{DEFAULT_BRANCH, encode_segment};
-use crate::loopback::header;
+use crate::{
+    github::{DEFAULT_BRANCH, encode_segment},
+    loopback::header,
+};
 
 #[derive(Clone)]
 pub struct Actor {

@@ -11,11 +11,16 @@ use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::guild::{Guild, Refusal};
-use super::payload::Payload;
-use super::{API_PATH, BOT, GUILD, TASKS_CHANNEL, USERS, User, WEBHOOK, views};
-use crate::github::faults::Fault;
-use crate::loopback::{broken_connection, header};
+use super::{
+    API_PATH, BOT, GUILD, TASKS_CHANNEL, USERS, User, WEBHOOK,
+    guild::{Guild, Refusal},
+    payload::Payload,
+    views,
+};
+use crate::{
+    github::faults::Fault,
+    loopback::{broken_connection, header},
+};
 
 type Shared = State<Arc<Mutex<Guild>>>;
 type Answer = Result<Json<Value>, Refusal>;

@@ -12,9 +12,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use self::guild::{Guild, Limit};
-use crate::github::faults::Fault;
-use crate::loopback::{Listener, Server};
-use crate::{Hold, Requests};
+use crate::{
+    Hold, Requests,
+    github::faults::Fault,
+    loopback::{Listener, Server},
+};
 
 const API_PATH: &str = "/api/v10";
 const GUILD: u64 = 1_100_000_000_000_000_001;

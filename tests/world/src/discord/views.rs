@@ -6,8 +6,10 @@ use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::guild::{Guild, Message, Refusal};
-use super::{BOT, GUILD, TASKS_CHANNEL, User, WEBHOOK};
+use super::{
+    BOT, GUILD, TASKS_CHANNEL, User, WEBHOOK,
+    guild::{Guild, Message, Refusal},
+};
 
 const TEXT_CHANNEL: u8 = 0;
 const PUBLIC_THREAD: u8 = 11;

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 
-use super::OWNER;
-use super::apps::{App, AppCredential, Level};
-use super::callers::{Caller, Grant, PersonalToken};
-use super::records::Time;
+use super::{
+    OWNER,
+    apps::{App, AppCredential, Level},
+    callers::{Caller, Grant, PersonalToken},
+    records::Time,
+};
 use crate::{Auth, Tokens};
 
 /// A user's role in the repo. It is public, so everyone may read.

@@ -4,10 +4,12 @@ use axum::http::Method;
 use axum::http::request::Parts;
 use serde_json::json;
 
-use super::call::{Call, Refusal, Reply};
-use super::callers::Grant;
-use super::forge::Forge;
-use super::records::Departure;
+use super::{
+    call::{Call, Refusal, Reply},
+    callers::Grant,
+    forge::Forge,
+    records::Departure,
+};
 
 /// The path as GitHub's description spells it. GitHub also serves a repo by its id, and two older
 /// spellings that the description has dropped.

@@ -10,8 +10,10 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::accounts::{Account, Kind};
-use super::records::Time;
+use super::{
+    accounts::{Account, Kind},
+    records::Time,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -7,9 +7,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::GitHub;
-use super::call::Call;
-use super::forge::Forge;
+use super::{GitHub, call::Call, forge::Forge};
 
 pub const PATH: &str = "/user-attachments/assets/";
 

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::apps::App;
-use super::forge::Forge;
+use super::{apps::App, forge::Forge};
 use crate::Ci;
 
 const CHECK: &str = "ci";

@@ -3,9 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::call::Refusal;
-use super::forge::Forge;
-use super::merging::MergeOrder;
+use super::{call::Refusal, forge::Forge, merging::MergeOrder};
 
 #[derive(Clone)]
 pub struct BackgroundMerge {

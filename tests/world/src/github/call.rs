@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::accounts::Account;
-use super::apps::Level;
-use super::callers::Caller;
-use super::records::Time;
+use super::{accounts::Account, apps::Level, callers::Caller, records::Time};
 
 const MAX_BODY: usize = 65_536;
 

@@ -1,8 +1,10 @@
 //! Who is behind a request, and what their credential lets them do.
 
-use super::accounts::{Account, Kind, Role};
-use super::apps::{App, Level, Permissions};
-use super::call::Refusal;
+use super::{
+    accounts::{Account, Kind, Role},
+    apps::{App, Level, Permissions},
+    call::Refusal,
+};
 
 /// The kinds of a user's token.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -2,10 +2,7 @@
 
 use anyhow::Result;
 
-use super::accounts::Account;
-use super::apps::App;
-use super::forge::Forge;
-use super::{GitHub, JobReport, PersonalToken};
+use super::{GitHub, JobReport, PersonalToken, accounts::Account, apps::App, forge::Forge};
 use crate::Actor;
 
 /// Clear of the ids of the Apps that every world has.

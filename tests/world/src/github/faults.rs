@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use super::rate_limits::RateLimit;
-use super::records::{Repo, Time};
-use super::smart_http;
+use super::{
+    rate_limits::RateLimit,
+    records::{Repo, Time},
+    smart_http,
+};
 use crate::hold::Barrier;
 
 /// Selects requests by method and by how their path ends. `*` stands for any method or any one

@@ -7,15 +7,17 @@ use anyhow::Result;
 use axum::body::Bytes;
 use serde_json::{Value, json};
 
-use super::accounts::{Account, Accounts, Role};
-use super::callers::{Access, Caller};
-use super::git::{EMPTY_TREE, FILE_MODE, Git, TreeEdit};
-use super::job_logs::JobLogs;
-use super::neighbours::Neighbour;
-use super::records::{Act, Event, Issue, Repo};
-use super::views::merged;
-use super::webhooks::Webhooks;
-use super::{DEFAULT_BRANCH, FULL_NAME, NAME};
+use super::{
+    DEFAULT_BRANCH, FULL_NAME, NAME,
+    accounts::{Account, Accounts, Role},
+    callers::{Access, Caller},
+    git::{EMPTY_TREE, FILE_MODE, Git, TreeEdit},
+    job_logs::JobLogs,
+    neighbours::Neighbour,
+    records::{Act, Event, Issue, Repo},
+    views::merged,
+    webhooks::Webhooks,
+};
 use crate::Ci;
 
 pub const REPO_ID: u64 = 4_400_000_001;

@@ -11,12 +11,17 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
-use super::call::{Refusal, Reply};
-use super::callers::{Caller, Grant};
-use super::faults::Fault;
-use super::{Shared, attachments, lfs, rest, smart_http};
-use crate::journal;
-use crate::loopback::{broken_connection, header};
+use super::{
+    Shared, attachments,
+    call::{Refusal, Reply},
+    callers::{Caller, Grant},
+    faults::Fault,
+    lfs, rest, smart_http,
+};
+use crate::{
+    journal,
+    loopback::{broken_connection, header},
+};
 
 /// One line of `github_log`.
 #[derive(Clone, Debug, Serialize)]

@@ -10,9 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
-use super::DEFAULT_BRANCH;
-use super::accounts::Account;
-use super::records::Time;
+use super::{DEFAULT_BRANCH, accounts::Account, records::Time};
 
 pub const NULL_SHA: &str = "0000000000000000000000000000000000000000";
 pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";

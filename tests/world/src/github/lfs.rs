@@ -6,11 +6,13 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::accounts::Role;
-use super::callers::{Access, Grant};
-use super::front::Incoming;
-use super::rules::items;
+use super::{
+    Shared,
+    accounts::Role,
+    callers::{Access, Grant},
+    front::Incoming,
+    rules::items,
+};
 
 const BATCH: &str = "/info/lfs/objects/batch";
 const STORAGE: &str = "/lfs-storage/";

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::call::Refusal;
-use super::forge::Forge;
-use super::git::NULL_SHA;
-use super::merging::{MergeMethod, MergeOrder};
-use super::rules::CheckState;
-use super::views::pushed_commit_view;
+use super::{
+    call::Refusal,
+    forge::Forge,
+    git::NULL_SHA,
+    merging::{MergeMethod, MergeOrder},
+    rules::CheckState,
+    views::pushed_commit_view,
+};
 
 #[derive(Clone)]
 pub struct QueueEntry {

@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 
-use super::call::Refusal;
-use super::callers::Caller;
-use super::forge::Forge;
-use super::git::NULL_SHA;
-use super::records::Pull;
-use super::rules::{Route, Rules};
+use super::{
+    call::Refusal,
+    callers::Caller,
+    forge::Forge,
+    git::NULL_SHA,
+    records::Pull,
+    rules::{Route, Rules},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum MergeMethod {

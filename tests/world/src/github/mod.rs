@@ -46,22 +46,26 @@ use anyhow::Result;
 
 pub use self::accounts::{Credentials, Role};
 pub use self::callers::PersonalToken;
-use self::faults::{Fault, Faults};
 pub use self::faults::{Requests, StaleReads};
-use self::forge::Forge;
 pub use self::front::GitHubRequest;
-use self::job_logs::JobLogs;
-use self::openapi::{OpenApi, Violations};
-use self::rate_limits::Budgets;
 pub use self::rate_limits::{LimitKind, RateLimit};
 pub use self::urls::encode_segment;
 pub use self::views::merged;
 pub use self::webhooks::Delivery;
-use self::webhooks::Webhooks;
 pub use self::workflows::JobReport;
-use crate::journal::Journal;
-use crate::loopback::{self, Listener, Server};
-use crate::{Actor, Hold, Options};
+use self::{
+    faults::{Fault, Faults},
+    forge::Forge,
+    job_logs::JobLogs,
+    openapi::{OpenApi, Violations},
+    rate_limits::Budgets,
+    webhooks::Webhooks,
+};
+use crate::{
+    Actor, Hold, Options,
+    journal::Journal,
+    loopback::{self, Listener, Server},
+};
 
 const OWNER: &str = "acme";
 const NAME: &str = "app";

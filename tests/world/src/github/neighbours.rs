@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 
-use super::accounts::{Account, Kind, Role};
-use super::callers::{Caller, Grant};
-use super::forge::{Forge, REPO_ID};
-use super::git::{Git, NULL_SHA};
-use super::records::{Pull, Repo};
+use super::{
+    accounts::{Account, Kind, Role},
+    callers::{Caller, Grant},
+    forge::{Forge, REPO_ID},
+    git::{Git, NULL_SHA},
+    records::{Pull, Repo},
+};
 
 pub struct Neighbour {
     pub repo: Repo,

@@ -12,8 +12,7 @@ use axum::{Form, Json, Router};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::callers::Caller;
+use super::{Shared, callers::Caller};
 use crate::loopback::header;
 
 pub const CLIENT_ID: &str = "Iv1.dashboard";

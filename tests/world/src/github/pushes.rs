@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
-use super::accounts::Account;
-use super::callers::Caller;
-use super::forge::Forge;
-use super::git::{Commit, EMPTY_TREE, NULL_SHA};
-use super::records::{Act, Pull, Time};
-use super::views::pushed_commit_view;
+use super::{
+    accounts::Account,
+    callers::Caller,
+    forge::Forge,
+    git::{Commit, EMPTY_TREE, NULL_SHA},
+    records::{Act, Pull, Time},
+    views::pushed_commit_view,
+};
 use crate::diff;
 
 impl Forge {

@@ -1,7 +1,9 @@
 //! GitHub's replies to a caller who is over a rate limit.
 
-use super::call::{Refusal, Reply};
-use super::records::Time;
+use super::{
+    call::{Refusal, Reply},
+    records::Time,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LimitKind {

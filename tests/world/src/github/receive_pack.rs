@@ -3,9 +3,7 @@
 use anyhow::Result;
 use axum::response::{IntoResponse, Response};
 
-use super::callers::Caller;
-use super::forge::Forge;
-use super::rules::PushRefusal;
+use super::{callers::Caller, forge::Forge, rules::PushRefusal};
 
 const FLUSH: &str = "0000";
 /// The side bands of git's protocol.

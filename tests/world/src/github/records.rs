@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::accounts::Account;
-use super::background_merges::BackgroundMerge;
-use super::git::Commit;
-use super::merge_queue::QueueEntry;
-use super::workflows::WorkflowRun;
+use super::{
+    accounts::Account, background_merges::BackgroundMerge, git::Commit, merge_queue::QueueEntry,
+    workflows::WorkflowRun,
+};
 use crate::diff::{FileDiff, Line};
 
 /// Whole seconds, as GitHub's times have no finer grain.

@@ -6,11 +6,15 @@ use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::call::{Answer, Call, Content, Refusal, Reply};
-use super::callers::Caller;
-use super::front::Incoming;
-use super::openapi::Operation;
-use super::{Shared, addresses, graphql, routes};
+use super::{
+    Shared, addresses,
+    call::{Answer, Call, Content, Refusal, Reply},
+    callers::Caller,
+    front::Incoming,
+    graphql,
+    openapi::Operation,
+    routes,
+};
 use crate::loopback::header;
 
 pub fn serve(shared: &Shared, request: Incoming) -> Response {

@@ -1,14 +1,16 @@
 //! The operations that the stand-in has, by their ids in GitHub's description, and who may call each.
 
-use super::accounts::Role;
-use super::api::{
-    actions, checks, comments, commits, contents, deployments, identity, issues, labels, merges, objects,
-    protection, pulls, refs, relations, repository, review_comments, review_requests, reviews, rulesets,
-    statuses,
+use super::{
+    accounts::Role,
+    api::{
+        actions, checks, comments, commits, contents, deployments, identity, issues, labels, merges, objects,
+        protection, pulls, refs, relations, repository, review_comments, review_requests, reviews, rulesets,
+        statuses,
+    },
+    call::{Answer, Call},
+    callers::Access::{self, AppItself, Read, Write},
+    forge::Forge,
 };
-use super::call::{Answer, Call};
-use super::callers::Access::{self, AppItself, Read, Write};
-use super::forge::Forge;
 
 pub type Handler = fn(&mut Forge, &Call) -> Answer;
 

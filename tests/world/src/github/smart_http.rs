@@ -5,12 +5,15 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use super::accounts::Role;
-use super::callers::{Access, Caller, Grant};
-use super::forge::Forge;
-use super::front::Incoming;
-use super::git::Git;
-use super::{Shared, receive_pack};
+use super::{
+    Shared,
+    accounts::Role,
+    callers::{Access, Caller, Grant},
+    forge::Forge,
+    front::Incoming,
+    git::Git,
+    receive_pack,
+};
 use crate::loopback::header;
 
 const SERVICES: [&str; 3] = ["/info/refs", "/git-upload-pack", "/git-receive-pack"];

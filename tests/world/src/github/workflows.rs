@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::apps::App;
-use super::forge::Forge;
-use super::records::{CheckRun, Repo, Time};
+use super::{
+    apps::App,
+    forge::Forge,
+    records::{CheckRun, Repo, Time},
+};
 
 /// A job's name, its conclusion (or `queued`, `in_progress` or `waiting`) and its log.
 pub type JobReport<'a> = (&'a str, &'a str, &'a str);

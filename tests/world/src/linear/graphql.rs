@@ -7,8 +7,7 @@ use apollo_compiler::resolvers::{Execution, FieldError, ObjectValue, ResolveInfo
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::schema::SCHEMA;
-use super::workspace::Workspace;
+use super::{schema::SCHEMA, workspace::Workspace};
 
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 250;

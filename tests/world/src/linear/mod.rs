@@ -17,8 +17,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use self::workspace::{Workspace, label, now, push, team, user};
-use crate::World;
-use crate::loopback::{self, Listener, Server, broken_connection, header};
+use crate::{
+    World,
+    loopback::{self, Listener, Server, broken_connection, header},
+};
 
 type Shared = Arc<Mutex<Workspace>>;
 

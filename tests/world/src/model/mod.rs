@@ -18,12 +18,13 @@ use axum::routing::post;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::conversation::Conversation;
-use self::failures::Failures;
 pub use self::failures::{ModelError, Outage};
-use crate::hold::{Barrier, Hold};
-use crate::journal::{self, Journal};
-use crate::loopback::{Listener, Server, header};
+use self::{conversation::Conversation, failures::Failures};
+use crate::{
+    hold::{Barrier, Hold},
+    journal::{self, Journal},
+    loopback::{Listener, Server, header},
+};
 
 pub const API_KEY: &str = "dummy-key-for-the-scripted-model";
 

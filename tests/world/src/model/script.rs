@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::AgentRole;
-use super::conversation::{Conversation, OUTPUT_TOOL, SHELL_TOOL, ShellResult};
+use super::{
+    AgentRole,
+    conversation::{Conversation, OUTPUT_TOOL, SHELL_TOOL, ShellResult},
+};
 use crate::diff;
 
 pub enum Step {

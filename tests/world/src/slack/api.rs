@@ -10,11 +10,15 @@ use axum::routing::post;
 use axum::{Form, Json, Router};
 use serde_json::{Value, json};
 
-use super::workspace::{Limit, Message, Workspace, read_ts};
-use super::{APP_TOKEN, BOT_TOKEN, READER_TOKEN, Shared, WEBHOOK_PATH, channel_id, ts, user_id};
-use crate::discord::{BOT, MAINTAINER, OUTSIDER, User};
-use crate::loopback::{broken_connection, header};
-use crate::{CONDUCTOR_CHANNEL, TASKS_CHANNEL};
+use super::{
+    APP_TOKEN, BOT_TOKEN, READER_TOKEN, Shared, WEBHOOK_PATH, channel_id, ts, user_id,
+    workspace::{Limit, Message, Workspace, read_ts},
+};
+use crate::{
+    CONDUCTOR_CHANNEL, TASKS_CHANNEL,
+    discord::{BOT, MAINTAINER, OUTSIDER, User},
+    loopback::{broken_connection, header},
+};
 
 /// Slack may give fewer than were asked for.
 const PAGE: usize = 100;

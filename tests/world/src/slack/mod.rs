@@ -11,9 +11,11 @@ use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::workspace::{Limit, Workspace};
-use crate::discord::{BOT, User};
-use crate::loopback::{self, Listener, Server};
-use crate::{CONDUCTOR_CHANNEL, ChatMessage, ChatThread, TASKS_CHANNEL};
+use crate::{
+    CONDUCTOR_CHANNEL, ChatMessage, ChatThread, TASKS_CHANNEL,
+    discord::{BOT, User},
+    loopback::{self, Listener, Server},
+};
 
 const BOT_TOKEN: &str = "xoxb-dummy-token-of-the-bot";
 const APP_TOKEN: &str = "xapp-dummy-token-of-the-app";

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{channel_id, ts, user_id};
-use crate::ChatMessage;
-use crate::discord::{BOT, MAINTAINER, OUTSIDER, User};
+use crate::{
+    ChatMessage,
+    discord::{BOT, MAINTAINER, OUTSIDER, User},
+};
 
 const MAX_SECTION: usize = 3000;
 

@@ -5,8 +5,11 @@ use twilight_model::channel::{Channel, Message};
 use twilight_model::user::CurrentUser;
 
 use super::token_world;
-use crate::discord::{BOT, MAINTAINER, TASKS_CHANNEL};
-use crate::{Ci, World, loopback};
+use crate::{
+    Ci, World,
+    discord::{BOT, MAINTAINER, TASKS_CHANNEL},
+    loopback,
+};
 
 struct Client {
     url: String,

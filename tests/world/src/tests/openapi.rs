@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{status, token_world};
-use crate::github::openapi::OpenApi;
-use crate::{Ci, Tools};
+use crate::{Ci, Tools, github::openapi::OpenApi};
 
 #[tokio::test]
 async fn requests_that_depart_from_the_description_are_violations() {

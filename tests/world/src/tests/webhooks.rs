@@ -6,8 +6,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::token_world;
-use crate::loopback::header;
-use crate::{Ci, World};
+use crate::{Ci, World, loopback::header};
 
 /// Listens where rig would.
 async fn receiver(world: &World) -> mpsc::UnboundedReceiver<(HeaderMap, String)> {

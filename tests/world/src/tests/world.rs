@@ -3,8 +3,10 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use super::{as_rig, token_world};
-use crate::ports::{Port, Ports};
-use crate::{Ci, Options, World};
+use crate::{
+    Ci, Options, World,
+    ports::{Port, Ports},
+};
 
 #[tokio::test]
 async fn the_description_has_its_published_keys() {

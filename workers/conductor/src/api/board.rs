@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use rig_lifecycle::names::Watch;
-use rig_proto::{ItemGroup, ItemPage, ListItemsRequest};
+use rig_lifecycle::watch::Watch;
+use rig_proto::{ItemGroup, ItemPage, ListItemsRequest, Phase};
 use rig_temporal::Selection;
 use tonic::Status;
 
@@ -13,15 +13,15 @@ const PAGE_SIZE: usize = 50;
 /// An item that asks, awaits approval or is blocked is always in the first.
 const GROUPS: [&str; 10] = [
     Watch::ATTENTION,
-    "working",
-    "checking",
-    "merging",
-    "smoke",
-    "paused",
-    "parked",
-    "queued",
-    "done",
-    "cancelled",
+    Phase::Working.name(),
+    Phase::Checking.name(),
+    Phase::Merging.name(),
+    Phase::Smoke.name(),
+    Phase::Paused.name(),
+    Phase::Parked.name(),
+    Phase::Queued.name(),
+    Phase::Done.name(),
+    Phase::Cancelled.name(),
 ];
 
 impl Api {

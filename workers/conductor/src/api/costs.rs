@@ -6,9 +6,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rig_effects::digest;
 use rig_lifecycle::{
-    costs::Sum,
-    period::{Period, day_of},
-    words,
+    messages,
+    reports::{
+        costs::Sum,
+        period::{Period, day_of},
+    },
 };
 use rig_proto::{
     CostReport, CostSum, DigestFile, DigestList, DigestRun, GetCostsRequest, ListDigestsRequest,
@@ -65,7 +67,7 @@ impl Api {
     pub(super) async fn digests(&self, _: ListDigestsRequest) -> Result<DigestList> {
         let runs =
             digest::summaries(&self.effects.store, DIGESTS_LISTED).await?.into_iter().map(|it| DigestRun {
-                summary: words::digest_in_short(&it),
+                summary: messages::digest_in_short(&it),
                 repos: it.repositories.iter().chain(it.failed.keys()).map(ToString::to_string).collect(),
                 id: it.run.id,
             });

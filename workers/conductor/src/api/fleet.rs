@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use rig_effects::{fleet_status, pause_fleet};
-use rig_lifecycle::words;
+use rig_lifecycle::messages;
 use rig_proto::{
     Fleet, GetFleetRequest, HeartbeatRequest, HeartbeatResponse, ListAgentsRequest, ListAgentsResponse,
     PauseFleetRequest, RateLimit, TaskQueue,
@@ -60,7 +60,7 @@ impl Api {
                 .outages
                 .values()
                 .filter(|it| it.until > now)
-                .map(|it| words::outage_begun(&it.shortage))
+                .map(|it| messages::outage_begun(&it.shortage))
                 .collect(),
             billed_usd,
             estimated_usd,

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rig_effects::{LogEntry, Record, children, newest_report, read_log, read_records, skip_to_the_end};
 use rig_lifecycle::{
+    findings::Tracked,
     issue::{self, Details},
+    messages::{self, WorkflowFault},
     names::{Attempt, Item, Repo, session_key},
     reference::Reference,
-    review::Tracked,
-    words::{self, Ailment, cut},
+    text::cut,
 };
 use rig_proto::{
     AgentRun, Event, Finding, GateRow, GetItemRequest, ItemDetail, Link, LogLine, LogPage, ReadLogRequest,
@@ -61,7 +62,9 @@ impl Api {
         let (past, health) = tokio::try_join!(temporal.past(&id), temporal.health(&id))?;
         let details = issue::details(past.state.unwrap_or(issue::launch(&item).start.state))?;
         if health == Some(Health::Stuck) {
-            status.notes.push(words::ailment(Ailment::Stuck, &self.effects.settings().labels));
+            status
+                .notes
+                .push(messages::workflow_fault(WorkflowFault::Stuck, &self.effects.settings().labels));
         }
         // The status was read first, and the diff must be that of its commit.
         let workflow_diff = match &details.workflow_diff {
@@ -96,7 +99,7 @@ impl Api {
                 .collect(),
             gate: rows
                 .map(|(row, mark)| GateRow {
-                    text: words::gate_row(row).into(),
+                    text: messages::gate_row(row).into(),
                     state: format!("{mark:?}").to_lowercase(),
                 })
                 .collect(),

@@ -4,10 +4,10 @@ use anyhow::Result;
 use rig_effects::{guidance, preferences as stored};
 use rig_github::{Found, model::User};
 use rig_lifecycle::{
-    guidance::TooLong,
+    messages::OPERATOR,
     names::Repo,
-    preferences::{self, NotSaved, Owner, Preferences},
-    words::OPERATOR,
+    reports::guidance::TooLong,
+    settings::preferences::{self, NotSaved, Owner, Preferences},
 };
 use rig_proto::{
     EditGuidanceRequest, EnableRepoRequest, GetGuidanceRequest, GetSettingsRequest, GuidanceHistory,

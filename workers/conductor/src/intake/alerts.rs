@@ -9,8 +9,8 @@ use axum::{
 };
 use rig_effects::{Conductor, MAX_OPEN_INCIDENTS};
 use rig_lifecycle::{
+    messages::{self, TitleAndBody},
     names::{Repo, digest},
-    words::{self, Proposal},
 };
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,7 @@ struct Incident<'a> {
     repo: &'a Repo,
     name: String,
     /// `None` once all of them are resolved.
-    report: Option<Proposal>,
+    report: Option<TitleAndBody>,
 }
 
 pub(crate) async fn receive(
@@ -146,7 +146,7 @@ fn incidents<'a>(json: &[u8], named: Option<&str>, repos: &'a [Repo]) -> Result<
         let report = serde_json::to_string_pretty(&firing)
             .ok()
             .filter(|_| !firing.is_empty())
-            .map(|json| words::alert_issue(name, &json));
+            .map(|json| messages::alert_issue(name, &json));
         Incident { repo: &repos[repo], name: digest(&format!("{group_key}\n{name}")), report }
     };
     Ok(groups.into_iter().map(incident).collect())

@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 25 * 1024 * 1024;
 /// Nearly every real payload is smaller, and so cannot be crowded out by large ones.
 const SMALL_BYTES: usize = 256 * 1024;
 /// GitHub gives up after ten seconds.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Lets two large bodies be in memory at a time.
 static ROOM: Semaphore = Semaphore::const_new(2);
@@ -58,5 +58,5 @@ pub(super) async fn read(body: Body) -> Result<Received, (StatusCode, &'static s
         Ok(Received { bytes, _room: room })
     };
     let late = (StatusCode::REQUEST_TIMEOUT, "The body did not arrive within ten seconds.\n");
-    tokio::time::timeout(PATIENCE, whole).await.unwrap_or(Err(late))
+    tokio::time::timeout(TIMEOUT, whole).await.unwrap_or(Err(late))
 }

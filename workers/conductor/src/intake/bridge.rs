@@ -20,7 +20,7 @@ use crate::Router;
 
 const REMEMBERED_DELIVERIES: u64 = 4096;
 /// GitHub waits ten seconds for an answer.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 
 pub struct Bridge {
     router: Arc<Router>,
@@ -76,7 +76,7 @@ pub(crate) async fn receive(
     let routes =
         event.wake_ups(name, &settings.labels).into_iter().map(|it| bridge.router.route(repo, it, "webhook"));
     let span = tracing::info_span!("POST /webhooks/github", otel.kind = "server", event = name, delivery);
-    match tokio::time::timeout(PATIENCE, try_join_all(routes).instrument(span))
+    match tokio::time::timeout(TIMEOUT, try_join_all(routes).instrument(span))
         .await
         .map_err(anyhow::Error::from)
         .flatten()

@@ -11,7 +11,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use rig_chat::{Author, Chat};
 use rig_effects::{Conductor, trace};
-use rig_lifecycle::names::{Key, Watch};
+use rig_lifecycle::{names::Key, watch::Watch};
 use rig_proto::Signal;
 
 /// A round is two requests at most, however many threads there are.

@@ -4,9 +4,10 @@ use rig_lifecycle::{
     command::{Address, Command, address},
     gate::CheckState,
     marker::Marker,
-    names::{Sha, Watch, is_rigs_status},
+    names::{Sha, is_rigs_status},
     reference::Reference,
     settings::{Labels, same_label},
+    watch::Watch,
 };
 use rig_proto::Signal;
 use serde::{Deserialize, de::IgnoredAny};

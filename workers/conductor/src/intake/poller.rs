@@ -16,9 +16,10 @@ use rig_github::{
 };
 use rig_lifecycle::{
     gate::CheckState,
-    names::{Item, Sha, Watch, digest, is_rigs_status},
+    names::{Item, Sha, digest, is_rigs_status},
     reference::Reference,
     settings::Settings,
+    watch::Watch,
 };
 use rig_proto::Signal;
 

@@ -6,8 +6,10 @@ use axum::{
     extract::{Path, Query},
     response::Redirect,
 };
-use rig_lifecycle::{names::digest, words};
-use rig_proto::{AgentRun, GetItemRequest, ItemDetail, Link, LogPage, ReadLogRequest, Status, SteerRequest};
+use rig_lifecycle::{messages, names::digest};
+use rig_proto::{
+    AgentRun, GetItemRequest, ItemDetail, Link, LogPage, Phase, ReadLogRequest, Status, SteerRequest,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Page, ask, render};
@@ -70,12 +72,12 @@ impl Item {
     }
 
     fn is_stopped(&self) -> bool {
-        self.item.is_paused || matches!(self.status.phase.as_str(), "blocked" | "parked")
+        self.item.is_paused || self.status.is(Phase::Blocked) || self.status.is(Phase::Parked)
     }
 }
 
 fn cost_of(run: &AgentRun) -> String {
-    words::dollars(run.cost_usd, run.is_estimate)
+    messages::dollars(run.cost_usd, run.is_estimate)
 }
 
 fn names(Path((owner, repo, number)): Named) -> (String, String) {

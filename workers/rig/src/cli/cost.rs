@@ -6,9 +6,9 @@ use anyhow::Result;
 use rig_config::Config;
 use rig_effects::ledger::Ledger;
 use rig_lifecycle::{
-    costs::{Costs, Sum},
+    messages::{dollars, duration, spent},
     names::RepoName,
-    words::{dollars, duration, spent},
+    reports::costs::{Costs, Sum},
 };
 
 use super::{days::Days, table::table};

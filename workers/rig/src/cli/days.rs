@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use jiff::{Timestamp, civil::Date};
-use rig_lifecycle::period::{Period, day_of};
+use rig_lifecycle::reports::period::{Period, day_of};
 
 use crate::exit::Exit;
 

@@ -11,9 +11,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rig_config::Config;
 use rig_effects::digest as kept;
 use rig_lifecycle::{
-    digest::{self, Order, Progress, Row, Summary, Tables},
+    messages,
     names::RepoName,
-    settings_file, words,
+    reports::digest::{self, DigestRequest, Progress, Row, Summary, Tables},
+    settings::settings_file,
 };
 use rig_temporal::{Job, Temporal};
 
@@ -96,7 +97,7 @@ impl Digest {
         if repos.is_empty() {
             return Err(Exit::BadInput.because(anyhow!("no repository is named; add --repo owner/name")));
         }
-        let input = Order { repos, days: digest::Days::Of(self.days.or_last(DAYS)?) };
+        let input = DigestRequest { repos, days: digest::Days::Of(self.days.or_last(DAYS)?) };
         let job = Job {
             workflow_type: digest::WORKFLOW_TYPE,
             id: format!("digest/{}", uuid::Uuid::new_v4().simple()),
@@ -166,7 +167,7 @@ impl Output {
             true => say(serde_json::to_string_pretty(summary)?),
             false => say(format_args!(
                 "{}\nThe report: {}",
-                words::digest_in_short(summary),
+                messages::digest_in_short(summary),
                 folder.join(kept::REPORT).display()
             )),
         }

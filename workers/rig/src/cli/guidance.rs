@@ -7,9 +7,9 @@ use rig_config::Config;
 use rig_effects::guidance::{self, Version};
 use rig_lifecycle::{
     calls::{Learn, Learned},
+    messages::OPERATOR,
     names::{Repo, RepoName},
-    settings_file,
-    words::OPERATOR,
+    settings::settings_file,
 };
 use rig_store::Store;
 use rig_temporal::Job;

@@ -7,10 +7,10 @@ use rig_config::Config;
 use rig_effects::Conductor;
 use rig_lifecycle::{
     calls::Priority,
-    issue::{Outlook, Verdict},
+    issue::{NextAction, Verdict},
+    messages,
     names::Item,
     reference::Reference,
-    words,
 };
 
 use super::item;
@@ -20,6 +20,7 @@ use crate::{
     sign_in::{Role, SignedIn, sign_in},
     telemetry::say,
 };
+use rig_proto::Phase;
 
 /// From the head of the queue, for one that can be worked.
 const ITEMS_TRIED: usize = 25;
@@ -45,7 +46,7 @@ impl Next {
         let settings = config.settings(repos, store.find_rig_id().await?.unwrap_or_default(), None);
         let settings = rig_effects::preferences::read(&store).await?.under(&settings);
         let effects = conductor::effects(config, &github, store, &temporal, settings);
-        let outlook = match id {
+        let next_action = match id {
             Some(id) if temporal.health(&id).await?.is_some() => of_item(&effects, id).await?,
             Some(id) => {
                 of_item(&effects, item::owner_of_pr(&temporal, &id).await?.map_or(id, |owner| owner.id))
@@ -53,31 +54,33 @@ impl Next {
             }
             None => of_the_queue(&effects).await?,
         };
-        let json = serde_json::to_value(&outlook)?;
-        match (self.json, &outlook.item) {
+        let json = serde_json::to_value(&next_action)?;
+        match (self.json, &next_action.item) {
             (true, _) => say(json),
             (false, item) => {
                 let (verdict, item) =
                     (json["verdict"].as_str().unwrap_or_default(), item.as_ref().map(|it| format!(" {it}")));
-                say(format_args!("{verdict}{}: {}", item.unwrap_or_default(), outlook.reason))
+                say(format_args!("{verdict}{}: {}", item.unwrap_or_default(), next_action.reason))
             }
         }
-        if outlook.verdict == Verdict::Blocked { Err(Exit::already_said()) } else { Ok(()) }
+        if next_action.verdict == Verdict::Blocked { Err(Exit::already_said()) } else { Ok(()) }
     }
 }
 
-async fn of_item(effects: &Conductor, id: String) -> Result<Outlook> {
+async fn of_item(effects: &Conductor, id: String) -> Result<NextAction> {
     let item = id.parse::<Reference>().ok().and_then(|Reference { repo, number }| {
         Some(Item::new(effects.settings().repos.iter().find(|it| Some(&it.name) == repo.as_ref())?, number))
     });
     match item {
-        Some(item) => effects.outlook(&item).await,
-        None => Ok(Outlook { verdict: Verdict::Blocked, reason: words::no_such_issue(&id), item: Some(id) }),
+        Some(item) => effects.next_action(&item).await,
+        None => {
+            Ok(NextAction { verdict: Verdict::Blocked, reason: messages::no_such_issue(&id), item: Some(id) })
+        }
     }
 }
 
 /// The first that can be worked, by priority and then age. If none can, the first that is not done.
-async fn of_the_queue(effects: &Conductor) -> Result<Outlook> {
+async fn of_the_queue(effects: &Conductor) -> Result<NextAction> {
     let (running, mut queue) = (effects.temporal.issues(0).await?, Vec::new());
     for repo in &effects.settings().repos {
         for issue in
@@ -85,7 +88,7 @@ async fn of_the_queue(effects: &Conductor) -> Result<Outlook> {
         {
             let item = Item::new(repo, issue.number);
             let place = match running.iter().find(|run| run.is_running && run.id == item.to_string()) {
-                Some(run) => (run.status.phase != "queued", Priority::of_watches(&run.watches), run.started),
+                Some(run) => (!run.status.is(Phase::Queued), Priority::of_watches(&run.watches), run.started),
                 None if effects.open_attempt(&item).await?.is_none() => continue,
                 None => (false, issue.priority().unwrap_or_default(), Some(SystemTime::now())),
             };
@@ -95,11 +98,15 @@ async fn of_the_queue(effects: &Conductor) -> Result<Outlook> {
     queue.sort_by_key(|(place, _)| *place);
     let mut first = None;
     for (_, item) in queue.iter().take(ITEMS_TRIED) {
-        match effects.outlook(item).await? {
-            outlook if outlook.verdict == Verdict::Step => return Ok(outlook),
-            outlook if outlook.verdict != Verdict::Done => first = first.or(Some(outlook)),
+        match effects.next_action(item).await? {
+            next_action if next_action.verdict == Verdict::Step => return Ok(next_action),
+            next_action if next_action.verdict != Verdict::Done => first = first.or(Some(next_action)),
             _ => {}
         }
     }
-    Ok(first.unwrap_or(Outlook { verdict: Verdict::Done, item: None, reason: words::NOTHING_QUEUED.into() }))
+    Ok(first.unwrap_or(NextAction {
+        verdict: Verdict::Done,
+        item: None,
+        reason: messages::NOTHING_QUEUED.into(),
+    }))
 }

@@ -6,7 +6,10 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use rig_config::Config;
 use rig_effects::fleet_status;
-use rig_lifecycle::words::{clip, cost, fleet_switched};
+use rig_lifecycle::{
+    messages::{cost, fleet_switched},
+    text::clip,
+};
 use rig_proto::Status;
 use rig_temporal::Temporal;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rig_config::Config;
 use rig_effects::pause_fleet;
-use rig_lifecycle::{issue, names::Item, words};
+use rig_lifecycle::{issue, messages, names::Item};
 use rig_proto::{Signal, SignalPayload, Status};
 use rig_temporal::Temporal;
 use serde_json::json;
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// How long a command waits to see what came of it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -99,7 +99,7 @@ impl One {
             "{id} has ended; `rig start {id}` begins afresh"
         );
         let after =
-            timeout(PATIENCE, what_came_of(&temporal, &id, signal, &before)).await.unwrap_or(Ok(before))?;
+            timeout(TIMEOUT, what_came_of(&temporal, &id, signal, &before)).await.unwrap_or(Ok(before))?;
         let waits =
             Some(&after.waiting_for).filter(|it| !it.is_empty()).map(|it| format!(", waiting for {it}"));
         let about = payload.head.map(|head| format!(" for {head}")).unwrap_or_default();
@@ -122,7 +122,7 @@ impl OneOrAll {
         pause_fleet(&temporal, is_paused).await?;
         match self.json {
             true => say(json!({ "paused": is_paused })),
-            false => say(words::fleet_switched(is_paused)),
+            false => say(messages::fleet_switched(is_paused)),
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Approve {
 }
 
 async fn what_came_of(temporal: &Temporal, id: &str, signal: Signal, before: &Status) -> Result<Status> {
-    let refusal = words::ignored_signal(signal, "");
+    let refusal = messages::ignored_signal(signal, "");
     loop {
         let now = temporal.status(id).await?.context("the item is gone")?;
         if let Some(note) =

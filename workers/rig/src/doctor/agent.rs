@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rig_agents::{Claude, Ending};
 use rig_config::Config;
 use rig_effects::Home;
-use rig_lifecycle::{calls::Shortage, choice::Role};
+use rig_lifecycle::{calls::Shortage, settings::model_choice::Role};
 
 use super::{Doctor, Report, build, github::Served};
 use crate::worker;

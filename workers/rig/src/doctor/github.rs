@@ -5,7 +5,7 @@ use rig_config::Config;
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
     names::Repo,
-    policy::{POLICY_PATH, Policy},
+    settings::policy::{POLICY_PATH, Policy},
 };
 
 use super::{Report, rules};

@@ -5,7 +5,7 @@ use rig_config::Config;
 use rig_github::RepoApi;
 use rig_lifecycle::{
     gate::{Rules, counted_checks},
-    policy::{Ci, Merger, Policy},
+    settings::policy::{Ci, Merger, Policy},
 };
 
 use super::Report;

@@ -19,7 +19,7 @@ use tokio::{
 };
 
 const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(50);
 
 const SETTINGS: [&str; 3] = [
@@ -127,8 +127,8 @@ impl DevServer {
             }
         };
         tokio::select! {
-            Ok(temporal) = timeout(PATIENCE, answers) => return Ok(temporal),
-            _ = timeout(PATIENCE, child.wait()) => {}
+            Ok(temporal) = timeout(TIMEOUT, answers) => return Ok(temporal),
+            _ = timeout(TIMEOUT, child.wait()) => {}
         }
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         let last_words = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no message");
@@ -155,7 +155,7 @@ async fn lock_log(path: &Path) -> Result<File> {
             }
         }
     };
-    timeout(PATIENCE, locked)
+    timeout(TIMEOUT, locked)
         .await
         .with_context(|| format!("another Temporal server is writing to {}; stop it", path.display()))??;
     Ok(file)

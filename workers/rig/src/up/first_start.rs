@@ -1,7 +1,7 @@
 //! Which issues `rig up` begins with.
 
 use anyhow::{Context, Result, ensure};
-use rig_lifecycle::{names::Key, settings::Labels, words::clip};
+use rig_lifecycle::{names::Key, settings::Labels, text::clip};
 
 use crate::{
     cli::questions::{confirm, has_terminal},

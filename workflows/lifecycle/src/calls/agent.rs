@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Shortage;
 use crate::{
-    choice::Choice,
-    gate::Names,
     names::{Attempt, Key, Sha},
+    settings::model_choice::ModelChoice,
+    text::Truncated,
 };
 
 /// What every turn is given, whatever its role.
@@ -28,7 +28,7 @@ pub struct Turn {
     pub max_minutes: u32,
     /// The item's, or that of the person who started it. The worker has the team's.
     #[serde(default)]
-    pub choice: Choice,
+    pub choice: ModelChoice,
     /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_branch_until: Option<u32>,
@@ -47,16 +47,16 @@ pub struct TurnReport<T> {
     pub cost_is_estimate: bool,
     pub end: TurnEnd<T>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub asides: Vec<Aside>,
+    pub asides: Vec<TurnWarning>,
 }
 
 /// What people should know of a turn, beside its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Aside {
+pub enum TurnWarning {
     /// The session and its checkpoint were both lost.
     StartedAfresh,
-    RefusedHosts(Names),
+    RefusedHosts(Truncated),
     /// With the end of its output.
     SetupFailed(Key),
     /// With the tools and versions that the repo asks for, and the worker does not have.
@@ -120,7 +120,7 @@ pub struct DevTurn {
     pub branch: String,
     pub base: String,
     pub last_push: Option<Sha>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<AgentInput>,
     /// The policy's `setup`.
     pub setup: Option<String>,
     /// By `/rig allow`.
@@ -135,7 +135,7 @@ pub struct DevTurn {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HandOver {
     pub attempt: Attempt,
-    pub notes: Vec<Note>,
+    pub notes: Vec<AgentInput>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
 }
@@ -143,7 +143,7 @@ pub struct HandOver {
 /// A reason for a dev turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Note {
+pub enum AgentInput {
     /// A [`Feedback`] in the store.
     Stored(Key),
     Conflict,
@@ -167,7 +167,7 @@ pub enum Note {
     HostAllowed,
 }
 
-impl Note {
+impl AgentInput {
     /// Whether the base is merged into the clone before the turn.
     pub fn needs_the_base(&self) -> bool {
         matches!(self, Self::Conflict | Self::PrerequisiteEnded(_) | Self::Woke)
@@ -258,7 +258,7 @@ pub struct FailedCheck {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DevOutcome {
     /// The notes that the agent was given. They leave the inbox only now.
-    pub read: Vec<Note>,
+    pub read: Vec<AgentInput>,
     pub status: DevStatus,
     /// What the agent has to say: its summary, question or reason.
     pub message: Key,

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    digest::Run,
     names::{Repo, RepoName},
-    period::Period,
+    reports::{digest::Run, period::Period},
 };
 
 /// Answers with the PRs to which something may have happened in the period, or with why the repo cannot be read.

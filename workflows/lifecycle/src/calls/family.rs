@@ -11,7 +11,7 @@ use crate::names::{Attempt, Item, Key, Repo};
 /// An issue that the agent asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Filing {
-    /// A [`crate::words::Proposal`] in the store.
+    /// A `TitleAndBody` in the store.
     pub text: Key,
     pub kind: FilingKind,
 }
@@ -89,13 +89,13 @@ impl Purpose {
 pub struct StartIssues {
     pub repo: Repo,
     pub numbers: Vec<u64>,
-    pub commission: Commission,
+    pub commission: StartAuthorization,
 }
 
 /// Why a labelling by rig's own account counts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Commission {
+pub struct StartAuthorization {
     /// The writer whom it is for. `None` where the repo's policy says so.
     pub by: Option<String>,
     pub parent: Option<Parent>,

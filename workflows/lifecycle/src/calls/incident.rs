@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::Turn;
 use crate::{
     names::{Key, Repo},
-    policy::Incidents,
+    settings::policy::Incidents,
 };
 
 /// The payload of `REFRESH` for an incident.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sighting {
-    /// With a [`crate::words::Proposal`] in the store: the title, and the alert or the checks' output.
+pub enum Alert {
+    /// With a `TitleAndBody` in the store: the title, and the alert or the checks' output.
     Firing(Key),
     Resolved,
 }

@@ -10,7 +10,7 @@ mod learn;
 mod notify;
 mod observe;
 mod publish;
-mod standing;
+mod relations;
 
 pub use agent::*;
 pub use claim::*;
@@ -22,8 +22,8 @@ pub use learn::*;
 pub use notify::*;
 pub use observe::*;
 pub use publish::*;
+pub use relations::*;
 use serde::{Serialize, de::DeserializeOwned};
-pub use standing::*;
 
 pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The activity's name in Temporal.
@@ -84,7 +84,7 @@ ClearSession -> ();
     TriageTurn -> TurnReport<crate::names::Key>;
     ListPulls -> Result<ListedPulls, String>;
     CapturePulls -> ();
-    WriteDigest -> crate::digest::Summary;
+    WriteDigest -> crate::reports::digest::Summary;
     GatherEvidence -> Option<Study>;
     LearnTurn -> TurnReport<crate::names::Key>;
     SaveGuidance -> u32;

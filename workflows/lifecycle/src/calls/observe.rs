@@ -6,13 +6,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    calls::{Inquiry, Standing, Thread},
-    choice::Choice,
+    calls::{Relations, RelationsQuery, Thread},
     command::Command,
-    gate::{Approval, Busy, Checklist, Names, Refusal, ReviewVerdict, Word},
+    gate::{Approval, Busy, Checklist, DraftSeen, Override, Refusal, ReviewVerdict},
     names::{Attempt, Item, Key, Platform, Sha},
-    policy::{Merger, Policy},
-    settings::Service,
+    settings::{
+        Service,
+        model_choice::ModelChoice,
+        policy::{Merger, Policy},
+    },
+    text::Truncated,
 };
 
 /// Reads what has happened to an issue and its PR, runs the gate, and shows its verdict as `rig/gate`.
@@ -29,7 +32,7 @@ pub struct Observe {
     /// How many more messages the agent's inbox takes. No others are acknowledged.
     pub room: usize,
     #[serde(default)]
-    pub inquiry: Inquiry,
+    pub inquiry: RelationsQuery,
 }
 
 /// How far rig has read.
@@ -69,7 +72,7 @@ pub struct Candidate {
     pub base: String,
     pub last_push: Option<Sha>,
     pub busy: Option<Busy>,
-    pub words: Vec<Word>,
+    pub words: Vec<Override>,
     /// Approvals up to this comment id were for pushing a commit, not for merging it.
     pub approvals_after: u64,
     /// The gate reads those on GitHub for itself.
@@ -93,23 +96,23 @@ pub struct Observation {
     /// An outsider who changed the issue's text.
     pub tampered_by: Option<String>,
     /// `Err` says what is wrong with the policy file.
-    pub terms: Result<Terms, String>,
+    pub terms: Result<ItemPolicy, String>,
     /// What people with write access said, oldest first.
     pub heard: Vec<Heard>,
     pub cursors: Cursors,
     pub pr: Option<PrSeen>,
     /// What a writer's labels choose.
     #[serde(default)]
-    pub choice: Choice,
+    pub choice: ModelChoice,
     /// The thread that the team's pipeline has made for the PR, if it is not one of those that were read.
     pub pipeline_thread: Option<Thread>,
     #[serde(default)]
-    pub standing: Standing,
+    pub standing: Relations,
 }
 
 impl Observation {
     /// Of an issue without a PR, on which nobody has said anything.
-    pub fn of(terms: Result<Terms, String>, standing: Standing) -> Self {
+    pub fn of(terms: Result<ItemPolicy, String>, standing: Relations) -> Self {
         let (withdrawn, tampered_by, heard, cursors, pr, choice, pipeline_thread) = Default::default();
         Self { withdrawn, tampered_by, terms, heard, cursors, pr, choice, pipeline_thread, standing }
     }
@@ -129,7 +132,7 @@ pub enum Withdrawal {
 
 /// What the policy and the labels mean for the machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct ItemPolicy {
     pub base: String,
     pub platform: Platform,
     pub merge: Merger,
@@ -145,7 +148,7 @@ pub struct Terms {
     pub has_smoke: bool,
 }
 
-impl Terms {
+impl ItemPolicy {
     pub fn new(policy: &Policy, default_branch: &str, requires_macos: bool) -> Self {
         Self {
             base: policy.base.clone().unwrap_or_else(|| default_branch.to_owned()),
@@ -226,7 +229,7 @@ pub struct PrSeen {
     pub review_cost_usd: f64,
     /// Read when a check has failed.
     pub base: Option<BaseSeen>,
-    pub ignored_failures: Names,
+    pub ignored_failures: Truncated,
     pub draft: DraftSeen,
     pub is_queued: bool,
     /// Whether it was merged while `rig/gate` was not green.
@@ -247,15 +250,6 @@ pub enum BaseHealth {
     Passing,
     /// They differ, are still running, or do not run there.
     Unknown,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct DraftSeen {
-    pub is_on: bool,
-    pub is_a_persons: bool,
-    /// Nothing else keeps the repo's own automation from merging.
-    pub is_needed: bool,
-    pub is_wanted: bool,
 }
 
 /// Reads a PR for its reviewer. The answer is `None` once the PR has ended.

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     calls::{Census, Member, Presence},
-    words,
+    messages,
 };
 
 const MISSED_HEARTBEATS: i32 = 3;
@@ -57,14 +57,14 @@ impl Census {
             before.workers.get(name).map(|it| it.presence),
             member.presence,
         ) {
-            (Some(Presence::Silent(_)), Presence::Up) => Some(words::worker_is_back(name, now)),
+            (Some(Presence::Silent(_)), Presence::Up) => Some(messages::worker_is_back(name, now)),
             (Some(Presence::Up) | None, Presence::Silent(since)) => {
-                Some(words::worker_is_silent(name, since))
+                Some(messages::worker_is_silent(name, since))
             }
             _ => None,
         };
         let unserved =
-            self.unserved.difference(&before.unserved).map(|queue| words::queue_is_unserved(queue, now));
+            self.unserved.difference(&before.unserved).map(|queue| messages::queue_is_unserved(queue, now));
         self.workers.iter().filter_map(change).chain(unserved).collect()
     }
 }

@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     calls::{Ancestry, Deferral, FleetStatus, Permit, Shortage},
-    names::{Item, Watch},
+    names::Item,
+    watch::Watch,
 };
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);

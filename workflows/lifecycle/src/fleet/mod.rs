@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 pub use census::Heartbeat;
 use jiff::{SignedDuration, Timestamp};
-use rig_proto::{Signal, SignalPayload};
+use rig_proto::{Phase, Signal, SignalPayload};
 use serde::{Deserialize, Serialize};
 use serde_json::from_value;
 
@@ -17,16 +17,17 @@ use crate::{
     calls::{
         FleetStatus, Permit, Post, PostFleetNews, Queue, Report, Survey, SurveyQueue, Target, Wake, WakeAll,
     },
-    contract::{Input, Launch, Machine, Start, View},
-    names::{FLEET_ID, Item, Watch, digest},
-    parts::{Lifecycle, Step, json, running::Running},
+    contract::{Input, Launch, Machine, Start, View, json},
+    machine::{Lifecycle, Step, running::Running},
+    messages,
+    names::{FLEET_ID, Item, digest},
     settings::Settings,
-    words,
+    watch::Watch,
 };
 
 const REMEMBERED_COSTS: usize = 128;
 const REMEMBERED_RECEIPTS: usize = 64;
-const MAX_LETTERS: usize = 8;
+const MAX_QUEUED: usize = 8;
 /// How often a full queue is checked for a holder that was terminated, and so gave nothing back.
 const SURVEY_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 
@@ -83,15 +84,15 @@ impl Lifecycle for Fleet {
                 }
                 (Some(Task::Chat), Ok(posted)) => {
                     let posted: Vec<String> = from_value(posted)?;
-                    self.letters.retain(|letter| !posted.contains(&letter.cause));
-                    self.running.forgive(Task::Chat);
+                    self.letters.retain(|queued| !posted.contains(&queued.cause));
+                    self.running.reset_backoff(Task::Chat);
                 }
                 (Some(Task::Chat), Err(failure)) => self.running.fail(Task::Chat, &failure, step.now),
                 (Some(Task::Wake), Err(failure)) => {
                     self.running.fail(Task::Wake, &failure, step.now);
                     self.must_wake_all = true;
                 }
-                (Some(Task::Wake), Ok(_)) => self.running.forgive(Task::Wake),
+                (Some(Task::Wake), Ok(_)) => self.running.reset_backoff(Task::Wake),
                 (None, _) => {}
             },
             // Ending would forget the day's spend.
@@ -141,10 +142,10 @@ impl Lifecycle for Fleet {
     }
 
     fn view(&self, _: &Settings) -> View {
-        let details = words::fleet_report(&self.status);
+        let details = messages::fleet_report(&self.status);
         View {
             status: json(&self.status),
-            phase: "working".into(),
+            phase: Phase::Working.into(),
             watches: vec![FLEET_ID.into()],
             details,
             news: Vec::new(),
@@ -179,7 +180,8 @@ impl Fleet {
             Report::Refused { credential, mut outage } => {
                 match self.status.outages.get(&credential).filter(|known| known.shortage == outage.shortage) {
                     Some(known) => outage.herald = known.herald.clone(),
-                    None => self.tell(words::at_time(&words::outage_begun(&outage.shortage), step.now), step),
+                    None => self
+                        .tell(messages::at_time(&messages::outage_begun(&outage.shortage), step.now), step),
                 }
                 self.status.outages.insert(credential, outage);
             }
@@ -196,7 +198,7 @@ impl Fleet {
 
     fn switch(&mut self, is_paused: bool, step: &mut Step) {
         if std::mem::replace(&mut self.status.is_paused, is_paused) != is_paused {
-            self.tell(words::at_time(words::fleet_switched(is_paused), step.now), step);
+            self.tell(messages::at_time(messages::fleet_switched(is_paused), step.now), step);
             self.must_wake_all = true;
         }
     }
@@ -204,7 +206,7 @@ impl Fleet {
     fn tell(&mut self, text: String, step: &mut Step) {
         step.news.push(text.clone());
         if step.settings.chat.is_on {
-            self.letters.drain(..self.letters.len().saturating_sub(MAX_LETTERS - 1));
+            self.letters.drain(..self.letters.len().saturating_sub(MAX_QUEUED - 1));
             self.letters.push(Post {
                 cause: digest(&format!("{}{text}", step.now)),
                 text,
@@ -239,7 +241,7 @@ impl Fleet {
     }
 
     fn grant_to_waiters(&mut self, Survey { repo, permit, gone, waiting }: Survey, step: &mut Step) {
-        self.running.forgive(Task::Survey);
+        self.running.reset_backoff(Task::Survey);
         let Some(queue) = self.status.queues.get_mut(&Watch::Permit(permit).key(&repo)) else { return };
         queue.holders.retain(|holder| !gone.contains(holder));
         let Some(waiting) = waiting else {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Awaiting, Check, CheckState, Concern, Defect, Facts, Names, Refusal, Requirement, Rules};
+use super::{Check, CheckState, Concern, Defect, Facts, GateWait, Refusal, Requirement, Rules};
 use crate::{
     names::is_rigs_status,
-    policy::{Ci, Policy},
-    words::clip,
+    settings::policy::{Ci, Policy},
+    text::{Truncated, clip},
 };
 
 pub fn newest_runs(checks: &[Check]) -> impl Iterator<Item = &Check> {
@@ -33,7 +33,7 @@ pub fn counted_checks<'a>(checks: &'a [Check], policy: &Policy, rules: &Rules) -
 }
 
 /// The checks that failed and that `ci_ignore` lets pass.
-pub fn ignored_failures(facts: &Facts, policy: &Policy) -> Names {
+pub fn ignored_failures(facts: &Facts, policy: &Policy) -> Truncated {
     let is_ignored = |name: &str| !is_rigs_status(name) && !facts.rules.counts_as_ci(name, policy);
     newest_runs(&facts.checks)
         .filter(|it| it.state == CheckState::Failed && is_ignored(&it.name))
@@ -44,19 +44,19 @@ pub fn ignored_failures(facts: &Facts, policy: &Policy) -> Names {
 pub(super) fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     let mut checks = counted_checks(&facts.checks, policy, &facts.rules);
     // A word stands for what is missing or pending, unless the repo's own rules require it.
-    let vouched = facts.has_word_for(Requirement::Ci);
+    let vouched = facts.is_overridden(Requirement::Ci);
     let is_pending = |check: &Check| matches!(check.state, CheckState::Running | CheckState::Abandoned);
     checks.retain(|check| !(vouched && is_pending(check) && !facts.rules.requires(&check.name)));
-    let named = |state: CheckState| -> Option<Names> {
-        let names: Names =
+    let named = |state: CheckState| -> Option<Truncated> {
+        let names: Truncated =
             checks.iter().filter(|check| check.state == state).map(|check| &check.name).collect();
         (!names.is_empty()).then_some(names)
     };
     let may_grow =
         !(facts.checks_settled || vouched || checks.is_empty() || matches!(policy.ci, Ci::Named(_)));
     let in_motion = named(CheckState::Running)
-        .map(Awaiting::ChecksToFinish)
-        .or(may_grow.then_some(Awaiting::ChecksToSettle));
+        .map(GateWait::ChecksToFinish)
+        .or(may_grow.then_some(GateWait::ChecksToSettle));
 
     // A repair waits for the other checks, so that one turn sees every failure of the head.
     if let Some(failed) = named(CheckState::Failed) {
@@ -64,24 +64,24 @@ pub(super) fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     }
     let unknown = checks.iter().find_map(|check| match &check.state {
         CheckState::Unknown(value) => Some(Concern::UnknownConclusion {
-            check: Names::from_iter([&check.name]),
+            check: Truncated::from_iter([&check.name]),
             value: clip(value, 48),
         }),
         _ => None,
     });
     let needs_person = checks.iter().find(|check| check.state == CheckState::NeedsPerson).map(|check| {
         Concern::CheckNeedsPerson {
-            check: Names::from_iter([&check.name]),
+            check: Truncated::from_iter([&check.name]),
             link: check.link.as_deref().map(|it| clip(it, 200)),
         }
     });
-    let awaited = in_motion.or(named(CheckState::Abandoned).map(Awaiting::Rerun));
-    let missing = missing(&checks, facts, policy, vouched).map(Awaiting::ChecksToAppear);
+    let awaited = in_motion.or(named(CheckState::Abandoned).map(GateWait::Rerun));
+    let missing = missing(&checks, facts, policy, vouched).map(GateWait::ChecksToAppear);
     unknown.or(needs_person).map(Refusal::Ask).or(awaited.or(missing).map(Refusal::Wait))
 }
 
 /// No checks is not green, and neither is a list of skipped ones.
-fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> Option<Names> {
+fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> Option<Truncated> {
     let by_policy = match &policy.ci {
         Ci::Named(names) if !vouched => &names[..],
         _ => &[],
@@ -98,7 +98,7 @@ fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> 
             it.name.eq_ignore_ascii_case(name) && (app.is_none() || it.app.is_none() || it.app == app)
         })
     };
-    let absent: Names = required
+    let absent: Truncated = required
         .filter(|(name, app)| !is_rigs_status(name) && !is_reported(name, *app))
         .map(|it| it.0)
         .collect();

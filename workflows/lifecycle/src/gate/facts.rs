@@ -30,7 +30,7 @@ pub struct Facts {
     /// Earlier heads from which this one differs only by merges of the base that left the PR's diff unchanged.
     pub same_change: Vec<Sha>,
     pub unresolved_threads: usize,
-    pub words: Vec<Word>,
+    pub words: Vec<Override>,
     /// The files that the PR changes, old names too. `None` if they could not all be listed.
     pub changed_paths: Option<Vec<String>>,
 }
@@ -197,7 +197,7 @@ pub struct Approval {
 
 /// The word of the operator, or of a writer with `/rig override`, about one head.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Word {
+pub struct Override {
     pub stands_for: Requirement,
     pub head: Sha,
 }
@@ -211,7 +211,7 @@ pub enum Requirement {
 }
 
 impl Facts {
-    pub fn has_word_for(&self, requirement: Requirement) -> bool {
+    pub fn is_overridden(&self, requirement: Requirement) -> bool {
         self.words.iter().any(|word| word.stands_for == requirement && word.head == self.pull.head)
     }
 }

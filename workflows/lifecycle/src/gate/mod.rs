@@ -20,11 +20,12 @@ pub use same_change::{FileChange, is_same_change};
 pub use verdict::*;
 
 use crate::{
-    calls::DraftSeen,
     names::GATE_STATUS,
-    policy::{Merger, Policy},
-    settings::same_label,
-    words::clip,
+    settings::{
+        policy::{Merger, Policy},
+        same_label,
+    },
+    text::{Truncated, clip},
 };
 
 pub fn gate(facts: &Facts, policy: &Policy) -> Verdict {
@@ -78,9 +79,9 @@ fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
         (Row::Holds, hold(facts, policy)),
         (Row::Approval, people::missing_reviews(facts)),
         (Row::Approval, people::missing_approval(facts, policy)),
-        (Row::Objections, has_open_threads.then_some(Refusal::Wait(Awaiting::Resolution))),
-        (Row::Holds, facts.held_by.map(|item| Refusal::Wait(Awaiting::SmokeOf(item)))),
-        (Row::Branch, facts.pull.mergeable.is_none().then_some(Refusal::Wait(Awaiting::Mergeability))),
+        (Row::Objections, has_open_threads.then_some(Refusal::Wait(GateWait::Resolution))),
+        (Row::Holds, facts.held_by.map(|item| Refusal::Wait(GateWait::SmokeOf(item)))),
+        (Row::Branch, facts.pull.mergeable.is_none().then_some(Refusal::Wait(GateWait::Mergeability))),
     ]
 }
 
@@ -88,17 +89,17 @@ fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
 fn last_mile(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     let (rules, state) = (&facts.rules, facts.pull.state);
     let may_hide_a_failure =
-        facts.checks_are_partial && state != MergeState::Clean && !facts.has_word_for(Requirement::Ci);
+        facts.checks_are_partial && state != MergeState::Clean && !facts.is_overridden(Requirement::Ci);
     if rules.merge_queue {
         // The queue brings the branch up to date, chooses the method, and enforces the rules on an admin too.
-        may_hide_a_failure.then_some(Refusal::Wait(Awaiting::GitHubsConsent))
+        may_hide_a_failure.then_some(Refusal::Wait(GateWait::GitHubsConsent))
     } else if state == MergeState::Behind || (rules.up_to_date && facts.pull.is_behind) {
         Some(Refusal::Repair(Defect::Behind))
     } else if policy.merge == Merger::Rig && rules.merge_method(policy).is_none() {
         Some(Refusal::Ask(Concern::NoMergeMethod))
     } else {
         (state == MergeState::Blocked || may_hide_a_failure)
-            .then_some(Refusal::Wait(Awaiting::GitHubsConsent))
+            .then_some(Refusal::Wait(GateWait::GitHubsConsent))
     }
 }
 
@@ -113,13 +114,13 @@ fn wrong_subject(facts: &Facts) -> Option<Refusal> {
     }
     match facts.lineage {
         Lineage::Contains => None,
-        Lineage::Precedes => Some(Refusal::Wait(Awaiting::LastPush)),
+        Lineage::Precedes => Some(Refusal::Wait(GateWait::LastPush)),
         Lineage::Rewritten => Some(Refusal::Ask(Concern::HistoryRewritten)),
     }
 }
 
 fn busy(facts: &Facts) -> Option<Refusal> {
-    facts.busy.map(|busy| Refusal::Wait(Awaiting::Item(busy)))
+    facts.busy.map(|busy| Refusal::Wait(GateWait::Item(busy)))
 }
 
 fn conflict(facts: &Facts) -> Option<Refusal> {
@@ -127,22 +128,22 @@ fn conflict(facts: &Facts) -> Option<Refusal> {
 }
 
 fn review(facts: &Facts) -> Option<Refusal> {
-    if facts.has_word_for(Requirement::Review) {
+    if facts.is_overridden(Requirement::Review) {
         return None;
     }
     match facts.review.as_ref().filter(|review| review.head == facts.pull.head).map(|review| review.verdict) {
         Some(ReviewVerdict::Passed) => None,
         Some(ReviewVerdict::ChangesRequested) => Some(Refusal::Repair(Defect::Findings)),
         Some(ReviewVerdict::Incomplete) => Some(Refusal::Ask(Concern::ReviewIncomplete)),
-        None => Some(Refusal::Wait(Awaiting::Review)),
+        None => Some(Refusal::Wait(GateWait::Review)),
     }
 }
 
 fn hold(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     let holds = |label: &&String| policy.hold_labels.iter().any(|hold| same_label(hold, label));
-    let labels: Names = facts.pull.labels.iter().filter(holds).collect();
+    let labels: Truncated = facts.pull.labels.iter().filter(holds).collect();
     if !labels.is_empty() {
-        return Some(Refusal::Wait(Awaiting::LabelRemoval(labels)));
+        return Some(Refusal::Wait(GateWait::LabelRemoval(labels)));
     }
-    facts.pull.is_a_persons_draft.then_some(Refusal::Wait(Awaiting::ReadyForReview))
+    facts.pull.is_a_persons_draft.then_some(Refusal::Wait(GateWait::ReadyForReview))
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Awaiting, Facts, Names, PersonReview, Refusal, Requirement, Stance};
+use super::{Facts, GateWait, PersonReview, Refusal, Requirement, Stance};
 use crate::{
     names::Sha,
-    policy::{ApprovalMode, Policy},
+    settings::policy::{ApprovalMode, Policy},
+    text::Truncated,
 };
 
 /// Each reviewer's latest word. A mere comment changes nothing.
@@ -16,11 +17,11 @@ fn standing_reviews(facts: &Facts) -> impl Iterator<Item = &PersonReview> {
 
 /// An objection outlives any push: only its author or a dismissal lifts it.
 pub(super) fn objection(facts: &Facts) -> Option<Refusal> {
-    let objectors: Names = standing_reviews(facts)
+    let objectors: Truncated = standing_reviews(facts)
         .filter(|review| review.stance == Stance::Objects)
         .map(|review| &review.by)
         .collect();
-    (!objectors.is_empty()).then_some(Refusal::Wait(Awaiting::Objector(objectors)))
+    (!objectors.is_empty()).then_some(Refusal::Wait(GateWait::Objector(objectors)))
 }
 
 fn is_this_change(facts: &Facts, head: Option<&Sha>) -> bool {
@@ -33,11 +34,11 @@ pub(super) fn missing_reviews(facts: &Facts) -> Option<Refusal> {
         review.stance == Stance::Approves && is_this_change(facts, review.head.as_ref())
     };
     let missing = facts.rules.approvals.saturating_sub(standing_reviews(facts).filter(approves).count());
-    (missing > 0).then_some(Refusal::Wait(Awaiting::RequiredReviews(missing)))
+    (missing > 0).then_some(Refusal::Wait(GateWait::RequiredReviews(missing)))
 }
 
 pub(super) fn missing_approval(facts: &Facts, policy: &Policy) -> Option<Refusal> {
-    if !needs_approval(facts, policy) || facts.has_word_for(Requirement::Approval) {
+    if !needs_approval(facts, policy) || facts.is_overridden(Requirement::Approval) {
         return None;
     }
     let by_review = standing_reviews(facts).filter(|r| r.stance == Stance::Approves).map(|r| (r.id, &r.head));
@@ -45,7 +46,7 @@ pub(super) fn missing_approval(facts: &Facts, policy: &Policy) -> Option<Refusal
     if approvals.iter().any(|(_, head)| is_this_change(facts, head.as_ref())) {
         return None;
     }
-    Some(Refusal::Wait(Awaiting::Approval { lapsed: approvals.last().map(|(id, _)| *id) }))
+    Some(Refusal::Wait(GateWait::Approval { lapsed: approvals.last().map(|(id, _)| *id) }))
 }
 
 fn needs_approval(facts: &Facts, policy: &Policy) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::{
     names::is_rigs_status,
-    policy::{MergeMethod, Policy},
+    settings::policy::{MergeMethod, Policy},
 };
 
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,11 @@
 use toml::Table;
 
 use super::{CheckState::*, *};
-use crate::{parts::bench::sha, policy::MergeMethod, settings::Caps, words::gate_description};
+use crate::{
+    machine::test_driver::sha,
+    messages::gate_description,
+    settings::{Caps, policy::MergeMethod},
+};
 
 const HEAD: char = 'a';
 const OLD: char = '0';
@@ -84,7 +88,7 @@ impl Facts {
     }
 
     fn word(self, stands_for: Requirement, head: char) -> Self {
-        self.with(|it| it.words.push(Word { stands_for, head: sha(head) }))
+        self.with(|it| it.words.push(Override { stands_for, head: sha(head) }))
     }
 
     fn requiring(self, name: &str, app: Option<u64>) -> Self {
@@ -318,7 +322,7 @@ fn what_only_github_can_see_is_waited_for() {
         (shown(MergeState::Other, true), true),
         (shown(MergeState::Clean, true), false),
     ] {
-        let expected = waits.then_some(Refusal::Wait(Awaiting::GitHubsConsent));
+        let expected = waits.then_some(Refusal::Wait(GateWait::GitHubsConsent));
         assert_eq!(gate(&facts, &Policy::default()).refusal(), expected.as_ref());
     }
 }
@@ -327,7 +331,7 @@ fn what_only_github_can_see_is_waited_for() {
 fn a_failure_that_is_let_pass_is_named() {
     let policy = Policy { ci_ignore: vec!["coverage".into()], ..Policy::default() };
     let facts = ready().check("coverage", Failed).check("rig/review", Failed);
-    assert_eq!(ignored_failures(&facts, &policy), Names::from_iter(["coverage"]));
+    assert_eq!(ignored_failures(&facts, &policy), Truncated::from_iter(["coverage"]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Busy, PrEnd};
-use crate::{names::Sha, words::clip};
+use crate::{names::Sha, text::Truncated};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -40,13 +40,13 @@ pub enum Refusal {
     Repair(Defect),
     /// Only a person can.
     Ask(Concern),
-    Wait(Awaiting),
+    Wait(GateWait),
 }
 
 impl Refusal {
     /// rig has nothing against the merge. `rig/gate` then shows green, since GitHub may be waiting for just that.
     pub fn leaves_it_to_github(&self) -> bool {
-        *self == Refusal::Wait(Awaiting::GitHubsConsent)
+        *self == Refusal::Wait(GateWait::GitHubsConsent)
     }
 }
 
@@ -55,7 +55,7 @@ impl Refusal {
 pub enum Defect {
     Conflict,
     Findings,
-    FailedChecks(Names),
+    FailedChecks(Truncated),
     /// Nothing else is missing, and the branch must be up to date.
     Behind,
 }
@@ -67,26 +67,26 @@ pub enum Concern {
     HistoryRewritten,
     ReviewIncomplete,
     NoMergeMethod,
-    CheckNeedsPerson { check: Names, link: Option<String> },
-    CheckAbandoned(Names),
-    UnknownConclusion { check: Names, value: String },
+    CheckNeedsPerson { check: Truncated, link: Option<String> },
+    CheckAbandoned(Truncated),
+    UnknownConclusion { check: Truncated, value: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Awaiting {
+pub enum GateWait {
     Item(Busy),
     LastPush,
     /// With no names, any check that really runs.
-    ChecksToAppear(Names),
-    ChecksToFinish(Names),
+    ChecksToAppear(Truncated),
+    ChecksToFinish(Truncated),
     ChecksToSettle,
     /// Of checks that were cancelled, or are thought to be flaky.
-    Rerun(Names),
+    Rerun(Truncated),
     Review,
-    Objector(Names),
+    Objector(Truncated),
     ReadyForReview,
-    LabelRemoval(Names),
+    LabelRemoval(Truncated),
     /// `lapsed` is the newest approval that does not count for this head.
     Approval {
         lapsed: Option<u64>,
@@ -100,23 +100,11 @@ pub enum Awaiting {
     SmokeOf(u64),
 }
 
-/// The first few of some names, so that state and messages stay small however many there are.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Names {
-    pub first: Vec<String>,
-    pub more: usize,
-}
-
-impl Names {
-    pub fn is_empty(&self) -> bool {
-        self.first.is_empty()
-    }
-}
-
-impl<S: AsRef<str>> FromIterator<S> for Names {
-    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
-        let mut names = names.into_iter();
-        let first = names.by_ref().take(3).map(|name| clip(name.as_ref(), 48)).collect();
-        Self { first, more: names.count() }
-    }
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct DraftSeen {
+    pub is_on: bool,
+    pub is_a_persons: bool,
+    /// Nothing else keeps the repo's own automation from merging.
+    pub is_needed: bool,
+    pub is_wanted: bool,
 }

@@ -5,25 +5,26 @@ mod plan;
 mod tests;
 
 use jiff::Timestamp;
-use rig_proto::{Signal, Status};
+use rig_proto::{Phase, Signal, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value};
 
 use crate::{
-    calls::{Filed, IncidentSeen, Sighting, TurnReport},
+    calls::{Alert, Filed, IncidentSeen, TurnReport},
     contract::{Failure, Input, Launch, Machine, Start, View},
-    names::{Attempt, FLEET_ID, Item, Key, Repo, Watch},
-    parts::{
+    machine::{
         self, Lifecycle, Step,
-        look::Look,
+        freshness::Freshness,
         running::Running,
         session::{Reading, Session},
+        signals::read_signal_payload,
         wait::Wait,
     },
-    read_signal_payload,
+    messages::{self, Subject},
+    names::{Attempt, FLEET_ID, Item, Key, Repo},
     reference::Reference,
     settings::Settings,
-    words::{self, Subject},
+    watch::Watch,
 };
 
 /// The name of the incident of a default branch whose CI fails. Every other is an alert's.
@@ -60,7 +61,7 @@ pub(crate) struct Incident {
 #[serde(default)]
 struct Work {
     issue: Option<u64>,
-    look: Look,
+    look: Freshness,
     seen: Option<IncidentSeen>,
     wait: Option<Wait>,
     last_fired: Timestamp,
@@ -129,7 +130,7 @@ impl Lifecycle for Incident {
             .into_iter()
             .chain(self.work.issue.map(|it| Watch::Other(Reference::own(it))))
             .collect();
-        parts::view(&status, details, &self.repo, &watches)
+        machine::view(&status, details, &self.repo, &watches)
     }
 }
 
@@ -143,15 +144,15 @@ impl Incident {
             (_, Ok(payload), Some(episode))
                 if episode.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) =>
             {
-                self.running.forgive(Task::Turn)
+                self.running.reset_backoff(Task::Turn)
             }
-            _ => self.work.look.nudge(),
+            _ => self.work.look.request(),
         }
     }
 
-    fn see(&mut self, sighting: Sighting, step: &Step) {
+    fn see(&mut self, sighting: Alert, step: &Step) {
         let work = &mut self.work;
-        let Sighting::Firing(evidence) = sighting else {
+        let Alert::Firing(evidence) = sighting else {
             work.resolved.get_or_insert(step.now);
             return;
         };
@@ -175,7 +176,7 @@ impl Incident {
                 reopens,
             });
             work.episodes += 1;
-            work.look.outdate();
+            work.look.invalidate();
         }
     }
 
@@ -190,11 +191,11 @@ impl Incident {
             (Task::Turn, Ok(report)) => self.absorb_turn(Ok(from_value(report)?), step),
             (Task::Turn, Err(failure)) => self.absorb_turn(Err(failure), step),
             (Task::Observe, Ok(seen)) => {
-                self.running.forgive(task);
+                self.running.reset_backoff(task);
                 self.work.look.finish(step.now);
                 let seen: IncidentSeen = from_value(seen)?;
                 let is_completed = self.work.issue.is_some()
-                    && self.work.look.is_current()
+                    && self.work.look.is_fresh()
                     && !seen.issue_is_open
                     && !seen.is_dismissed;
                 self.work.closed = self.work.closed.or(Some(step.now)).filter(|_| is_completed);
@@ -202,29 +203,29 @@ impl Incident {
             }
             (Task::File, Ok(filed)) => match from_value::<Result<Filed, String>>(filed)? {
                 Ok(Filed { number, .. }) => {
-                    self.running.forgive(task);
+                    self.running.reset_backoff(task);
                     self.work.issue = Some(number);
-                    self.work.look.outdate();
+                    self.work.look.invalidate();
                     step.news.push(format!("Filed #{number}."));
                 }
                 Err(why) => {
                     step.news.extend(
-                        (self.running.setbacks_of(task) == 0).then(|| words::incident_not_filed(&why)),
+                        (self.running.failures_of(task) == 0).then(|| messages::incident_not_filed(&why)),
                     );
-                    self.running.set_back(task, &why, step.now);
+                    self.running.back_off(task, &why, step.now);
                 }
             },
             (Task::Clear, _) | (_, Ok(_)) => {
-                self.running.forgive(task);
+                self.running.reset_backoff(task);
                 self.work.episode.iter_mut().for_each(|episode| episode.done.push(task));
                 self.work.has_started_a_fix |= task == Task::Start;
                 if task == Task::Reopen {
-                    self.work.look.outdate();
+                    self.work.look.invalidate();
                 }
             }
             (_, Err(failure)) => {
                 if task == Task::Observe {
-                    self.work.look.nudge();
+                    self.work.look.request();
                 }
                 self.running.fail(task, &failure, step.now);
             }
@@ -236,11 +237,11 @@ impl Incident {
         let Some(episode) = &mut self.work.episode else { return };
         episode.finding = Some(match episode.session.absorb_reading(result) {
             Reading::Again => return,
-            Reading::Deferred(deferral) => return self.running.put_off(Task::Turn, deferral.until, step.now),
-            Reading::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Reading::Deferred(deferral) => return self.running.defer(Task::Turn, deferral.until, step.now),
+            Reading::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
             Reading::Over(finding) => finding,
         });
-        self.running.forgive(Task::Turn);
+        self.running.reset_backoff(Task::Turn);
     }
 
     /// An alert describes production, and everyone can read a public repo's issues. Its CI's logs are public already.
@@ -258,17 +259,17 @@ impl Incident {
         let (work, session) = (&self.work, self.work.episode.as_ref().map(|it| &it.session));
         let state = if work.resolved.is_some() { "resolved" } else { "firing" };
         let phase = match (&work.wait, session) {
-            _ if work.has_ended => "done",
-            (_, Some(session)) if session.started => "working",
-            (Some(_), _) => "queued",
-            (None, _) => "parked",
+            _ if work.has_ended => Phase::Done,
+            (_, Some(session)) if session.started => Phase::Working,
+            (Some(_), _) => Phase::Queued,
+            (None, _) => Phase::Parked,
         };
         Status {
             phase: phase.into(),
             waiting_for: work
                 .wait
                 .as_ref()
-                .map(|wait| words::awaited(&wait.on, &Subject::bare(&settings.labels)))
+                .map(|wait| messages::awaited(&wait.on, &Subject::bare(&settings.labels)))
                 .unwrap_or_default(),
             session_id: self.attempt().map(|it| it.session_id().to_string()).unwrap_or_default(),
             worker: session.and_then(|it| it.worker.clone()).unwrap_or_default(),
@@ -278,7 +279,7 @@ impl Incident {
             title: work
                 .issue
                 .map_or(format!("An incident, {state}"), |number| format!("The incident #{number}, {state}")),
-            notes: self.running.trouble().map(words::trouble).into_iter().collect(),
+            notes: self.running.trouble().map(messages::trouble).into_iter().collect(),
             ..Status::default()
         }
     }

@@ -5,23 +5,23 @@ use jiff::SignedDuration;
 use super::{Episode, Incident, Task, report_key};
 use crate::{
     calls::{
-        ClearSession, Commission, FileIssue, ObserveIncident, Post, PostComment, PostFleetNews, Priority,
-        Purpose, RecordEnding, ReopenIssue, StartIssues, TriageTurn,
+        ClearSession, FileIssue, ObserveIncident, Post, PostComment, PostFleetNews, Priority, Purpose,
+        RecordEnding, ReopenIssue, StartAuthorization, StartIssues, TriageTurn,
     },
-    choice::Choice,
-    names::{Attempt, MONITOR_NAME, REVIEW_QUEUE, digest},
-    parts::{
+    machine::{
         Step,
-        look::{Pace, RARELY},
-        wait::{Awaited, Errand, Wait},
+        freshness::{Pace, RARELY},
+        wait::Wait,
     },
-    policy::Incidents,
-    words,
+    messages,
+    names::{Attempt, MONITOR_NAME, REVIEW_QUEUE, digest},
+    reasons::{ShortCall, WaitReason},
+    settings::{model_choice::ModelChoice, policy::Incidents},
 };
 
 /// Not every sender says when an alert is over. One that is still firing repeats it sooner than this.
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
-const CHAT_SETBACKS: u32 = 3;
+const MAX_CHAT_FAILURES: u32 = 3;
 
 pub(super) enum Next {
     Look,
@@ -43,7 +43,7 @@ impl Incident {
         let is_over = work.is_cancelled
             || is_off
             || (!is_open
-                && work.look.is_current()
+                && work.look.is_fresh()
                 && (is_quiet || step.reached(work.last_fired + FORGOTTEN_AFTER)));
         let is_triaged = episode.finding.is_some();
 
@@ -58,7 +58,7 @@ impl Incident {
                 is_triaged
                     && !is_over
                     && step.settings.chat.is_on
-                    && self.running.setbacks_of(Task::Chat) < CHAT_SETBACKS,
+                    && self.running.failures_of(Task::Chat) < MAX_CHAT_FAILURES,
             ),
             // The fix is told the finding, which it reads from the issue.
             (Task::Start, is_done(Task::Comment) && self.starts_a_fix() && !is_over),
@@ -73,7 +73,7 @@ impl Incident {
         match (work.issue, is_triaged) {
             _ if !due.is_empty() => Next::Do(due),
             _ if is_over => Next::Finish,
-            _ if !work.look.is_current() && !self.running.has(Task::Turn) => Next::Look,
+            _ if !work.look.is_fresh() && !self.running.has(Task::Turn) => Next::Look,
             (None, _) => Next::File,
             (Some(_), false) => Next::Triage,
             (Some(_), true) => Next::Watch,
@@ -107,12 +107,12 @@ impl Incident {
 
     pub(super) fn begin(&mut self, next: Next, step: &mut Step) {
         let on = match next {
-            Next::Look => Awaited::Errand(Errand::Read),
+            Next::Look => WaitReason::Errand(ShortCall::Read),
             Next::File => self.file(step),
             Next::Triage => self.triage(step),
             Next::Do(tasks) => {
                 tasks.into_iter().for_each(|task| self.start(task, step));
-                Awaited::Errand(Errand::Tell)
+                WaitReason::Errand(ShortCall::Tell)
             }
             Next::Watch => return self.work.wait = None,
             Next::Finish => {
@@ -123,29 +123,32 @@ impl Incident {
             }
         };
         if Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
-            step.news.push(words::review_overdue(&on, &step.settings.labels));
+            step.news.push(messages::review_overdue(&on, &step.settings.labels));
         }
     }
 
-    fn file(&mut self, step: &mut Step) -> Awaited {
+    fn file(&mut self, step: &mut Step) -> WaitReason {
         if let Some(Episode { began, evidence, .. }) = &self.work.episode
             && self.running.may_start(Task::File, step)
         {
             let withholds_body = self.is_confidential();
-            let lead =
-                if withholds_body { words::details_withheld(&self.id) } else { words::INCIDENT_LEAD.into() };
+            let lead = if withholds_body {
+                messages::details_withheld(&self.id)
+            } else {
+                messages::INCIDENT_LEAD.into()
+            };
             let call = FileIssue::on_its_own(&self.repo, evidence.clone(), lead, Purpose::Incident, *began);
             let call = FileIssue { withholds_body, ..call };
             self.running.start(Task::File, call, "File the issue", step.on_conductor(), step);
         }
-        Awaited::Errand(Errand::File)
+        WaitReason::Errand(ShortCall::File)
     }
 
-    fn triage(&mut self, step: &mut Step) -> Awaited {
+    fn triage(&mut self, step: &mut Step) -> WaitReason {
         let (Some(attempt), Some(seen), Some(episode)) =
             (self.attempt(), &self.work.seen, &mut self.work.episode)
         else {
-            return Awaited::Errand(Errand::Read);
+            return WaitReason::Errand(ShortCall::Read);
         };
         if self.running.may_start(Task::Turn, step) {
             let usd_left = seen.budget_usd - self.work.earlier_cost_usd - episode.session.cost_usd;
@@ -154,7 +157,7 @@ impl Incident {
                 REVIEW_QUEUE,
                 usd_left,
                 seen.max_turn_minutes,
-                Choice::default(),
+                ModelChoice::default(),
             );
             let route = episode.session.turn_route(&turn, step);
             let call = TriageTurn {
@@ -189,7 +192,7 @@ impl Incident {
             Task::Comment => {
                 step.news.push(format!("Triaged {}.", attempt.item));
                 let post = if self.is_confidential() {
-                    Post { text: words::TRIAGED_IN_PRIVATE.into(), quote: None, ..post }
+                    Post { text: messages::TRIAGED_IN_PRIVATE.into(), quote: None, ..post }
                 } else {
                     post
                 };
@@ -198,13 +201,13 @@ impl Incident {
             Task::Chat => {
                 let report = (self.is_confidential() && post.quote.is_some()).then(|| Post {
                     cause: digest(&report_key(&attempt).0),
-                    text: words::ALERT_SAID.into(),
+                    text: messages::ALERT_SAID.into(),
                     quote: Some(report_key(&attempt)),
                     speaker: post.speaker.clone(),
                     ..Post::default()
                 });
                 let post = Post {
-                    text: words::incident_news(&attempt.item.to_string(), &seen.url, &post.text),
+                    text: messages::incident_news(&attempt.item.to_string(), &seen.url, &post.text),
                     ..post
                 };
                 self.running.start(
@@ -216,7 +219,8 @@ impl Incident {
                 )
             }
             Task::Start => {
-                let commission = Commission { priority: Priority::High, ..Commission::default() };
+                let commission =
+                    StartAuthorization { priority: Priority::High, ..StartAuthorization::default() };
                 let call =
                     StartIssues { repo: self.repo.clone(), numbers: vec![attempt.item.number], commission };
                 self.running.start(task, call, "Start work on the issue", route, step)
@@ -224,7 +228,7 @@ impl Incident {
             Task::SayRecovered => {
                 let post = Post {
                     cause: digest(&attempt.key("recovered").0),
-                    text: words::RECOVERED.into(),
+                    text: messages::RECOVERED.into(),
                     ..Post::default()
                 };
                 self.running.start(task, comment(post), "Say that it has recovered", route, step)
@@ -256,12 +260,12 @@ impl Incident {
 
         Post {
             cause: digest(&attempt.key("finding").0),
-            text: words::triaged(
+            text: messages::triaged(
                 is_again.then_some(episode.began),
                 finding.and_then(Result::err).map(String::as_str),
             ),
             quote: finding.and_then(Result::ok).cloned(),
-            action: Some(words::after_triage(self.starts_a_fix(), is_again, &step.settings.labels.ready)),
+            action: Some(messages::after_triage(self.starts_a_fix(), is_again, &step.settings.labels.ready)),
             speaker: Some(MONITOR_NAME.into()),
             needs: None,
         }

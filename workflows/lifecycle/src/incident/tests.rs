@@ -3,29 +3,26 @@ use rig_proto::Signal;
 
 use crate::{
     calls::*,
-    contract::Input,
+    contract::{Input, json},
+    machine::test_driver::{TestDriver, item},
     names::Key,
-    parts::{
-        bench::{Bench, item},
-        json,
-    },
-    policy::Incidents,
+    settings::policy::Incidents,
 };
 
 fn firing() -> serde_json::Value {
-    json(&Sighting::Firing(Key("incidents/1/a/b".into())))
+    json(&Alert::Firing(Key("incidents/1/a/b".into())))
 }
 
-impl Bench {
+impl TestDriver {
     fn triaged(incidents: Incidents) -> Self {
         let mut launch = super::launch(&item(1).repo, "a");
         launch.start.inputs.push(Input::Signal { name: Signal::Refresh, payload: Ok(firing()) });
-        let mut bench = Bench::start(launch);
-        bench.reads(true, incidents);
-        bench.signal(Signal::Refresh, firing());
-        bench.answer::<FileIssue>(Ok(Filed { number: 7, is_a_sub_issue: false }));
-        bench.triage(incidents);
-        bench
+        let mut driver = TestDriver::start(launch);
+        driver.reads(true, incidents);
+        driver.signal(Signal::Refresh, firing());
+        driver.answer::<FileIssue>(Ok(Filed { number: 7, is_a_sub_issue: false }));
+        driver.triage(incidents);
+        driver
     }
 
     fn reads(&mut self, issue_is_open: bool, incidents: Incidents) {
@@ -71,57 +68,57 @@ impl Bench {
 
 #[test]
 fn only_the_policy_starts_a_fix() {
-    assert_eq!(Bench::triaged(Incidents::Report).calls_but_looks(), [""; 0]);
-    assert_eq!(Bench::triaged(Incidents::Fix).call::<StartIssues>().unwrap().numbers, [7]);
+    assert_eq!(TestDriver::triaged(Incidents::Report).calls_but_looks(), [""; 0]);
+    assert_eq!(TestDriver::triaged(Incidents::Fix).call::<StartIssues>().unwrap().numbers, [7]);
 }
 
 #[test]
 fn flapping_is_no_news_and_a_firing_after_a_quiet_spell_is_triaged_on_the_same_issue() {
-    let mut bench = Bench::triaged(Incidents::Report);
+    let mut driver = TestDriver::triaged(Incidents::Report);
     for _ in 0..50 {
-        bench.signal(Signal::Refresh, json(&Sighting::Resolved));
-        bench.pass(SignedDuration::from_mins(59));
-        bench.signal(Signal::Refresh, firing());
-        assert_eq!(bench.calls_but_looks(), [""; 0]);
+        driver.signal(Signal::Refresh, json(&Alert::Resolved));
+        driver.pass(SignedDuration::from_mins(59));
+        driver.signal(Signal::Refresh, firing());
+        assert_eq!(driver.calls_but_looks(), [""; 0]);
     }
-    bench.reads(true, Incidents::Report);
-    bench.signal(Signal::Refresh, json(&Sighting::Resolved));
-    bench.pass(SignedDuration::from_hours(1));
-    assert_eq!(bench.call::<PostComment>().unwrap().post.text, crate::words::RECOVERED);
-    bench.answer::<PostComment>(String::new());
+    driver.reads(true, Incidents::Report);
+    driver.signal(Signal::Refresh, json(&Alert::Resolved));
+    driver.pass(SignedDuration::from_hours(1));
+    assert_eq!(driver.call::<PostComment>().unwrap().post.text, crate::messages::RECOVERED);
+    driver.answer::<PostComment>(String::new());
 
-    bench.signal(Signal::Refresh, firing());
-    bench.triage(Incidents::Report);
-    assert_eq!((bench.calls_but_looks().len(), bench.status().cost_usd), (0, 1.0));
+    driver.signal(Signal::Refresh, firing());
+    driver.triage(Incidents::Report);
+    assert_eq!((driver.calls_but_looks().len(), driver.status().cost_usd), (0, 1.0));
 }
 
 #[test]
 fn a_firing_after_its_fix_reopens_the_issue_and_leaves_a_second_fix_to_a_person() {
-    let mut bench = Bench::triaged(Incidents::Fix);
-    bench.answer::<StartIssues>(());
-    bench.signal(Signal::Refresh, serde_json::Value::Null);
-    bench.reads(false, Incidents::Fix);
-    bench.signal(Signal::Refresh, firing());
-    assert_eq!(bench.calls_but_looks(), [""; 0], "the fix may not be deployed yet");
+    let mut driver = TestDriver::triaged(Incidents::Fix);
+    driver.answer::<StartIssues>(());
+    driver.signal(Signal::Refresh, serde_json::Value::Null);
+    driver.reads(false, Incidents::Fix);
+    driver.signal(Signal::Refresh, firing());
+    assert_eq!(driver.calls_but_looks(), [""; 0], "the fix may not be deployed yet");
 
-    bench.signal(Signal::Refresh, json(&Sighting::Resolved));
-    bench.signal(Signal::Refresh, firing());
-    bench.reads(false, Incidents::Fix);
-    bench.answer::<ReopenIssue>(());
-    bench.triage(Incidents::Fix);
-    assert_eq!(bench.calls_but_looks(), [""; 0]);
+    driver.signal(Signal::Refresh, json(&Alert::Resolved));
+    driver.signal(Signal::Refresh, firing());
+    driver.reads(false, Incidents::Fix);
+    driver.answer::<ReopenIssue>(());
+    driver.triage(Incidents::Fix);
+    assert_eq!(driver.calls_but_looks(), [""; 0]);
 }
 
 #[test]
 fn an_incident_whose_issue_is_dismissed_lasts_as_long_as_it_keeps_firing() {
-    let mut bench = Bench::triaged(Incidents::Report);
+    let mut driver = TestDriver::triaged(Incidents::Report);
     for _ in 0..3 {
-        bench.pass(SignedDuration::from_hours(12));
-        bench.signal(Signal::Refresh, firing());
-        bench.reads(false, Incidents::Report);
-        assert!(bench.last.finish.is_none() && bench.in_flight.is_empty());
+        driver.pass(SignedDuration::from_hours(12));
+        driver.signal(Signal::Refresh, firing());
+        driver.reads(false, Incidents::Report);
+        assert!(driver.last.finish.is_none() && driver.in_flight.is_empty());
     }
-    bench.pass(SignedDuration::from_hours(24));
-    bench.reads(false, Incidents::Report);
-    assert!(bench.last.finish.is_some());
+    driver.pass(SignedDuration::from_hours(24));
+    driver.reads(false, Incidents::Report);
+    assert!(driver.last.finish.is_some());
 }

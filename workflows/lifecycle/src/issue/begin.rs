@@ -3,17 +3,15 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::{
-    Issue, Notice, Task,
+    Issue, Task,
     plan::Next,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
-    calls::{Note, Propose, Push},
+    calls::{AgentInput, Propose, Push},
     gate::Defect,
-    parts::{
-        Step,
-        wait::{Awaited, Errand, Wait},
-    },
+    machine::{Step, wait::Wait},
+    reasons::{Notification, ShortCall, WaitReason},
 };
 
 impl Issue {
@@ -29,21 +27,21 @@ impl Issue {
             Next::Wait(on) => self.wait_on(on, step),
             Next::Look => {
                 // A mere look does not end a wait, or its deadline would never come.
-                let is_lasting = |on: &Awaited| {
+                let is_lasting = |on: &WaitReason| {
                     matches!(
                         on,
-                        Awaited::Gate(_)
-                            | Awaited::Permit(_)
-                            | Awaited::Smoke(_)
-                            | Awaited::SmokeFailedBefore(_)
-                            | Awaited::Errand(Errand::Update)
+                        WaitReason::Gate(_)
+                            | WaitReason::Permit(_)
+                            | WaitReason::Smoke(_)
+                            | WaitReason::SmokeFailedBefore(_)
+                            | WaitReason::Errand(ShortCall::Update)
                     )
                 };
                 let on = self.work.wait.as_ref().map(|wait| wait.on.clone()).filter(is_lasting);
-                self.keep_waiting(on.unwrap_or(Awaited::Errand(Errand::Read)), step);
+                self.keep_waiting(on.unwrap_or(WaitReason::Errand(ShortCall::Read)), step);
             }
             Next::LookAgain => {
-                self.work.look.outdate();
+                self.work.look.invalidate();
                 return Continue(());
             }
             Next::Enter(stage) => {
@@ -51,7 +49,7 @@ impl Issue {
                 return Continue(());
             }
             Next::Repair(defect) => {
-                self.hand_over(defect, step);
+                self.queue_repair(defect, step);
                 return Continue(());
             }
             Next::WithPermit(permit, next) => match self.work.permits.want(permit) {
@@ -66,34 +64,34 @@ impl Issue {
             Next::Merge => self.merge(step),
             Next::File => self.file_issue(step),
             Next::StartChildren => self.start_children(step),
-            Next::Mend(names, evidence) => {
-                self.mend(names, evidence, step);
+            Next::RepairSmoke(names, evidence) => {
+                self.queue_smoke_repair(names, evidence, step);
                 return Continue(());
             }
         }
         Break(())
     }
 
-    pub(super) fn wait_on(&mut self, on: Awaited, step: &mut Step) {
+    pub(super) fn wait_on(&mut self, on: WaitReason, step: &mut Step) {
         if on.needs_person() && self.work.wait.as_ref().is_none_or(|wait| wait.on != on) {
-            self.tell(Notice::Needs(on.clone()), step);
+            self.tell(Notification::Needs(on.clone()), step);
         }
         self.keep_waiting(on, step);
     }
 
-    fn keep_waiting(&mut self, on: Awaited, step: &mut Step) {
+    fn keep_waiting(&mut self, on: WaitReason, step: &mut Step) {
         if Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
-            self.tell(Notice::Overdue(on), step);
+            self.tell(Notification::Overdue(on), step);
         }
     }
 
-    fn hand_over(&mut self, defect: Defect, step: &mut Step) {
+    fn queue_repair(&mut self, defect: Defect, step: &mut Step) {
         let Some(pr) = &mut self.work.pr else { return };
         pr.note_try(&defect);
-        self.work.inbox.add(pr.evidence().cloned().map_or(Note::Conflict, Note::Stored));
+        self.work.inbox.add(pr.evidence().cloned().map_or(AgentInput::Conflict, AgentInput::Stored));
         self.work.inbox.nudged = false;
         self.work.budget.count(&defect);
-        self.tell(Notice::Repairing(defect), step);
+        self.tell(Notification::Repairing(defect), step);
     }
 
     fn push(&mut self, step: &mut Step) {
@@ -112,7 +110,7 @@ impl Issue {
             };
             self.running.start(Task::Push, call, summary, self.work.session.route(step), step);
         }
-        self.wait_on(Awaited::Errand(Errand::Push), step);
+        self.wait_on(WaitReason::Errand(ShortCall::Push), step);
     }
 
     fn propose(&mut self, step: &mut Step) {
@@ -126,7 +124,7 @@ impl Issue {
             let call = Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open };
             self.running.start(Task::Propose, call, summary, step.on_conductor(), step);
         }
-        self.wait_on(Awaited::Errand(Errand::Propose), step);
+        self.wait_on(WaitReason::Errand(ShortCall::Propose), step);
     }
 
     /// The branch that the agent's work goes to, and its base.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{calls::Terms, gate::Defect};
+use crate::{calls::ItemPolicy, gate::Defect};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,11 +19,11 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub fn usd_left(&self, cost_usd: f64, terms: &Terms) -> f64 {
+    pub fn usd_left(&self, cost_usd: f64, terms: &ItemPolicy) -> f64 {
         self.ceiling_usd(terms) - cost_usd - self.children_cost_usd
     }
 
-    pub fn ceiling_usd(&self, terms: &Terms) -> f64 {
+    pub fn ceiling_usd(&self, terms: &ItemPolicy) -> f64 {
         self.granted_at_usd + terms.budget_usd
     }
 
@@ -43,7 +43,7 @@ impl Budget {
     }
 
     /// The number of tries made, if no more are allowed for this kind of defect.
-    pub fn spent_on(&self, defect: &Defect, terms: &Terms) -> Option<u32> {
+    pub fn spent_on(&self, defect: &Defect, terms: &ItemPolicy) -> Option<u32> {
         let (used, allowed) = match defect {
             Defect::Findings => (self.reviews, terms.max_reviews),
             Defect::Conflict | Defect::FailedChecks(_) | Defect::Behind => (self.repairs, terms.max_repairs),
@@ -52,12 +52,12 @@ impl Budget {
     }
 
     /// Counts a round, or answers with the number made if there is no room for it.
-    pub fn take_round(&mut self, like: &Defect, terms: Option<&Terms>) -> Result<(), u32> {
+    pub fn take_round(&mut self, like: &Defect, terms: Option<&ItemPolicy>) -> Result<(), u32> {
         terms.and_then(|terms| self.spent_on(like, terms)).map_or(Ok(()), Err).inspect(|()| self.count(like))
     }
 
     /// Grants again the caps that are spent, and no others.
-    pub fn grant_again(&mut self, cost_usd: f64, terms: &Terms) {
+    pub fn grant_again(&mut self, cost_usd: f64, terms: &ItemPolicy) {
         if self.repairs >= terms.max_repairs {
             self.repairs = 0;
         }

@@ -1,31 +1,30 @@
 //! The rule for an open PR: what follows from the gate's verdict.
 
 use super::{
-    Block, Issue, Task,
+    Issue, Task,
     plan::Next,
     pr::{Draft, Pr, Rerun},
-    repair::{Circumstances, Skip, Switch, reason_to_skip},
+    repair::{Circumstances, reason_to_skip},
 };
 use crate::{
-    calls::{BaseHealth, Permit, PrSeen, Terms},
-    gate::{Awaiting, Busy, Concern, Defect, Refusal},
-    parts::wait::{Awaited, Errand},
-    policy::Merger,
-    settings::Settings,
+    calls::{BaseHealth, ItemPolicy, Permit, PrSeen},
+    gate::{Busy, Concern, Defect, GateWait, Refusal},
+    reasons::{Block, ShortCall, Skip, Switch, WaitReason},
+    settings::{Settings, policy::Merger},
 };
 
 /// "The base was modified" clears itself, so GitHub is asked a few times before a person is.
 const MAX_REFUSALS: u32 = 3;
 
-pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, terms: &Terms, settings: &Settings) -> Next {
+pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, terms: &ItemPolicy, settings: &Settings) -> Next {
     let Some(seen) = &pr.seen else { return Next::LookAgain };
     let at_head = &pr.at_head;
     if at_head.is_updating {
-        return Next::Wait(Awaited::Errand(Errand::Update));
+        return Next::Wait(WaitReason::Errand(ShortCall::Update));
     }
     let unless_refused = |next| match &at_head.refusals {
         Some((count, why)) if *count >= MAX_REFUSALS => {
-            Next::Wait(Awaited::Block(Block::MergeRefused(why.clone())))
+            Next::Wait(WaitReason::Block(Block::MergeRefused(why.clone())))
         }
         _ => next,
     };
@@ -36,29 +35,29 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, terms: &Terms, settings: &
         (
             Some(
                 Refusal::Stop(_)
-                | Refusal::Wait(Awaiting::Item(Busy::Held | Busy::UnreadMessage | Busy::Working)),
+                | Refusal::Wait(GateWait::Item(Busy::Held | Busy::UnreadMessage | Busy::Working)),
             ),
             _,
         ) => Next::LookAgain,
-        (_, Rerun::Wanted) | (Some(Refusal::Wait(Awaiting::Rerun(_))), Rerun::Unused) => Next::Rerun,
-        (Some(Refusal::Wait(Awaiting::Rerun(names))), Rerun::Spent) => {
-            Next::Wait(Awaited::Concern(Concern::CheckAbandoned(names.clone())))
+        (_, Rerun::Wanted) | (Some(Refusal::Wait(GateWait::Rerun(_))), Rerun::Unused) => Next::Rerun,
+        (Some(Refusal::Wait(GateWait::Rerun(names))), Rerun::Spent) => {
+            Next::Wait(WaitReason::Concern(Concern::CheckAbandoned(names.clone())))
         }
         (Some(Refusal::Repair(Defect::FailedChecks(names))), Rerun::Asked(_)) => {
-            Next::Wait(Awaited::Gate(Awaiting::Rerun(names.clone())))
+            Next::Wait(WaitReason::Gate(GateWait::Rerun(names.clone())))
         }
-        (Some(Refusal::Wait(awaiting)), _) => Next::Wait(Awaited::Gate(awaiting.clone())),
-        (Some(Refusal::Ask(concern)), _) => Next::Wait(Awaited::Concern(concern.clone())),
+        (Some(Refusal::Wait(awaiting)), _) => Next::Wait(WaitReason::Gate(awaiting.clone())),
+        (Some(Refusal::Ask(concern)), _) => Next::Wait(WaitReason::Concern(concern.clone())),
         (Some(Refusal::Repair(Defect::Behind)), _) => {
             unless_refused(Next::WithPermit(Permit::Update, Box::new(Next::Update)))
         }
         // A re-run would test the old base again, so the mended one is merged in.
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _) if base_has_healed => Next::Update,
         (Some(Refusal::Repair(defect)), _) => repair(issue, pr, seen, defect, terms, settings),
-        (None, _) if pr.draft != Draft::Lifted => Next::Wait(Awaited::Errand(Errand::Propose)),
-        (None, _) if seen.is_queued => Next::Wait(Awaited::MergeQueue),
-        (None, _) if terms.merge == Merger::External => Next::Wait(Awaited::ExternalMerge),
-        (None, _) if at_head.was_enqueued => Next::Wait(Awaited::Block(Block::Ejected)),
+        (None, _) if pr.draft != Draft::Lifted => Next::Wait(WaitReason::Errand(ShortCall::Propose)),
+        (None, _) if seen.is_queued => Next::Wait(WaitReason::MergeQueue),
+        (None, _) if terms.merge == Merger::External => Next::Wait(WaitReason::ExternalMerge),
+        (None, _) if at_head.was_enqueued => Next::Wait(WaitReason::Block(Block::Ejected)),
         (None, _) => unless_refused(Next::Merge),
     }
 }
@@ -68,7 +67,7 @@ fn repair(
     pr: &Pr,
     seen: &PrSeen,
     defect: &Defect,
-    terms: &Terms,
+    terms: &ItemPolicy,
     settings: &Settings,
 ) -> Next {
     let circumstances = Circumstances {
@@ -82,12 +81,12 @@ fn repair(
     };
     match reason_to_skip(defect, &circumstances) {
         None => Next::Repair(defect.clone()),
-        Some(Skip::TurnIsRunning) => Next::Wait(Awaited::Turn { max_minutes: terms.max_turn_minutes }),
-        Some(skip) => Next::Wait(Awaited::Block(Block::NotRepaired(defect.clone(), skip))),
+        Some(Skip::TurnIsRunning) => Next::Wait(WaitReason::Turn { max_minutes: terms.max_turn_minutes }),
+        Some(skip) => Next::Wait(WaitReason::Block(Block::NotRepaired(defect.clone(), skip))),
     }
 }
 
-pub(super) fn switched_off(issue: &Issue, terms: &Terms, settings: &Settings) -> Option<Switch> {
+pub(super) fn switched_off(issue: &Issue, terms: &ItemPolicy, settings: &Settings) -> Option<Switch> {
     let started_by = issue.work.assignment.as_ref().map_or("", |it| &it.by);
     let switches = [
         (Switch::Pr, !issue.work.autofix_is_off),

@@ -3,21 +3,19 @@
 use super::{Issue, Task};
 use crate::{
     calls::{ClaimIssue, Decline},
-    parts::{
-        Step,
-        wait::{Awaited, Errand, Wait},
-    },
+    machine::{Step, wait::Wait},
+    reasons::{ShortCall, WaitReason},
 };
 
 impl Issue {
     pub(super) fn claim(&mut self, step: &mut Step) {
         if self.work.declined.is_none() && !self.running.has(Task::Claim) {
-            self.work.look.nudge();
+            self.work.look.request();
             self.expect_news(step);
         }
         step.finished = self.rules_out_a_labelling(step);
         if !step.finished && matches!(self.work.declined, None | Some(Decline::NotLabelled)) {
-            Wait::on(&mut self.work.wait, Awaited::Errand(Errand::Read), step);
+            Wait::on(&mut self.work.wait, WaitReason::Errand(ShortCall::Read), step);
         } else {
             self.work.wait = None;
         }

@@ -4,7 +4,7 @@ use super::Issue;
 use crate::{
     gate::Checklist,
     names::{Attempt, Key, Sha},
-    parts::wait::Awaited,
+    reasons::WaitReason,
     reference::Reference,
 };
 
@@ -37,7 +37,7 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
         threads: work.outbox.threads(),
         is_paused: work.hold.paused,
         workflow_diff: work.wait.and_then(|wait| match wait.on {
-            Awaited::WorkflowApproval { commit, diff } => Some((commit, diff)),
+            WaitReason::WorkflowApproval { commit, diff } => Some((commit, diff)),
             _ => None,
         }),
         blockers: work.order.blockers(),

@@ -4,25 +4,20 @@ use jiff::Timestamp;
 use rig_proto::{Signal, SignalPayload};
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Issue, Notice, Task};
+use super::{Issue, Task};
 use crate::{
     calls::{
-        Commission, FileIssue, Filed, Filing, FilingKind, Parent, Priority, Purpose, StartIssues, Target,
-        Wake,
+        FileIssue, Filed, Filing, FilingKind, Parent, Priority, Purpose, StartAuthorization, StartIssues,
+        Target, Wake,
     },
-    names::{Platform, Watch, digest},
-    parts::{
-        Step,
-        wait::{Awaited, Errand},
-    },
+    machine::Step,
+    messages,
+    names::{Platform, digest},
+    reasons::{Block, MAX_DEPTH, MAX_FILINGS, Notification, ShortCall, WaitReason},
     reference::Reference,
-    words::{self, MAX_REASON, clip},
+    text::{MAX_REASON, clip},
+    watch::Watch,
 };
-
-/// For one item.
-pub const MAX_FILINGS: usize = 5;
-/// Issues in a row that agents have filed.
-pub const MAX_DEPTH: u32 = 3;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -61,7 +56,7 @@ impl Issue {
                     family.unfiled.push(filing);
                 }
                 (false, FilingKind::Prerequisite) => block = Some(Block::TooManyIssues),
-                (false, _) => self.tell(Notice::FollowUpDropped, step),
+                (false, _) => self.tell(Notification::FollowUpDropped, step),
             }
         }
         block
@@ -88,7 +83,7 @@ impl Issue {
                 withholds_body: false,
                 repo: self.item.repo.clone(),
                 text,
-                lead: words::filing_lead(kind, self.item.number),
+                lead: messages::filing_lead(kind, self.item.number),
                 purpose: if kind == FilingKind::Prerequisite {
                     Purpose::Prerequisite
                 } else {
@@ -103,7 +98,7 @@ impl Issue {
                 if kind == FilingKind::Prerequisite { "File a prerequisite" } else { "File a follow-up" };
             self.running.start(Task::File, call, summary, step.on_conductor(), step);
         }
-        self.wait_on(Awaited::Errand(Errand::File), step);
+        self.wait_on(WaitReason::Errand(ShortCall::File), step);
     }
 
     pub(super) fn absorb_filing(&mut self, filed: Result<Filed, String>, step: &mut Step) {
@@ -116,28 +111,28 @@ impl Issue {
         if kind == FilingKind::Prerequisite {
             self.work.order.prerequisite = Some(number);
         }
-        self.work.look.outdate();
+        self.work.look.invalidate();
         self.tell(
-            Notice::Filed { number, kind, parent: self.parent_for(kind).filter(|_| is_a_sub_issue) },
+            Notification::Filed { number, kind, parent: self.parent_for(kind).filter(|_| is_a_sub_issue) },
             step,
         );
     }
 
     pub(super) fn start_children(&mut self, step: &mut Step) {
         if let (Some(children), Some(assignment)) = (&self.work.order.children, &self.work.assignment)
-            && self.work.look.is_current()
+            && self.work.look.is_fresh()
             && self.running.may_start(Task::StartChildren, step)
         {
-            let commission = Commission {
+            let commission = StartAuthorization {
                 by: (!assignment.is_by_policy).then(|| assignment.by.clone()),
                 parent: Some(Parent { attempt: self.attempt(), is_convoy: children.is_convoy }),
                 // Last in, first out.
                 priority: if children.is_convoy { self.priority() } else { Priority::High },
-                ..Commission::default()
+                ..StartAuthorization::default()
             };
             let summary = format!(
                 "Start {}",
-                words::few(&children.to_start.iter().copied().map(Reference::own).collect())
+                messages::few(&children.to_start.iter().copied().map(Reference::own).collect())
             );
             let call =
                 StartIssues { repo: self.item.repo.clone(), numbers: children.to_start.clone(), commission };
@@ -145,7 +140,7 @@ impl Issue {
             self.running.start(Task::StartChildren, call, summary, step.on_conductor(), step);
         }
         self.running.cancel(Task::Turn, step);
-        self.wait_on(Awaited::Errand(Errand::StartChildren), step);
+        self.wait_on(WaitReason::Errand(ShortCall::StartChildren), step);
     }
 
     /// Children read a pause and a budget from their parents' status, and a parent learns here that its budget is spent.

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::calls::Note;
+use crate::calls::AgentInput;
 
 pub(super) const MAX_NOTES: usize = 20;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Inbox {
-    notes: Vec<Note>,
+    notes: Vec<AgentInput>,
     /// Whether the notes wait for the next reason to run a turn, and are none themselves.
     set_aside: bool,
     /// Whether the agent has had its one nudge for what it was last asked.
@@ -24,7 +24,7 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn notes(&self) -> &[Note] {
+    pub fn notes(&self) -> &[AgentInput] {
         &self.notes
     }
 
@@ -36,7 +36,7 @@ impl Inbox {
         MAX_NOTES.saturating_sub(self.notes.len())
     }
 
-    pub fn add(&mut self, note: Note) {
+    pub fn add(&mut self, note: AgentInput) {
         self.set_aside = false;
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -44,7 +44,7 @@ impl Inbox {
     }
 
     /// Answers whether it was the first.
-    pub fn nudge(&mut self, note: Note) -> bool {
+    pub fn nudge(&mut self, note: AgentInput) -> bool {
         let is_first = !std::mem::replace(&mut self.nudged, true);
         if is_first {
             self.add(note);
@@ -52,7 +52,7 @@ impl Inbox {
         is_first
     }
 
-    pub fn add_first(&mut self, note: Note) {
+    pub fn add_first(&mut self, note: AgentInput) {
         self.notes.insert(0, note);
     }
 
@@ -61,7 +61,7 @@ impl Inbox {
         self.set_aside = true;
     }
 
-    pub fn confirm(&mut self, read: &[Note]) {
+    pub fn confirm(&mut self, read: &[AgentInput]) {
         self.notes.retain(|note| !read.contains(note));
         self.is_being_answered &= !self.notes.is_empty();
     }

@@ -4,18 +4,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, Ending, Issue, Notice, Task,
+    Issue, Task,
     checking::switched_off,
     plan::Next,
     repair::{Circumstances, reason_to_skip},
     stage::Stage,
 };
 use crate::{
-    calls::{Closing, Landing, Note, ReopenIssue, Smoke, SmokeState, Terms, Withdrawal},
-    gate::{Defect, Names},
+    calls::{AgentInput, Closing, ItemPolicy, Landing, ReopenIssue, Smoke, SmokeState, Withdrawal},
+    gate::Defect,
+    machine::Step,
     names::{Key, Sha},
-    parts::{Step, wait::Awaited},
+    reasons::{Block, Ending, Notification, WaitReason},
     settings::Settings,
+    text::Truncated,
 };
 
 /// The item's newest merged PR.
@@ -63,11 +65,16 @@ impl Landed {
     }
 }
 
-pub(super) fn follow_the_smoke(issue: &Issue, landed: &Landed, terms: &Terms, settings: &Settings) -> Next {
+pub(super) fn follow_the_smoke(
+    issue: &Issue,
+    landed: &Landed,
+    terms: &ItemPolicy,
+    settings: &Settings,
+) -> Next {
     match &landed.state {
         None | Some(SmokeState::Passed) => Next::LookAgain,
-        Some(SmokeState::Pending(names)) => Next::Wait(Awaited::Smoke(names.clone())),
-        Some(SmokeState::FailedBefore(names)) => Next::Wait(Awaited::SmokeFailedBefore(names.clone())),
+        Some(SmokeState::Pending(names)) => Next::Wait(WaitReason::Smoke(names.clone())),
+        Some(SmokeState::FailedBefore(names)) => Next::Wait(WaitReason::SmokeFailedBefore(names.clone())),
         Some(SmokeState::Failed { names, evidence }) => {
             let defect = Defect::FailedChecks(names.clone());
             let circumstances = Circumstances {
@@ -77,8 +84,8 @@ pub(super) fn follow_the_smoke(issue: &Issue, landed: &Landed, terms: &Terms, se
                 ..Circumstances::default()
             };
             match reason_to_skip(&defect, &circumstances) {
-                None => Next::Mend(names.clone(), evidence.clone()),
-                Some(skip) => Next::Wait(Awaited::Block(Block::SmokeFailed(names.clone(), skip))),
+                None => Next::RepairSmoke(names.clone(), evidence.clone()),
+                Some(skip) => Next::Wait(WaitReason::Block(Block::SmokeFailed(names.clone(), skip))),
             }
         }
     }
@@ -105,7 +112,7 @@ impl Issue {
             needs_branch: true,
             reopening: Reopening::NotNeeded,
         });
-        self.tell(Notice::Landed, step);
+        self.tell(Notification::Landed, step);
         self.leave_pr(step);
     }
 
@@ -130,7 +137,7 @@ impl Issue {
         work.approvals_after = work.assignment.as_ref().map_or(0, |it| it.cursors.issue_comment);
         work.budget.close_review();
         work.session.leave_branch();
-        work.look.outdate();
+        work.look.invalidate();
     }
 
     pub(super) fn see_smoke(&mut self, Smoke { state, commits, branch, was_reverted, .. }: Smoke) {
@@ -140,13 +147,13 @@ impl Issue {
             (assignment.branch, landed.needs_branch) = (branch, false);
         }
         if landed.state.as_ref() != Some(&state) {
-            work.look.hurry();
+            work.look.reset_backoff();
         }
         landed.is_a_revert |= was_reverted;
         landed.is_blamed |= matches!(state, SmokeState::Failed { .. });
         (landed.state, landed.commits) = (Some(state.clone()), commits);
         // The item that broke the check stands behind it, and cannot mend it until this one is done.
-        let is_excused = work.order.helps_to_mend() && matches!(state, SmokeState::FailedBefore(_));
+        let is_excused = work.order.helps_to_repair() && matches!(state, SmokeState::FailedBefore(_));
         if (state == SmokeState::Passed || is_excused) && !work.inbox.has_unread() {
             self.pass_smoke();
         }
@@ -172,17 +179,22 @@ impl Issue {
         may
     }
 
-    pub(super) fn mend(&mut self, names: Names, evidence: Key, step: &mut Step) {
+    pub(super) fn queue_smoke_repair(&mut self, names: Truncated, evidence: Key, step: &mut Step) {
         let work = &mut self.work;
         work.landed.iter_mut().for_each(|landed| landed.tried = Some(evidence.clone()));
-        work.inbox.add(Note::Stored(evidence));
+        work.inbox.add(AgentInput::Stored(evidence));
         work.inbox.nudged = false;
         work.budget.count(&Defect::FailedChecks(names.clone()));
-        self.tell(Notice::SmokeFailed(names), step);
+        self.tell(Notification::SmokeFailed(names), step);
     }
 
     /// Whether the issue's closing is the merge's doing, which rig then undoes.
-    pub(super) fn excuses(&mut self, withdrawal: Withdrawal, smoke: Option<&Smoke>, step: &Step) -> bool {
+    pub(super) fn ignores_closing(
+        &mut self,
+        withdrawal: Withdrawal,
+        smoke: Option<&Smoke>,
+        step: &Step,
+    ) -> bool {
         let Some(landed) = self.work.landed.as_mut().filter(|_| withdrawal == Withdrawal::Closed) else {
             return false;
         };
@@ -221,6 +233,6 @@ impl Issue {
 
     pub(super) fn absorb_reopening(&mut self, step: &Step) {
         self.work.landed.iter_mut().for_each(|landed| landed.reopening = Reopening::Done(step.now));
-        self.work.look.outdate();
+        self.work.look.invalidate();
     }
 }

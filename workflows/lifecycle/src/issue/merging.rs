@@ -1,19 +1,17 @@
 //! The calls that move an open PR towards its merge, and what they answer.
 
 use super::{
-    Block, Issue, Notice, Task,
+    Issue, Task,
     pr::{Draft, Rerun},
     stage::Stage,
 };
 use crate::{
     calls::{Merge, MergeOutcome, RerunChecks, SetDraft, UpdateBranch},
     contract::Route,
+    machine::Step,
     names::Item,
-    parts::{
-        Step,
-        wait::{Awaited, Errand},
-    },
-    words::{MAX_REASON, clip},
+    reasons::{Block, Notification, ShortCall, WaitReason},
+    text::{MAX_REASON, clip},
 };
 
 /// Failed requests for a re-run, before a person is asked.
@@ -32,28 +30,28 @@ impl Issue {
                 pr.seen.as_ref().map(|seen| seen.ignored_failures.clone()).filter(|names| !names.is_empty());
             self.running.start(Task::Merge, Merge { head: pr.head.clone(), look }, summary, route, step);
             self.work.stage = Stage::Merging;
-            ignored.into_iter().for_each(|names| self.tell(Notice::IgnoredFailures(names), step));
+            ignored.into_iter().for_each(|names| self.tell(Notification::IgnoredFailures(names), step));
         }
-        self.wait_on(Awaited::Errand(Errand::Merge), step);
+        self.wait_on(WaitReason::Errand(ShortCall::Merge), step);
     }
 
     pub(super) fn absorb_merge(&mut self, outcome: MergeOutcome, step: &mut Step) {
         self.work.stage = Stage::Checking;
-        self.work.look.outdate();
+        self.work.look.invalidate();
         match (outcome, &mut self.work.pr) {
             (MergeOutcome::Merged, _) => {
-                self.running.forgive(Task::Merge);
+                self.running.reset_backoff(Task::Merge);
                 self.land(step);
             }
             (MergeOutcome::Enqueued, Some(pr)) => {
                 pr.at_head.was_enqueued = true;
-                self.running.forgive(Task::Merge);
+                self.running.reset_backoff(Task::Merge);
             }
             (MergeOutcome::Refused(why), Some(pr)) => {
                 pr.note_refusal(&why);
-                self.running.set_back(Task::Merge, &why, step.now);
+                self.running.back_off(Task::Merge, &why, step.now);
             }
-            _ => self.running.set_back(Task::Merge, "something changed just before the merge", step.now),
+            _ => self.running.back_off(Task::Merge, "something changed just before the merge", step.now),
         }
     }
 
@@ -71,11 +69,11 @@ impl Issue {
                 step,
             );
         }
-        self.wait_on(Awaited::Errand(Errand::Update), step);
+        self.wait_on(WaitReason::Errand(ShortCall::Update), step);
     }
 
     pub(super) fn absorb_update(&mut self, outcome: Result<(), String>, step: &mut Step) {
-        self.work.look.outdate();
+        self.work.look.invalidate();
         match (outcome, &mut self.work.pr) {
             (Err(why), Some(pr)) if pr.at_head.is_updating => {
                 pr.at_head.is_updating = false;
@@ -84,10 +82,10 @@ impl Issue {
                     pr.at_head.rerun = Rerun::Wanted;
                 } else {
                     pr.note_refusal(&why);
-                    self.running.set_back(Task::Update, &why, step.now);
+                    self.running.back_off(Task::Update, &why, step.now);
                 }
             }
-            _ => self.running.forgive(Task::Update),
+            _ => self.running.reset_backoff(Task::Update),
         }
     }
 
@@ -108,32 +106,32 @@ impl Issue {
                 step,
             );
         }
-        self.wait_on(Awaited::Errand(Errand::Rerun), step);
+        self.wait_on(WaitReason::Errand(ShortCall::Rerun), step);
     }
 
     pub(super) fn absorb_rerun(&mut self, began: bool, step: &mut Step) {
-        self.work.look.outdate();
+        self.work.look.invalidate();
         if let Some(pr) = self.work.pr.as_mut().filter(|pr| matches!(pr.at_head.rerun, Rerun::Asked(_))) {
             if !began {
                 pr.at_head.rerun = Rerun::Spent;
             }
-            self.tell(Notice::Rerun { began }, step);
+            self.tell(Notification::Rerun { began }, step);
         }
     }
 
     pub(super) fn doubt_rerun(&mut self) {
-        self.work.look.outdate();
+        self.work.look.invalidate();
         if let Some(pr) = &mut self.work.pr
             && let Rerun::Asked(checks) = pr.at_head.rerun.clone()
         {
-            let gives_up = self.running.setbacks_of(Task::Rerun) + 1 >= RERUN_TRIES;
+            let gives_up = self.running.failures_of(Task::Rerun) + 1 >= RERUN_TRIES;
             pr.at_head.rerun = if gives_up { Rerun::Spent } else { Rerun::InDoubt(checks) };
         }
     }
 
     /// Lifts rig's own draft when the gate allows, and puts it back when only a draft can hold the merge.
     pub(super) fn keep_draft(&mut self, step: &mut Step) {
-        let is_current = self.work.look.is_current();
+        let is_current = self.work.look.is_fresh();
         let Some(pr) = &mut self.work.pr else { return };
         let draft = match (pr.draft, &pr.seen) {
             (Draft::Converting, _) => true,
@@ -168,6 +166,6 @@ impl Issue {
             }
         }
         pr.seen.iter_mut().for_each(|seen| seen.draft.is_needed = false);
-        self.work.look.outdate();
+        self.work.look.invalidate();
     }
 }

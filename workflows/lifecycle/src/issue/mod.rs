@@ -4,7 +4,6 @@ mod begin;
 mod budget;
 mod chat;
 mod checking;
-mod chores;
 mod claim;
 mod details;
 mod family;
@@ -12,14 +11,15 @@ mod hold;
 mod inbox;
 mod landing;
 mod merging;
+mod next_action;
 mod observation;
-mod order;
 mod outbox;
-mod outlook;
 mod park;
 mod permits;
 mod plan;
 mod pr;
+mod reconcile;
+mod relations;
 mod repair;
 mod results;
 mod signals;
@@ -31,14 +31,9 @@ mod view;
 mod wind_up;
 
 pub use details::{Details, details};
-pub use family::{MAX_DEPTH, MAX_FILINGS};
-pub use hold::Block;
 use jiff::Timestamp;
-pub use outbox::Notice;
-pub use outlook::{Outlook, Verdict, foresee, has_an_attempt, outlook};
-pub use repair::{Skip, Switch};
+pub use next_action::{NextAction, Verdict, first_action, has_an_attempt, next_action};
 use serde::{Deserialize, Serialize};
-pub use stage::Ending;
 
 use self::{
     budget::Budget,
@@ -46,20 +41,26 @@ use self::{
     hold::Hold,
     inbox::Inbox,
     landing::Landed,
-    order::Order,
     outbox::Outbox,
     permits::Permits,
     pr::{HumanFix, Pr},
+    relations::Relatives,
     stage::{Delivery, Stage},
     wind_up::WindUp,
 };
 use crate::{
-    calls::{Assignment, Decline, Terms},
-    choice::{Choice, Role},
+    calls::{Assignment, Decline, ItemPolicy},
     contract::{Input, Launch, Machine, Start, View},
+    machine::{
+        Lifecycle, Step, freshness::Freshness, running::Running, session::Session, signals::Signals,
+        wait::Wait,
+    },
     names::{Attempt, Item, Sha},
-    parts::{Lifecycle, Step, look::Look, running::Running, session::Session, signals::Signals, wait::Wait},
-    settings::Settings,
+    reasons::{Ending, Notification},
+    settings::{
+        Settings,
+        model_choice::{ModelChoice, Role},
+    },
 };
 
 pub fn launch(item: &Item) -> Launch {
@@ -86,11 +87,11 @@ struct Work {
     declined: Option<Decline>,
     /// Until then a read may miss what a wake-up was about.
     news_shows_by: Option<Timestamp>,
-    terms: Option<Result<Terms, String>>,
+    terms: Option<Result<ItemPolicy, String>>,
     stage: Stage,
     hold: Hold,
     wait: Option<Wait>,
-    look: Look,
+    look: Freshness,
     session: Session,
     budget: Budget,
     inbox: Inbox,
@@ -106,8 +107,8 @@ struct Work {
     /// When a commit that needed an approval for its push was pushed. One from the chat that is older was for that.
     approved_push_at: Option<jiff::Timestamp>,
     /// By `/rig model` and `/rig effort`, which win over the labels.
-    commanded: Choice,
-    labelled: Choice,
+    commanded: ModelChoice,
+    labelled: ModelChoice,
     /// The work that the agent last called ready, until it is pushed. A message may come between.
     unpushed: Option<Delivery>,
     last_push: Option<Sha>,
@@ -117,7 +118,7 @@ struct Work {
     approvals_after: u64,
     pr: Option<Pr>,
     human_fix: HumanFix,
-    order: Order,
+    order: Relatives,
     family: Family,
     /// By the last policy that could be read.
     needs_smoke: bool,
@@ -184,7 +185,7 @@ impl Lifecycle for Issue {
     fn advance(&mut self, step: &mut Step) {
         self.wake_if_it_is_time(step);
         while self.begin(plan::plan(self, step.settings), step).is_continue() {}
-        self.do_chores(step);
+        self.reconcile(step);
     }
 
     fn view(&self, settings: &Settings) -> View {
@@ -210,7 +211,7 @@ impl Issue {
     fn end(&mut self, ending: Ending) {
         if self.work.ending.is_none() || ending == Ending::Merged {
             self.work.ending = Some(ending);
-            self.work.look.outdate();
+            self.work.look.invalidate();
         }
     }
 
@@ -219,23 +220,25 @@ impl Issue {
         self.work.has_ended() && !self.running.has(Task::Propose) && !self.running.has(Task::Adopt)
     }
 
-    fn tell(&mut self, notice: Notice, step: &mut Step) {
+    fn tell(&mut self, notice: Notification, step: &mut Step) {
         let head = self.head().cloned();
         let occasion = (self.attempt().id, self.work.session.finished_turns, self.work.hold.resumes);
-        if let Some(letter) = self.work.outbox.address(notice, head, occasion) {
-            step.news
-                .push(crate::words::news(&letter.notice, &self.subject(letter.head.as_ref(), step.settings)));
-            self.work.outbox.send(letter, &step.settings.chat);
+        if let Some(queued) = self.work.outbox.address(notice, head, occasion) {
+            step.news.push(crate::messages::news(
+                &queued.notice,
+                &self.subject(queued.head.as_ref(), step.settings),
+            ));
+            self.work.outbox.send(queued, &step.settings.chat);
         }
     }
 }
 
 impl Work {
-    fn terms(&self) -> Option<&Terms> {
+    fn terms(&self) -> Option<&ItemPolicy> {
         self.terms.as_ref()?.as_ref().ok()
     }
 
-    fn choice(&self, role: Role, settings: &Settings) -> Choice {
+    fn choice(&self, role: Role, settings: &Settings) -> ModelChoice {
         let starter = self.assignment.as_ref().map_or("", |it| &it.by);
         self.commanded.clone().or(self.labelled.clone()).or(settings.choice_of(starter, role))
     }
@@ -245,7 +248,7 @@ impl Work {
     }
 
     /// Its children spend the same budget.
-    fn usd_left(&self, terms: &Terms) -> f64 {
+    fn usd_left(&self, terms: &ItemPolicy) -> f64 {
         self.budget.usd_left(self.cost_usd(), terms)
     }
 
@@ -256,7 +259,7 @@ impl Work {
             Some(Ending::Merged) => true,
             // One more look finds a merge that came first, or else takes back the gate's green.
             Some(_) if self.pr.is_some() && !self.wind_up.has_begun() => {
-                self.stage != Stage::Merging && self.look.is_current()
+                self.stage != Stage::Merging && self.look.is_fresh()
             }
             Some(_) => self.assignment.is_some(),
         }

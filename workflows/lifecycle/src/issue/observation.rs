@@ -1,18 +1,19 @@
 //! Absorbing what a look found.
 
 use super::{
-    Block, Ending, Issue, Notice, Task,
+    Issue, Task,
     pr::{HumanFix, Pr, Rerun},
     stage::Stage,
 };
 use crate::{
-    calls::{BaseHealth, Heard, Note, Observation, PrSeen},
-    choice::{Choice, Role},
+    calls::{AgentInput, BaseHealth, Heard, Observation, PrSeen},
     command::Command,
-    gate::{Approval, Awaiting, Defect, PrEnd, Refusal, Requirement, ReviewVerdict},
+    gate::{Approval, Defect, GateWait, PrEnd, Refusal, Requirement, ReviewVerdict},
+    machine::Step,
     names::{Key, Sha},
-    parts::Step,
-    words::{MAX_REASON, clip},
+    reasons::{Block, Ending, Notification},
+    settings::model_choice::{ModelChoice, Role},
+    text::{MAX_REASON, clip},
 };
 
 impl Issue {
@@ -45,7 +46,9 @@ impl Issue {
         if self.work.pr.is_some() && saw_a_pr {
             self.settle_on_a_thread(pipeline_thread, step);
         }
-        if let Some(withdrawal) = withdrawn.filter(|it| !self.excuses(*it, standing.smoke.as_ref(), step)) {
+        if let Some(withdrawal) =
+            withdrawn.filter(|it| !self.ignores_closing(*it, standing.smoke.as_ref(), step))
+        {
             self.end(Ending::Withdrawn(withdrawal));
         }
         for heard in heard {
@@ -53,9 +56,9 @@ impl Issue {
         }
         if let Some(by) = tampered_by {
             self.work.hold.block = Some(Block::Tampered { by });
-            self.work.look.outdate();
+            self.work.look.invalidate();
         }
-        self.absorb_standing(standing, step);
+        self.absorb_relations(standing, step);
     }
 
     fn see_pr(&mut self, seen: PrSeen, step: &mut Step) {
@@ -69,16 +72,16 @@ impl Issue {
             self.work.pr.iter_mut().for_each(|pr| pr.head = seen.head.clone());
         }
         if seen.merged_uncleared {
-            self.tell(Notice::MergedUncleared, step);
+            self.tell(Notification::MergedUncleared, step);
         }
         match seen.refusal {
             Some(Refusal::Stop(PrEnd::Merged)) => self.land(step),
             Some(Refusal::Stop(PrEnd::Closed)) => self.see_pr_closed(step),
             _ => {}
         }
-        let Some(pr) = self.work.pr.as_mut().filter(|_| self.work.look.is_current()) else { return };
+        let Some(pr) = self.work.pr.as_mut().filter(|_| self.work.look.is_fresh()) else { return };
         // While rig pushes, the head may be one that the machine is about to be told of.
-        let is_trustworthy = seen.refusal != Some(Refusal::Wait(Awaiting::LastPush))
+        let is_trustworthy = seen.refusal != Some(Refusal::Wait(GateWait::LastPush))
             && !matches!(self.work.stage, Stage::Pushing(_));
         let waits_on_the_head = self.work.stage == Stage::Checking && !self.work.hold.is_on();
         if is_trustworthy
@@ -110,7 +113,7 @@ impl Issue {
             .as_ref()
             .is_none_or(|before| before.checks != seen.checks || before.refusal != seen.refusal)
         {
-            self.work.look.hurry();
+            self.work.look.reset_backoff();
         }
         let verdict = seen.review.filter(|it| *it != ReviewVerdict::Incomplete && seen.head == pr.head);
         let knew =
@@ -118,7 +121,7 @@ impl Issue {
         let summary = seen.review_summary.clone();
         pr.seen = Some(PrSeen { review_summary: None, ..seen });
         if let Some(verdict) = verdict.filter(|_| !knew) {
-            self.tell(Notice::Reviewed { passed: verdict == ReviewVerdict::Passed, summary }, step);
+            self.tell(Notification::Reviewed { passed: verdict == ReviewVerdict::Passed, summary }, step);
         }
     }
 
@@ -137,8 +140,8 @@ impl Issue {
                 let head = head.filter(|_| self.work.approved_push_at.is_none_or(|pushed| at > pushed));
                 self.hear_chat_approval(by, message, head, step)
             }
-            Heard::Unheard(why) => self.tell(Notice::Unheard(why), step),
-            Heard::Progress(key) => self.tell(Notice::Progress(key), step),
+            Heard::Unheard(why) => self.tell(Notification::Unheard(why), step),
+            Heard::Progress(key) => self.tell(Notification::Progress(key), step),
         }
     }
 
@@ -161,7 +164,7 @@ impl Issue {
             return self.take_message(key, step);
         }
         if work.inbox.room() > 0 {
-            work.inbox.add(Note::Stored(key));
+            work.inbox.add(AgentInput::Stored(key));
         }
         let terms = work.terms().cloned();
         if starts_a_round && let Err(count) = work.budget.take_round(&Defect::Findings, terms.as_ref()) {
@@ -178,7 +181,7 @@ impl Issue {
             Command::Adopt if self.work.pr.is_some() || self.running.has(Task::Adopt) => return,
             Command::Adopt => {
                 return self
-                    .tell(Notice::NotAdopted("that command belongs on the pull request".into()), step);
+                    .tell(Notification::NotAdopted("that command belongs on the pull request".into()), step);
             }
             Command::OverrideReview => Requirement::Review,
             Command::Approve(typed) => return self.hear_approval(typed, by, comment, head, step),
@@ -188,29 +191,32 @@ impl Issue {
             Command::Rerun => return self.work.pr.iter_mut().for_each(|pr| pr.at_head.rerun = Rerun::Wanted),
             Command::Autofix(is_on) => {
                 self.work.autofix_is_off = !is_on;
-                return self.tell(Notice::Autofix(is_on), step);
+                return self.tell(Notification::Autofix(is_on), step);
             }
             Command::Model(model) => {
-                return self.choose(Choice { model, ..self.work.commanded.clone() }, comment, step);
+                return self.choose(ModelChoice { model, ..self.work.commanded.clone() }, comment, step);
             }
             Command::Effort(effort) => {
-                return self.choose(Choice { effort, ..self.work.commanded.clone() }, comment, step);
+                return self.choose(ModelChoice { effort, ..self.work.commanded.clone() }, comment, step);
             }
             Command::Allow(hosts) => return self.allow(hosts, comment, step),
             Command::Review => {
                 return self.work.pr.iter_mut().for_each(|pr| pr.review_command = Some(comment));
             }
         };
-        if self.vouch(requirement, by.clone(), head, step).is_err() {
-            self.tell(Notice::Unclear { comment, by }, step);
+        if self.override_requirement(requirement, by.clone(), head, step).is_err() {
+            self.tell(Notification::Unclear { comment, by }, step);
         }
     }
 
     /// It may be the cure for turns that keep failing.
-    fn choose(&mut self, choice: Choice, comment: u64, step: &mut Step) {
+    fn choose(&mut self, choice: ModelChoice, comment: u64, step: &mut Step) {
         self.work.commanded = choice;
-        self.running.forgive(Task::Turn);
-        self.tell(Notice::Chosen { choice: self.work.choice(Role::Developer, step.settings), comment }, step);
+        self.running.reset_backoff(Task::Turn);
+        self.tell(
+            Notification::Chosen { choice: self.work.choice(Role::Developer, step.settings), comment },
+            step,
+        );
     }
 
     fn hear_chat_approval(&mut self, by: String, message: u64, head: Option<Sha>, step: &mut Step) {
@@ -220,10 +226,10 @@ impl Issue {
         match self.work.pr.as_mut().filter(|pr| head.as_ref() == Some(&pr.head)) {
             Some(pr) => {
                 pr.approval_in_chat = Some(Approval { id: message, by: by.clone(), head });
-                self.work.look.outdate();
-                self.tell(Notice::Vouched { requirement: Requirement::Approval, by }, step);
+                self.work.look.invalidate();
+                self.tell(Notification::Vouched { requirement: Requirement::Approval, by }, step);
             }
-            None => self.tell(Notice::Unclear { comment: message, by }, step),
+            None => self.tell(Notification::Unclear { comment: message, by }, step),
         }
     }
 
@@ -242,7 +248,7 @@ impl Issue {
             self.work.approvals_after = comment;
         } else if self.work.pr.is_none() || matches!(self.work.stage, Stage::Pushing(_)) {
             self.work.approvals_after = comment;
-            self.tell(Notice::Unclear { comment, by }, step);
+            self.tell(Notification::Unclear { comment, by }, step);
         }
     }
 }

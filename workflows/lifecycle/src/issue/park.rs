@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Issue, Notice, Task};
+use super::{Issue, Task};
 use crate::{
-    calls::{Note, ShowWaiting, Waking},
+    calls::{AgentInput, ShowWaiting, Waking},
+    machine::Step,
     names::Sha,
-    parts::Step,
+    reasons::{Block, Notification},
     until::Until,
 };
+use rig_proto::Phase;
 
 /// By the agent, for one item.
 const MAX_PARKS: u32 = 10;
@@ -37,13 +39,13 @@ impl Issue {
         let is_ahead = |until: &Until| !matches!(until, Until::Time(time) if *time <= step.now);
         match Until::read(typed, step.now).filter(is_ahead) {
             Some(until) => self.park(until, false, step),
-            None => self.tell(Notice::NotParked { comment }, step),
+            None => self.tell(Notification::NotParked { comment }, step),
         }
     }
 
     pub(super) fn park_by_agent(&mut self, typed: &str, step: &mut Step) -> Option<Block> {
         let Some(until) = Until::read(typed, step.now) else {
-            return (!self.work.inbox.nudge(Note::UnreadablePark)).then_some(Block::NoOutcome);
+            return (!self.work.inbox.nudge(AgentInput::UnreadablePark)).then_some(Block::NoOutcome);
         };
         self.work.hold.parks += 1;
         if self.work.hold.parks > MAX_PARKS {
@@ -64,8 +66,8 @@ impl Issue {
             other => other,
         };
         self.work.hold.park = Some(Park { until: until.clone(), by_agent, tip: None });
-        self.work.look.outdate();
-        self.tell(Notice::Parked(until), step);
+        self.work.look.invalidate();
+        self.tell(Notification::Parked(until), step);
     }
 
     pub(super) fn see_waking(&mut self, waking: Waking, step: &mut Step) {
@@ -91,15 +93,15 @@ impl Issue {
     fn wake_up(&mut self, step: &mut Step) {
         let Some(park) = self.work.hold.park.take() else { return };
         if park.by_agent {
-            self.work.inbox.add(Note::Woke);
+            self.work.inbox.add(AgentInput::Woke);
         }
         self.work.hold.resumes += 1;
-        self.work.look.outdate();
-        self.tell(Notice::Woke(park.until), step);
+        self.work.look.invalidate();
+        self.tell(Notification::Woke(park.until), step);
     }
 
     pub(super) fn keep_waiting_label(&mut self, step: &mut Step) {
-        let is_on = !self.work.has_ended() && self.phase() == "parked";
+        let is_on = !self.work.has_ended() && self.phase() == Phase::Parked;
         if self.owes_the_label(is_on) && self.running.may_start(Task::Label, step) {
             self.work.outbox.waiting_label = if is_on { WaitingLabel::On } else { WaitingLabel::Off };
             let summary = format!(

@@ -2,14 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Issue, Notice, Task};
+use super::{Issue, Task};
 use crate::{
     calls::{AskForPermits, Permit},
-    gate::Awaiting,
-    parts::{
-        Step,
-        wait::{Awaited, Errand},
-    },
+    gate::GateWait,
+    machine::Step,
+    reasons::{Block, Notification, ShortCall, WaitReason},
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -69,14 +67,14 @@ impl Permits {
 impl Issue {
     /// Nothing is said of a queue until the fleet has really turned the item away.
     pub(super) fn wait_for_permit(&mut self, permit: Permit, step: &mut Step) {
-        let on = Awaited::Permit(permit);
+        let on = WaitReason::Permit(permit);
         if self.work.wait.as_ref().is_some_and(|wait| wait.on == on) {
             self.wait_on(on, step);
         } else if self.work.permits.was_refused(self.running.has(Task::Permits)) {
-            self.tell(Notice::Queued(permit), step);
+            self.tell(Notification::Queued(permit), step);
             self.wait_on(on, step);
         } else {
-            self.wait_on(Awaited::Errand(Errand::Read), step);
+            self.wait_on(WaitReason::Errand(ShortCall::Read), step);
         }
     }
 
@@ -86,33 +84,33 @@ impl Issue {
         let awaited = work.wait.as_ref().map(|wait| &wait.on);
         // The other PRs wait while this one holds the permit, so it is kept only while nothing but machines is awaited.
         let is_under_way = match awaited {
-            Some(Awaited::Gate(it)) => matches!(
+            Some(WaitReason::Gate(it)) => matches!(
                 it,
-                Awaiting::ChecksToAppear(_)
-                    | Awaiting::ChecksToFinish(_)
-                    | Awaiting::ChecksToSettle
-                    | Awaiting::Review
-                    | Awaiting::Mergeability
-                    | Awaiting::GitHubsConsent
+                GateWait::ChecksToAppear(_)
+                    | GateWait::ChecksToFinish(_)
+                    | GateWait::ChecksToSettle
+                    | GateWait::Review
+                    | GateWait::Mergeability
+                    | GateWait::GitHubsConsent
             ),
-            Some(Awaited::Errand(it)) => *it != Errand::Push,
-            Some(Awaited::Permit(Permit::Update) | Awaited::ExternalMerge) => true,
+            Some(WaitReason::Errand(it)) => *it != ShortCall::Push,
+            Some(WaitReason::Permit(Permit::Update) | WaitReason::ExternalMerge) => true,
             _ => false,
         };
         let is_overdue =
-            work.wait.as_ref().is_some_and(|wait| wait.told && !matches!(wait.on, Awaited::Permit(_)));
+            work.wait.as_ref().is_some_and(|wait| wait.told && !matches!(wait.on, WaitReason::Permit(_)));
         if !is_under_way || (is_overdue && work.permits.holds(Permit::Update)) {
             work.permits.give_back(Permit::Update);
         }
         let is_asking =
-            matches!(awaited, Some(Awaited::Permit(Permit::OpenPr) | Awaited::Errand(Errand::Read)));
+            matches!(awaited, Some(WaitReason::Permit(Permit::OpenPr) | WaitReason::Errand(ShortCall::Read)));
         let is_out_of_the_queue = !is_asking && !work.permits.holds(Permit::OpenPr);
         // What such an item waits for may need the permit itself.
         let waits_for_others = awaited.is_some_and(|on| {
             on.is_parked()
                 || matches!(
                     on,
-                    Awaited::SubIssues(_) | Awaited::Block(Block::Foreign(_) | Block::Blocker(..))
+                    WaitReason::SubIssues(_) | WaitReason::Block(Block::Foreign(_) | Block::Blocker(..))
                 )
         }) || work.order.children.is_some();
         if has_ended || is_out_of_the_queue || waits_for_others || work.landed.is_some() {

@@ -1,26 +1,27 @@
 //! The whole order of precedence.
 
 use super::{
-    Block, Issue, Task,
+    Issue, Task,
     checking::follow_the_gate,
     landing::follow_the_smoke,
-    order::wait_for_others,
+    relations::wait_for_others,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
-    calls::{Permit, Terms},
-    gate::{Defect, Names},
+    calls::{ItemPolicy, Permit},
+    gate::Defect,
     names::Key,
-    parts::wait::{Awaited, Errand, Restraint},
+    reasons::{Block, ParentHold, ShortCall, WaitReason},
     settings::Settings,
+    text::Truncated,
 };
 
 pub(super) enum Next {
     Claim,
     WindUp,
     /// Stop any turn, and wait.
-    Hold(Awaited),
-    Wait(Awaited),
+    Hold(WaitReason),
+    Wait(WaitReason),
     /// Wait for a look, which the chores start.
     Look,
     LookAgain,
@@ -36,7 +37,7 @@ pub(super) enum Next {
     File,
     StartChildren,
     /// Hand a failed smoke check to the agent.
-    Mend(Names, Key),
+    RepairSmoke(Truncated, Key),
 }
 
 pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
@@ -46,45 +47,45 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
         return Next::WindUp;
     }
     if work.stage == Stage::Merging {
-        let outcome_known = !issue.running.has(Task::Merge) && work.look.is_current();
+        let outcome_known = !issue.running.has(Task::Merge) && work.look.is_fresh();
         return if outcome_known {
             Next::Enter(Stage::Checking)
         } else {
-            Next::Wait(Awaited::Errand(Errand::Merge))
+            Next::Wait(WaitReason::Errand(ShortCall::Merge))
         };
     }
     if work.ending.is_some() {
-        return Next::Hold(Awaited::Errand(Errand::Read));
+        return Next::Hold(WaitReason::Errand(ShortCall::Read));
     }
     if work.hold.paused {
-        return Next::Hold(Awaited::Resume);
+        return Next::Hold(WaitReason::Resume);
     }
     if !settings.serves(&issue.item.repo) {
-        return Next::Hold(Awaited::Block(Block::NotServed));
+        return Next::Hold(WaitReason::Block(Block::NotServed));
     }
     if let Some(parent) = work.order.held_by() {
-        return Next::Hold(Awaited::Parent(parent, Restraint::Held));
+        return Next::Hold(WaitReason::Parent(parent, ParentHold::Held));
     }
     if let Some(block) =
         work.hold.block.clone().or(assignment.brief.is_none().then_some(Block::TamperedBeforeStart))
     {
-        return Next::Hold(Awaited::Block(block));
+        return Next::Hold(WaitReason::Block(block));
     }
     if work.family.has_unfiled() {
         return Next::File;
     }
     if let Some(park) = &work.hold.park {
-        return Next::Hold(Awaited::Wake(park.until.clone()));
+        return Next::Hold(WaitReason::Wake(park.until.clone()));
     }
     if issue.running.has(Task::Adopt) && assignment.adopts.is_some() {
-        return Next::Wait(Awaited::Errand(Errand::Read));
+        return Next::Wait(WaitReason::Errand(ShortCall::Read));
     }
     if work.inbox.has_unread() && is_between_turns(issue) {
         return Next::Enter(Stage::Working);
     }
     match &work.terms {
         None => Next::Look,
-        Some(Err(why)) => Next::Wait(Awaited::Block(Block::BrokenPolicy(why.clone()))),
+        Some(Err(why)) => Next::Wait(WaitReason::Block(Block::BrokenPolicy(why.clone()))),
         Some(Ok(terms)) => stage_rule(issue, terms, settings),
     }
 }
@@ -98,7 +99,7 @@ fn is_between_turns(Issue { work, running, .. }: &Issue) -> bool {
     }
 }
 
-fn stage_rule(issue: &Issue, terms: &Terms, settings: &Settings) -> Next {
+fn stage_rule(issue: &Issue, terms: &ItemPolicy, settings: &Settings) -> Next {
     let work = &issue.work;
     if matches!(work.stage, Stage::Working | Stage::Checking)
         && let Some(next) = wait_for_others(issue, terms)
@@ -106,31 +107,32 @@ fn stage_rule(issue: &Issue, terms: &Terms, settings: &Settings) -> Next {
         return next;
     }
     match (&work.stage, &work.pr) {
-        (Stage::Working, _) if !issue.running.has(Task::Turn) && !work.look.is_current() => Next::Look,
+        (Stage::Working, _) if !issue.running.has(Task::Turn) && !work.look.is_fresh() => Next::Look,
         (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(terms) <= 0.0 => {
-            Next::Wait(Awaited::Block(Block::BudgetSpent { usd: terms.budget_usd }))
+            Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: terms.budget_usd }))
         }
         // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
-        (Stage::Working, None) if work.landed.is_none() && !work.order.helps_to_mend() => {
+        (Stage::Working, None) if work.landed.is_none() && !work.order.helps_to_repair() => {
             Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
         }
         (Stage::Working, _) => Next::Turn,
-        (Stage::Asking, _) => Next::Wait(Awaited::Answer),
+        (Stage::Asking, _) => Next::Wait(WaitReason::Answer),
         // Whatever else may merge the PR is held back before the new head arrives.
         (Stage::Pushing(_), Some(pr)) if !issue.running.has(Task::Push) && pr.may_be_merged_by_others() => {
             Next::Look
         }
         (Stage::Pushing(delivery), _) => match &delivery.workflows {
-            WorkflowChange::Shown(diff) => {
-                Next::Wait(Awaited::WorkflowApproval { commit: delivery.commit.clone(), diff: diff.clone() })
-            }
+            WorkflowChange::Shown(diff) => Next::Wait(WaitReason::WorkflowApproval {
+                commit: delivery.commit.clone(),
+                diff: diff.clone(),
+            }),
             WorkflowChange::NoneKnown | WorkflowChange::Approved => Next::Push,
         },
         (Stage::Proposing { .. }, _) => Next::Propose,
-        (Stage::Checking, Some(pr)) if work.look.is_current() && !issue.running.has(Task::Keep) => {
+        (Stage::Checking, Some(pr)) if work.look.is_fresh() && !issue.running.has(Task::Keep) => {
             follow_the_gate(issue, pr, terms, settings)
         }
-        (Stage::Smoke, _) => match work.landed.as_ref().filter(|_| work.look.is_current()) {
+        (Stage::Smoke, _) => match work.landed.as_ref().filter(|_| work.look.is_fresh()) {
             Some(landed) => follow_the_smoke(issue, landed, terms, settings),
             None => Next::Look,
         },

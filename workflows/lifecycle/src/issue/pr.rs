@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     calls::{OpenedPr, PrSeen},
-    gate::{Approval, Awaiting, Defect, Refusal, Requirement, Word},
+    gate::{Approval, Defect, GateWait, Override, Refusal, Requirement},
     names::{Key, Sha, digest},
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Pr {
 #[serde(default)]
 pub(super) struct AtHead {
     pub is_a_persons: bool,
-    pub words: Vec<Word>,
+    pub words: Vec<Override>,
     /// A digest of the defect that the agent was last given.
     tried: Option<String>,
     pub rerun: Rerun,
@@ -119,8 +119,8 @@ impl Pr {
         is_new
     }
 
-    pub fn take_word(&mut self, stands_for: Requirement) {
-        let word = Word { stands_for, head: self.head.clone() };
+    pub fn add_override(&mut self, stands_for: Requirement) {
+        let word = Override { stands_for, head: self.head.clone() };
         if !self.at_head.words.contains(&word) {
             self.at_head.words.push(word);
         }
@@ -139,7 +139,7 @@ impl Pr {
     pub fn runs_checks_since_its_lifting(&self) -> bool {
         let refusal = self.seen.as_ref().and_then(|seen| seen.refusal.as_ref());
         self.at_head.was_lifted
-            && matches!(refusal, Some(Refusal::Wait(Awaiting::ChecksToFinish(_) | Awaiting::ChecksToSettle)))
+            && matches!(refusal, Some(Refusal::Wait(GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle)))
     }
 
     pub fn may_be_merged_by_others(&self) -> bool {
@@ -164,7 +164,7 @@ impl Pr {
 
     pub fn note_refusal(&mut self, why: &str) {
         let count = self.at_head.refusals.as_ref().map_or(0, |(count, _)| *count);
-        self.at_head.refusals = Some((count + 1, crate::words::clip(why, crate::words::MAX_REASON)));
+        self.at_head.refusals = Some((count + 1, crate::text::clip(why, crate::text::MAX_REASON)));
     }
 
     /// A person said to go on: whatever kept rig from acting on this head no longer does.
@@ -176,6 +176,6 @@ impl Pr {
     }
 
     fn fingerprint(&self, defect: &Defect) -> String {
-        digest(&crate::parts::json(&(defect, self.evidence())).to_string())
+        digest(&crate::contract::json(&(defect, self.evidence())).to_string())
     }
 }

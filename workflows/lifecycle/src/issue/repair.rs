@@ -1,17 +1,10 @@
 //! Whether a defect goes back to the agent. Every reason to skip a repair is here.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{calls::BaseHealth, gate::Defect};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Switch {
-    /// That of the person who started the item.
-    Person,
-    Repo,
-    Pr,
-}
+use crate::{
+    calls::BaseHealth,
+    gate::Defect,
+    reasons::{Skip, Switch},
+};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Circumstances {
@@ -24,17 +17,6 @@ pub(super) struct Circumstances {
     pub was_tried: bool,
     /// The number of tries made, if the cap is reached.
     pub spent: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Skip {
-    TurnIsRunning,
-    BaseIsRed,
-    SwitchedOff(Switch),
-    PersonsCommit,
-    Tried,
-    Spent(u32),
 }
 
 pub(super) fn reason_to_skip(defect: &Defect, it: &Circumstances) -> Option<Skip> {
@@ -62,14 +44,14 @@ pub(super) fn reason_to_skip(defect: &Defect, it: &Circumstances) -> Option<Skip
 #[cfg(test)]
 mod tests {
     use super::{Skip::*, *};
-    use crate::gate::Names;
+    use crate::text::Truncated;
 
     #[test]
     fn each_rule_skips_the_defects_that_it_is_for() {
         let with = |change: fn(&mut Circumstances)| {
             let mut circumstances = Circumstances::default();
             change(&mut circumstances);
-            [Defect::FailedChecks(Names::default()), Defect::Conflict, Defect::Findings]
+            [Defect::FailedChecks(Truncated::default()), Defect::Conflict, Defect::Findings]
                 .map(|it| reason_to_skip(&it, &circumstances))
         };
         let (ci, unasked, all) =

@@ -5,18 +5,20 @@ use std::mem::discriminant;
 use serde_json::{Value, from_value};
 
 use super::{
-    Block, Issue, Notice, Task, Work,
+    Issue, Task, Work,
     outbox::Destination,
     park::WaitingLabel,
     pr::{Pr, ReviewRequest},
     stage::{Delivery, Stage, WorkflowChange},
 };
 use crate::{
-    calls::{Claim, Decline, Note, OpenedPr, Pushed},
+    calls::{AgentInput, Claim, Decline, OpenedPr, Pushed},
     contract::Failure,
     gate::Defect,
-    parts::Step,
-    words::{self, MAX_REASON, clip},
+    machine::Step,
+    messages,
+    reasons::{Block, Notification},
+    text::{MAX_REASON, clip},
 };
 
 /// With the pauses between them, about an hour.
@@ -38,7 +40,7 @@ impl Issue {
             }
         };
         if !matches!(task, Task::Turn | Task::Update | Task::Merge) {
-            self.running.forgive(task);
+            self.running.reset_backoff(task);
         }
         match task {
             Task::Claim => self.absorb_claim(from_value(output)?, step),
@@ -63,7 +65,7 @@ impl Issue {
                 self.work.outbox.delivered(Destination::Conductor, &from_value::<Vec<_>>(output)?)
             }
             Task::File => self.absorb_filing(from_value(output)?, step),
-            Task::StartChildren => self.work.look.outdate(),
+            Task::StartChildren => self.work.look.invalidate(),
             Task::Reopen => self.absorb_reopening(step),
             Task::EndFormerReview => self.work.has_ended_its_review = true,
             Task::HandOver | Task::WakeReviewer | Task::Spread | Task::Label => {}
@@ -80,27 +82,27 @@ impl Issue {
             Task::Turn => return self.absorb_turn(Err(failure), step),
             Task::HandOver => return,
             Task::Clear => return self.work.wind_up.note_done(task),
-            Task::Adopt => return self.absorb_adoption(Err(words::failure(&failure)), step),
+            Task::Adopt => return self.absorb_adoption(Err(messages::failure(&failure)), step),
             Task::Push if failure == Failure::Unclaimed => return self.work.session.lose_worker(),
             // A repo that can no longer be read must not keep a cancelled item from ending.
             Task::Observe
-                if self.work.ending.is_some() && self.running.setbacks_of(task) >= LAST_LOOK_TRIES =>
+                if self.work.ending.is_some() && self.running.failures_of(task) >= LAST_LOOK_TRIES =>
             {
                 self.work.look.finish(step.now)
             }
-            Task::Claim | Task::Observe => self.work.look.nudge(),
+            Task::Claim | Task::Observe => self.work.look.request(),
             // Whether it happened is for the next look to find out.
-            Task::Merge => self.work.look.outdate(),
+            Task::Merge => self.work.look.invalidate(),
             Task::Rerun => self.doubt_rerun(),
             Task::Update => {
                 self.work.pr.iter_mut().for_each(|pr| pr.at_head.is_updating = false);
-                self.work.look.outdate();
+                self.work.look.invalidate();
             }
             Task::Permits => self.work.permits.tell_again(),
             Task::Status => self.work.outbox.status.clear(),
             Task::Label => self.work.outbox.waiting_label = WaitingLabel::InDoubt,
             Task::Spread => self.work.family.spread = "failed".into(),
-            Task::StartChildren => self.work.look.outdate(),
+            Task::StartChildren => self.work.look.invalidate(),
             Task::WakeReviewer => {
                 self.work.pr.iter_mut().for_each(|pr| pr.review = ReviewRequest::ForNewHead)
             }
@@ -132,18 +134,18 @@ impl Issue {
                     self.work = Work::default();
                 }
                 self.work.outbox.thread = assignment.thread.take();
-                self.running.forgive_all();
+                self.running.reset_backoffs();
                 assignment
                     .brief
                     .iter()
-                    .for_each(|brief| self.work.inbox.add_first(Note::Stored(brief.clone())));
+                    .for_each(|brief| self.work.inbox.add_first(AgentInput::Stored(brief.clone())));
                 let (by, adopts, had_hidden_text) =
                     (assignment.by.clone(), assignment.adopts, assignment.had_hidden_text);
                 (self.work.assignment, self.work.declined) = (Some(*assignment), None);
-                self.work.look.outdate();
-                self.tell(Notice::Started { by }, step);
+                self.work.look.invalidate();
+                self.tell(Notification::Started { by }, step);
                 if had_hidden_text {
-                    self.tell(Notice::HiddenText, step);
+                    self.tell(Notification::HiddenText, step);
                 }
                 self.adopt(adopts, step).ok();
             }
@@ -151,7 +153,7 @@ impl Issue {
             Claim::Declined(decline) => {
                 let is_news = self.work.declined.as_ref().map(discriminant) != Some(discriminant(&decline));
                 if is_news && matches!(decline, Decline::NotAWriter(_) | Decline::OtherRig) {
-                    step.news.push(words::declined(&decline, &step.settings.labels));
+                    step.news.push(messages::declined(&decline, &step.settings.labels));
                 }
                 self.work.declined = Some(decline);
             }
@@ -164,10 +166,10 @@ impl Issue {
         match pushed {
             Pushed::NeedsApproval(diff) => delivery.workflows = WorkflowChange::Shown(diff),
             Pushed::Refused(why) => work.hold.block = Some(Block::PushRefused(clip(&why, MAX_REASON))),
-            Pushed::BranchMoved => self.redo_push(Note::BranchMoved),
-            Pushed::ClosesOtherIssue => self.redo_push(Note::ClosesOtherIssue),
-            Pushed::HoldsSecret => self.redo_push(Note::HoldsSecret),
-            Pushed::Lost => self.redo_push(Note::CarryOn),
+            Pushed::BranchMoved => self.redo_push(AgentInput::BranchMoved),
+            Pushed::ClosesOtherIssue => self.redo_push(AgentInput::ClosesOtherIssue),
+            Pushed::HoldsSecret => self.redo_push(AgentInput::HoldsSecret),
+            Pushed::Lost => self.redo_push(AgentInput::CarryOn),
             Pushed::Done => {
                 let Delivery { commit: head, message, proposal, replies, .. } = delivery.clone();
                 if delivery.workflows == WorkflowChange::Approved {
@@ -180,17 +182,17 @@ impl Issue {
                     false => Stage::Checking,
                 };
                 if work.pr.is_some() {
-                    work.look.outdate();
+                    work.look.invalidate();
                 }
                 if is_news {
-                    self.tell(Notice::Pushed(message), step);
+                    self.tell(Notification::Pushed(message), step);
                 }
-                replies.into_iter().for_each(|replies| self.tell(Notice::Answers(replies), step));
+                replies.into_iter().for_each(|replies| self.tell(Notification::Answers(replies), step));
             }
         }
     }
 
-    fn redo_push(&mut self, note: Note) {
+    fn redo_push(&mut self, note: AgentInput) {
         let work = &mut self.work;
         work.stage = Stage::Working;
         work.inbox.add(note);
@@ -214,7 +216,7 @@ impl Issue {
         let is_publishing = self.running.has(Task::Push) || self.running.has(Task::Propose);
         match adopted {
             Ok(_) if self.work.pr.is_some() || is_publishing => {
-                self.tell(Notice::NotAdopted("rig has a pull request of its own".into()), step)
+                self.tell(Notification::NotAdopted("rig has a pull request of its own".into()), step)
             }
             Ok(opened) => {
                 self.running.cancel(Task::Turn, step);
@@ -226,14 +228,14 @@ impl Issue {
             Err(why) if self.work.assignment.as_ref().is_some_and(|it| it.adopts.is_some()) => {
                 self.work.hold.block = Some(Block::PrRefused(clip(&why, MAX_REASON)))
             }
-            Err(why) => self.tell(Notice::NotAdopted(clip(&why, MAX_REASON)), step),
+            Err(why) => self.tell(Notification::NotAdopted(clip(&why, MAX_REASON)), step),
         }
     }
 
     fn take_pr(&mut self, opened: OpenedPr, step: &mut Step) {
         self.work.pr = Some(Pr::new(opened));
         self.work.stage = Stage::Checking;
-        self.work.look.outdate();
-        self.tell(Notice::Opened, step);
+        self.work.look.invalidate();
+        self.tell(Notification::Opened, step);
     }
 }

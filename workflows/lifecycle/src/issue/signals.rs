@@ -5,19 +5,21 @@ use rig_proto::{Signal, SignalPayload};
 use serde_json::Value;
 
 use super::{
-    Block, Ending, Issue, Notice, Task,
+    Issue, Task,
     inbox::MAX_NOTES,
     landing::Landed,
     pr::HumanFix,
     stage::{Stage, WorkflowChange},
 };
 use crate::{
-    calls::{AdoptPr, Feedback, KeepMessage, Note, Remark},
+    calls::{AdoptPr, AgentInput, Feedback, KeepMessage, Remark},
     contract::Route,
     gate::{Concern, Refusal, Requirement},
+    machine::Step,
+    messages::OPERATOR,
     names::{FLEET_ID, Item, Key, Sha, digest},
-    parts::{Step, wait::Awaited},
-    words::{OPERATOR, clip},
+    reasons::{Block, Ending, Notification, WaitReason},
+    text::clip,
 };
 
 impl Issue {
@@ -26,9 +28,9 @@ impl Issue {
         if name == Signal::WorkStarted {
             return self.note_start(&payload, step);
         }
-        self.work.look.nudge();
+        self.work.look.request();
         if self.work.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) {
-            self.running.forgive(Task::Turn);
+            self.running.reset_backoff(Task::Turn);
         }
         if payload.is_from_intake() {
             self.expect_news(step);
@@ -43,7 +45,7 @@ impl Issue {
             let session = &self.work.session;
             let worker = session.worker.clone().unwrap_or_default();
             let (resumed, is_new_worker) = (session.finished_turns > 0, before != session.worker);
-            self.tell(Notice::TurnStarted { worker, resumed, is_new_worker }, step);
+            self.tell(Notification::TurnStarted { worker, resumed, is_new_worker }, step);
         }
     }
 
@@ -64,11 +66,15 @@ impl Issue {
             Signal::Refresh | Signal::PrUpdated | Signal::Merged | Signal::WorkStarted => {}
             Signal::PrCreated => self.adopt(payload.pr.map(u64::from), step)?,
             Signal::CiPassed if self.waive_smoke() => {}
-            Signal::CiPassed => self.vouch(Requirement::Ci, by, self.head_meant(&payload)?, step)?,
-            Signal::ReviewPassed => self.vouch(Requirement::Review, by, self.head_meant(&payload)?, step)?,
+            Signal::CiPassed => {
+                self.override_requirement(Requirement::Ci, by, self.head_meant(&payload)?, step)?
+            }
+            Signal::ReviewPassed => {
+                self.override_requirement(Requirement::Review, by, self.head_meant(&payload)?, step)?
+            }
             Signal::HumanApproved if self.approve_push(|commit| is_meant(&payload, commit)) => {}
             Signal::HumanApproved => {
-                self.vouch(Requirement::Approval, by, self.head_meant(&payload)?, step)?
+                self.override_requirement(Requirement::Approval, by, self.head_meant(&payload)?, step)?
             }
             Signal::CiFailed => self.keep(&payload, Feedback::CiFailed(remark), step)?,
             Signal::ReviewChangesRequested => self.keep(
@@ -96,7 +102,7 @@ impl Issue {
         }
     }
 
-    pub(super) fn vouch(
+    pub(super) fn override_requirement(
         &mut self,
         requirement: Requirement,
         by: String,
@@ -107,9 +113,9 @@ impl Issue {
         if head.as_ref() != Some(&pr.head) {
             return Err("it is not about the head");
         }
-        pr.take_word(requirement);
-        self.work.look.outdate();
-        self.tell(Notice::Vouched { requirement, by }, step);
+        pr.add_override(requirement);
+        self.work.look.invalidate();
+        self.tell(Notification::Vouched { requirement, by }, step);
         Ok(())
     }
 
@@ -155,7 +161,7 @@ impl Issue {
         // The text exists nowhere else, so this call outlasts an outage of the store.
         let route = Route { tries: 0, total_timeout: SignedDuration::from_hours(24), ..step.on_conductor() };
         self.running.start(Task::Keep, KeepMessage { key, feedback }, "Keep the signal's text", route, step);
-        self.work.look.outdate();
+        self.work.look.invalidate();
         Ok(())
     }
 
@@ -164,12 +170,12 @@ impl Issue {
             return;
         }
         if self.work.hold.park.take_if(|park| park.by_agent).is_some() {
-            self.work.look.outdate();
+            self.work.look.invalidate();
         }
         if self.work.inbox.room() == 0 {
-            return self.tell(Notice::InboxFull { at: step.now }, step);
+            return self.tell(Notification::InboxFull { at: step.now }, step);
         }
-        self.work.inbox.add(Note::Stored(key));
+        self.work.inbox.add(AgentInput::Stored(key));
         if self.work.pr.is_some() {
             self.work.human_fix = self.work.human_fix.max(HumanFix::Perhaps);
         }
@@ -184,8 +190,8 @@ impl Issue {
 
     pub(super) fn pause(&mut self, step: &mut Step) {
         self.work.hold.paused = true;
-        self.work.look.outdate();
-        self.tell(Notice::Paused, step);
+        self.work.look.invalidate();
+        self.tell(Notification::Paused, step);
     }
 
     /// Lifts a pause, or else a park, or else whatever blocks the item, and grants a spent cap again.
@@ -195,7 +201,7 @@ impl Issue {
         if !std::mem::take(&mut work.hold.paused)
             && (work.hold.block.is_some() || work.hold.park.take().is_none())
         {
-            if let Some(Awaited::Block(block)) = work.wait.as_ref().map(|wait| &wait.on) {
+            if let Some(WaitReason::Block(block)) = work.wait.as_ref().map(|wait| &wait.on) {
                 work.order.waive(block);
             }
             work.landed.iter_mut().for_each(Landed::start_over);
@@ -213,9 +219,9 @@ impl Issue {
         }
         work.hold.resumes += 1;
         work.wait = None;
-        work.look.outdate();
-        self.running.forgive(Task::Turn);
-        self.tell(Notice::Resumed, step);
+        work.look.invalidate();
+        self.running.reset_backoff(Task::Turn);
+        self.tell(Notification::Resumed, step);
         if let Some(pr) =
             self.work.assignment.as_ref().and_then(|it| it.adopts).filter(|_| self.work.landed.is_none())
         {
@@ -231,6 +237,6 @@ fn is_meant(payload: &SignalPayload, commit: &Sha) -> bool {
 fn lost_the_last_push(refusal: &Refusal) -> bool {
     matches!(
         refusal,
-        Refusal::Ask(Concern::HistoryRewritten) | Refusal::Wait(crate::gate::Awaiting::LastPush)
+        Refusal::Ask(Concern::HistoryRewritten) | Refusal::Wait(crate::gate::GateWait::LastPush)
     )
 }

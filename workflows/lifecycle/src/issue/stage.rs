@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    calls::Withdrawal,
-    names::{Key, Sha},
-};
+use crate::names::{Key, Sha};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,25 +41,4 @@ pub(super) enum WorkflowChange {
     NoneKnown,
     Shown(Key),
     Approved,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Merged,
-    /// All of so many sub-issues are closed.
-    Drained(usize),
-    /// The change broke a smoke check, and was taken back.
-    Reverted,
-    PrClosed,
-    Withdrawn(Withdrawal),
-    Cancelled {
-        by: Option<String>,
-    },
-}
-
-impl Ending {
-    pub fn is_done(&self) -> bool {
-        matches!(self, Self::Merged | Self::Drained(_))
-    }
 }

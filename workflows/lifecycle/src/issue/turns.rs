@@ -3,21 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Block, Issue, Notice, Task,
+    Issue, Task,
     pr::{HumanFix, Pr, Rerun},
     stage::{Delivery, Stage, WorkflowChange},
 };
 use crate::{
-    calls::{Cap, DevOutcome, DevStatus, DevTurn, HandOver, Note, TurnReport},
-    choice::Role,
+    calls::{AgentInput, Cap, DevOutcome, DevStatus, DevTurn, HandOver, TurnReport},
     contract::{Failure, Route},
     hosts::{MAX_ALLOWED_HOSTS, is_the_workers_own},
-    parts::{
-        Step,
-        session::Try,
-        wait::{Awaited, Errand},
-    },
-    words,
+    machine::{Step, session::Try},
+    messages,
+    reasons::{Block, Notification, ShortCall, WaitReason},
+    settings::model_choice::Role,
 };
 
 impl Issue {
@@ -32,7 +29,7 @@ impl Issue {
         }
         if self.running.may_start(Task::Turn, step) {
             if self.work.inbox.not_before.is_some_and(|time| !step.reached(time)) {
-                return self.wait_on(Awaited::Errand(Errand::Read), step);
+                return self.wait_on(WaitReason::Errand(ShortCall::Read), step);
             }
             let usd_left = self.work.usd_left(&terms).min(self.work.order.share_usd());
             let attempt = self.attempt();
@@ -46,7 +43,7 @@ impl Issue {
             let route = self.work.session.turn_route(&turn, step);
             let (branch, base) = self.branches();
             if !self.work.inbox.has_unread() {
-                self.work.inbox.add(Note::CarryOn);
+                self.work.inbox.add(AgentInput::CarryOn);
             }
             let (last_push, notes) = (self.work.last_push.clone(), self.work.inbox.notes().to_vec());
             self.work.inbox.given = notes.len();
@@ -62,7 +59,7 @@ impl Issue {
                 allowed_hosts,
                 is_off_trunk,
             };
-            let summary = words::turn_summary(&call);
+            let summary = messages::turn_summary(&call);
             self.running.start(Task::Turn, call, summary, route, step);
         }
         self.wait_on(self.work.session.awaited(max_minutes), step);
@@ -87,37 +84,39 @@ impl Issue {
         let work = &mut self.work;
         let all: BTreeSet<_> = work.allowed_hosts.iter().chain(&hosts).cloned().collect();
         if all.len() > MAX_ALLOWED_HOSTS || hosts.iter().any(|host| is_the_workers_own(host)) {
-            return self.tell(Notice::NotAllowed { comment }, step);
+            return self.tell(Notification::NotAllowed { comment }, step);
         }
         (work.allowed_hosts, work.has_new_hosts) = (all.into_iter().collect(), true);
         let was_blocked = work.hold.block.take_if(|block| matches!(block, Block::AgentBlocked(_))).is_some();
         if was_blocked || work.stage == Stage::Asking {
             work.hold.resumes += u32::from(was_blocked);
-            work.inbox.add(Note::HostAllowed);
+            work.inbox.add(AgentInput::HostAllowed);
         }
-        self.tell(Notice::Allowed { hosts: hosts.iter().collect(), comment }, step);
+        self.tell(Notification::Allowed { hosts: hosts.iter().collect(), comment }, step);
     }
 
     pub(super) fn absorb_turn(&mut self, result: Result<TurnReport<DevOutcome>, Failure>, step: &mut Step) {
         for aside in result.iter().flat_map(|report| &report.asides) {
-            self.tell(Notice::Aside(aside.clone()), step);
+            self.tell(Notification::Aside(aside.clone()), step);
         }
         // What the turn has spent is no longer left of a parent's budget.
         let has_spent =
             result.as_ref().is_ok_and(|report| report.session_cost_usd > self.work.session.cost_usd);
         if has_spent && self.work.order.ancestry.is_some() && self.work.ending.is_none() {
-            self.work.look.outdate();
+            self.work.look.invalidate();
         }
         let block = match self.work.session.absorb(result) {
             Try::Again => return,
-            Try::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Try::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
             Try::Deferred(deferral) => {
-                self.running.put_off(Task::Turn, deferral.until, step.now);
-                return self
-                    .tell(Notice::Short { shortage: deferral.shortage, is_herald: deferral.tell }, step);
+                self.running.defer(Task::Turn, deferral.until, step.now);
+                return self.tell(
+                    Notification::Short { shortage: deferral.shortage, is_herald: deferral.tell },
+                    step,
+                );
             }
             Try::Finished(outcome) => self.absorb_outcome(outcome, step),
-            Try::NoOutcome => (!self.work.inbox.nudge(Note::NoOutcome)).then_some(Block::NoOutcome),
+            Try::NoOutcome => (!self.work.inbox.nudge(AgentInput::NoOutcome)).then_some(Block::NoOutcome),
             // It was its share of a parent's budget. It gets another, or else the parent tells a person.
             Try::Capped(Cap::Dollars)
                 if has_spent
@@ -128,14 +127,15 @@ impl Issue {
             }
             // The note stays until a turn finishes, so finding one means that the agent has been told already.
             Try::Capped(cap) if cap.is_the_sandboxs() => {
-                let was_told = self.work.inbox.notes().iter().any(|note| matches!(note, Note::OverCap(_)));
-                self.work.inbox.add(Note::OverCap(cap));
+                let was_told =
+                    self.work.inbox.notes().iter().any(|note| matches!(note, AgentInput::OverCap(_)));
+                self.work.inbox.add(AgentInput::OverCap(cap));
                 was_told.then_some(Block::Capped(cap))
             }
             Try::Capped(cap) => Some(Block::Capped(cap)),
             Try::GiveUp(why) => Some(Block::TurnFailed(why)),
         };
-        self.running.forgive(Task::Turn);
+        self.running.reset_backoff(Task::Turn);
         self.work.hold.block = self.work.hold.block.take().or(block);
     }
 
@@ -152,17 +152,17 @@ impl Issue {
             return None;
         }
         if let Some(block) = self.queue_filings(filings, step) {
-            self.tell(Notice::Remark(message), step);
+            self.tell(Notification::Remark(message), step);
             return Some(block);
         }
         self.work.reverts = self.work.landed.is_some() && reverts.unwrap_or(self.work.reverts);
         // Answers that speak of a commit wait until it is pushed.
         if let Some(replies) = replies.clone().filter(|_| status != DevStatus::Ready || commit.is_none()) {
-            self.tell(Notice::Answers(replies), step);
+            self.tell(Notification::Answers(replies), step);
         }
         // Nothing else would post these words: a new PR has its own text.
         if status == DevStatus::Ready && commit.is_some() && self.work.pr.is_none() && read.len() > 1 {
-            self.tell(Notice::Remark(message.clone()), step);
+            self.tell(Notification::Remark(message.clone()), step);
         }
         let work = &mut self.work;
         let owes_a_commit = work.pr.as_ref().map_or(work.last_push.is_none(), Pr::is_being_repaired);
@@ -170,23 +170,23 @@ impl Issue {
         let still_stands = work.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
         if let (DevStatus::NoChange, Some(delivery)) = (status, still_stands) {
             work.stage = Stage::Pushing(Delivery { checkpoint, ..delivery });
-            self.tell(Notice::Reply(message), step);
+            self.tell(Notification::Reply(message), step);
             return None;
         }
         match (status, commit, &mut work.pr) {
             (DevStatus::Question, ..) => {
                 work.stage = Stage::Asking;
-                self.tell(Notice::Question(message), step);
+                self.tell(Notification::Question(message), step);
             }
-            (DevStatus::Prerequisite, ..) => self.tell(Notice::Remark(message), step),
+            (DevStatus::Prerequisite, ..) => self.tell(Notification::Remark(message), step),
             (DevStatus::Park, ..) => {
-                self.tell(Notice::Remark(message), step);
+                self.tell(Notification::Remark(message), step);
                 return self.park_by_agent(&until, step);
             }
             (DevStatus::NoChange | DevStatus::Rerun, _, None) if work.landed.is_some() => {
                 work.stage = Stage::Smoke;
-                work.look.outdate();
-                self.tell(Notice::Reply(message), step);
+                work.look.invalidate();
+                self.tell(Notification::Reply(message), step);
             }
             // Once for each head. After that the failure stands, and so goes to a person.
             (DevStatus::Rerun, _, Some(pr)) => {
@@ -194,8 +194,8 @@ impl Issue {
                     pr.at_head.rerun = Rerun::Wanted;
                 }
                 work.stage = Stage::Checking;
-                work.look.outdate();
-                self.tell(Notice::Reply(message), step);
+                work.look.invalidate();
+                self.tell(Notification::Reply(message), step);
             }
             (DevStatus::Blocked | DevStatus::Rerun, ..) => return Some(Block::AgentBlocked(message)),
             (DevStatus::NoChange, _, None) => return Some(Block::AgentSeesNoChange(message)),
@@ -207,7 +207,8 @@ impl Issue {
                 let delivery = Delivery { commit, checkpoint, message, proposal, replies, workflows };
                 (work.unpushed, work.stage) = (Some(delivery.clone()), Stage::Pushing(delivery));
             }
-            (DevStatus::Ready, None, _) if owes_a_commit && work.inbox.nudge(Note::NothingCommitted) => {}
+            (DevStatus::Ready, None, _)
+                if owes_a_commit && work.inbox.nudge(AgentInput::NothingCommitted) => {}
             (DevStatus::Ready, None, None) => match work.last_push.clone() {
                 Some(head) => work.stage = Stage::Proposing { head, proposal },
                 None => return Some(Block::NothingCommitted),
@@ -216,8 +217,8 @@ impl Issue {
                 let head = pr.head.clone();
                 work.stage =
                     if proposal.is_some() { Stage::Proposing { head, proposal } } else { Stage::Checking };
-                work.look.outdate();
-                self.tell(Notice::Reply(message), step);
+                work.look.invalidate();
+                self.tell(Notification::Reply(message), step);
             }
         }
         None

@@ -1,21 +1,20 @@
 //! How an item shows itself: its status, its status comment and what it watches.
 
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 
-use super::{Block, Issue, Skip, stage::Stage};
+use super::{Issue, stage::Stage};
 use crate::{
     calls::{Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
-    gate::{Awaiting, Busy},
-    names::{Platform, Sha, Watch},
-    parts::{
-        self,
-        wait::{Awaited, Errand, Restraint, Wait},
-    },
+    gate::{Busy, GateWait},
+    machine::{self, wait::Wait},
+    messages::{self, Subject},
+    names::{Platform, Sha},
+    reasons::{Block, ParentHold, ShortCall, Skip, WaitReason},
     reference::Reference,
     settings::Settings,
     until::Until,
-    words::{self, Subject},
+    watch::Watch,
 };
 
 pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
@@ -27,7 +26,7 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
     // A backlog would spend the hour's requests at each start. Its items look when their turn comes.
     let is_backlog = issue.work.pr.is_none()
-        && awaited.is_some_and(|on| on.is_parked() || *on == Awaited::Permit(Permit::OpenPr));
+        && awaited.is_some_and(|on| on.is_parked() || *on == WaitReason::Permit(Permit::OpenPr));
     watches.extend((!is_backlog).then_some(Watch::Repo));
     watches.extend(issue.watched_issues().into_iter().map(Watch::Other));
     watches.extend(Some(issue.priority()).filter(|it| *it != Priority::Normal).map(Watch::Priority));
@@ -41,24 +40,24 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
         watches.extend(on_the_base(&issue.branches().1, &[tip]));
     }
     match awaited {
-        Some(Awaited::Gate(
-            Awaiting::ChecksToAppear(_) | Awaiting::ChecksToFinish(_) | Awaiting::Rerun(_) | Awaiting::Review,
+        Some(WaitReason::Gate(
+            GateWait::ChecksToAppear(_) | GateWait::ChecksToFinish(_) | GateWait::Rerun(_) | GateWait::Review,
         )) => watches.push(Watch::UnsettledChecks),
-        Some(Awaited::Block(Block::NotRepaired(_, Skip::BaseIsRed))) => {
+        Some(WaitReason::Block(Block::NotRepaired(_, Skip::BaseIsRed))) => {
             let base = issue.work.pr.as_ref().and_then(|pr| pr.seen.as_ref()?.base.as_ref());
             watches.extend(
                 base.map(|base| Watch::Sha(base.tip.clone())).into_iter().chain([Watch::UnsettledChecks]),
             );
         }
-        Some(Awaited::Block(Block::BrokenPolicy(_))) => watches.push(Watch::DefaultBranch),
-        Some(Awaited::Permit(permit)) => watches.push(Watch::Permit(*permit)),
+        Some(WaitReason::Block(Block::BrokenPolicy(_))) => watches.push(Watch::DefaultBranch),
+        Some(WaitReason::Permit(permit)) => watches.push(Watch::Permit(*permit)),
         _ => {}
     }
     let status = issue.status(settings);
     watches.extend(status.needs_person.then_some(Watch::Attention));
     watches.sort();
     watches.dedup();
-    parts::view(&status, issue.report(settings), &issue.item.repo, &watches)
+    machine::view(&status, issue.report(settings), &issue.item.repo, &watches)
 }
 
 fn on_the_base(base: &str, commits: &[Sha]) -> impl Iterator<Item = Watch> {
@@ -73,42 +72,45 @@ impl Issue {
         });
         self.work.order.watched().into_iter().chain(awaited).collect()
     }
-    pub(super) fn phase(&self) -> &'static str {
+    pub(super) fn phase(&self) -> Phase {
         let work = &self.work;
         match (&work.ending, work.wait.as_ref().map(|wait| &wait.on)) {
-            (Some(ending), _) if ending.is_done() => "done",
-            (Some(_), _) if self.has_ended_for_good() => "cancelled",
-            (_, None) if work.declined.is_some() => "cancelled",
+            (Some(ending), _) if ending.is_done() => Phase::Done,
+            (Some(_), _) if self.has_ended_for_good() => Phase::Cancelled,
+            (_, None) if work.declined.is_some() => Phase::Cancelled,
             (
                 _,
                 Some(
-                    Awaited::Resume
-                    | Awaited::Parent(_, Restraint::Held)
-                    | Awaited::Shortage(Shortage::Paused)
-                    | Awaited::Gate(Awaiting::Item(Busy::FleetPaused)),
+                    WaitReason::Resume
+                    | WaitReason::Parent(_, ParentHold::Held)
+                    | WaitReason::Shortage(Shortage::Paused)
+                    | WaitReason::Gate(GateWait::Item(Busy::FleetPaused)),
                 ),
-            ) => "paused",
-            (_, Some(Awaited::Block(_) | Awaited::Concern(_))) => "blocked",
+            ) => Phase::Paused,
+            (_, Some(WaitReason::Block(_) | WaitReason::Concern(_))) => Phase::Blocked,
             (
                 _,
                 Some(
-                    Awaited::WorkflowApproval { .. }
-                    | Awaited::Gate(Awaiting::Approval { .. } | Awaiting::RequiredReviews(_)),
+                    WaitReason::WorkflowApproval { .. }
+                    | WaitReason::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_)),
                 ),
-            ) => "approval",
-            (_, Some(Awaited::Errand(Errand::Merge) | Awaited::ExternalMerge | Awaited::MergeQueue)) => {
-                "merging"
-            }
-            (_, Some(Awaited::Shortage(_) | Awaited::Parent(..))) => "queued",
-            (_, Some(on)) if on.is_parked() => "parked",
-            _ if work.order.is_convoy() => "working",
+            ) => Phase::Approval,
+            (
+                _,
+                Some(
+                    WaitReason::Errand(ShortCall::Merge) | WaitReason::ExternalMerge | WaitReason::MergeQueue,
+                ),
+            ) => Phase::Merging,
+            (_, Some(WaitReason::Shortage(_) | WaitReason::Parent(..))) => Phase::Queued,
+            (_, Some(on)) if on.is_parked() => Phase::Parked,
+            _ if work.order.is_convoy() => Phase::Working,
             _ => match work.stage {
-                Stage::Working if work.session.worker.is_none() && work.pr.is_none() => "queued",
-                Stage::Working | Stage::Pushing(_) | Stage::Proposing { .. } => "working",
-                Stage::Asking => "asking",
-                Stage::Checking => "checking",
-                Stage::Merging => "merging",
-                Stage::Smoke => "smoke",
+                Stage::Working if work.session.worker.is_none() && work.pr.is_none() => Phase::Queued,
+                Stage::Working | Stage::Pushing(_) | Stage::Proposing { .. } => Phase::Working,
+                Stage::Asking => Phase::Asking,
+                Stage::Checking => Phase::Checking,
+                Stage::Merging => Phase::Merging,
+                Stage::Smoke => Phase::Smoke,
             },
         }
     }
@@ -121,18 +123,21 @@ impl Issue {
         let head = self.head();
         let subject = self.subject(head, settings);
         let notes = [
-            work.declined.as_ref().map(|decline| words::declined(decline, &settings.labels)),
-            work.ending.as_ref().filter(|_| work.has_ended()).map(|ending| words::ending(ending, &subject)),
-            self.running.trouble().filter(|_| work.declined.is_none()).map(words::trouble),
+            work.declined.as_ref().map(|decline| messages::declined(decline, &settings.labels)),
+            work.ending
+                .as_ref()
+                .filter(|_| work.has_ended())
+                .map(|ending| messages::ending(ending, &subject)),
+            self.running.trouble().filter(|_| work.declined.is_none()).map(messages::trouble),
             self.signals.ignored.clone(),
             self.progress(),
         ];
         Status {
-            phase: self.phase().to_owned(),
+            phase: self.phase().into(),
             waiting_for: work
                 .wait
                 .as_ref()
-                .map(|wait| words::awaited(&wait.on, &subject))
+                .map(|wait| messages::awaited(&wait.on, &subject))
                 .unwrap_or_default(),
             pr: self.pr_number().and_then(|number| number.try_into().ok()).unwrap_or_default(),
             head: head.map(Sha::to_string).unwrap_or_default(),
@@ -157,8 +162,8 @@ impl Issue {
 
     fn approvable(&self) -> Option<&Sha> {
         match &self.work.wait.as_ref()?.on {
-            Awaited::WorkflowApproval { commit, .. } => Some(commit),
-            Awaited::Gate(Awaiting::Approval { .. }) => self.head(),
+            WaitReason::WorkflowApproval { commit, .. } => Some(commit),
+            WaitReason::Gate(GateWait::Approval { .. }) => self.head(),
             _ => None,
         }
     }
@@ -169,7 +174,7 @@ impl Issue {
             .children
             .as_ref()
             .filter(|it| it.is_convoy)
-            .map(|it| words::progress(it, self.budget_usd()))
+            .map(|it| messages::progress(it, self.budget_usd()))
     }
 
     /// The status comment, which is also what the Temporal UI shows.
@@ -177,8 +182,12 @@ impl Issue {
         let work = &self.work;
         let subject = self.subject(self.head(), settings);
         let ending = work.ending.as_ref().filter(|_| work.has_ended());
-        let report =
-            words::report(&self.status(settings), work.wait.as_ref().map(|wait| &wait.on), ending, &subject);
+        let report = messages::report(
+            &self.status(settings),
+            work.wait.as_ref().map(|wait| &wait.on),
+            ending,
+            &subject,
+        );
         [report].into_iter().chain(self.progress()).collect::<Vec<_>>().join("\n\n")
     }
 

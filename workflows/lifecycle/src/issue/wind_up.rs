@@ -4,17 +4,18 @@ use jiff::{SignedDuration, Timestamp};
 use rig_proto::{Signal, SignalPayload};
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Issue, Notice, Task, outbox::Destination};
+use super::{Issue, Task, outbox::Destination};
 use crate::{
     calls::{ClearSession, CloseIssue, Target, UpdateStatus, Wake, Withdrawal},
+    machine::Step,
     names::Item,
-    parts::Step,
+    reasons::{Ending, Notification},
 };
 
 /// How long GitHub may be away before an ended item gives up on telling it.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
+const TIMEOUT: SignedDuration = SignedDuration::from_hours(24);
 /// The chat gets less, since labelling the issue again waits for this.
-const CHAT_SETBACKS: u32 = 3;
+const MAX_CHAT_FAILURES: u32 = 3;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct WindUp {
@@ -57,17 +58,17 @@ impl Issue {
         }
         if self.work.wind_up.since.is_none() {
             self.work.wind_up.since = Some(step.now);
-            self.running.forgive_all();
-            self.tell(Notice::Ended(ending.clone()), step);
+            self.running.reset_backoffs();
+            self.tell(Notification::Ended(ending.clone()), step);
         }
-        let out_of_patience = self.work.wind_up.since.is_some_and(|since| step.reached(since + PATIENCE));
+        let out_of_patience = self.work.wind_up.since.is_some_and(|since| step.reached(since + TIMEOUT));
         if out_of_patience {
             self.work.outbox.abandon(Destination::GitHub);
         }
         for (task, destination) in
             [(Task::Chat, Destination::Chat), (Task::ConductorChat, Destination::Conductor)]
         {
-            if self.running.setbacks_of(task) >= CHAT_SETBACKS {
+            if self.running.failures_of(task) >= MAX_CHAT_FAILURES {
                 self.work.outbox.abandon(destination);
             }
         }
@@ -82,15 +83,15 @@ impl Issue {
         for task in left.iter().copied() {
             self.start_last_task(task, step);
         }
-        let has_letters = !self.work.outbox.is_empty();
+        let has_queued = !self.work.outbox.is_empty();
         let is_in_debt = (self.work.permits.has_news() || self.owes_the_label(false)) && !out_of_patience;
-        if !left.is_empty() || has_letters || is_in_debt || !self.running.is_idle() {
+        if !left.is_empty() || has_queued || is_in_debt || !self.running.is_idle() {
             return;
         }
         // News of a new labelling went to this workflow, so it is this workflow that must look for one.
         if ending == Ending::Withdrawn(Withdrawal::Relabelled) && !self.is_done(Task::Claim) {
             self.work.wind_up.note_done(Task::Claim);
-            self.work.look.nudge();
+            self.work.look.request();
             self.expect_news(step);
         }
         step.finished = ending.is_done() || out_of_patience || self.rules_out_a_labelling(step);

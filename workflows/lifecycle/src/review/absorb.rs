@@ -8,9 +8,10 @@ use crate::{
     calls::{Deferral, PostComment, Reviewable, TurnReport},
     contract::Failure,
     gate::ReviewVerdict,
+    machine::{Step, session::Reading},
+    messages,
     names::{FLEET_ID, Key},
-    parts::{Step, session::Reading},
-    words::{self, clip},
+    text::clip,
 };
 
 impl Review {
@@ -21,14 +22,14 @@ impl Review {
             payload.text.as_deref().and_then(|text| serde_json::from_str(text).ok());
         request.iter().for_each(|request| work.choice = request.choice.clone());
         if work.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) {
-            self.running.forgive(Task::Turn);
+            self.running.reset_backoff(Task::Turn);
         }
         match name {
             Signal::WorkStarted => {
                 if let Stage::Reviewing(head) = &work.stage
                     && work.session.note_start(&payload)
                 {
-                    step.news.push(words::review_started(
+                    step.news.push(messages::review_started(
                         head,
                         work.session.worker.as_deref().unwrap_or_default(),
                     ));
@@ -57,7 +58,7 @@ impl Review {
             | Signal::HumanApproved
             | Signal::Pause => {}
         }
-        work.look.nudge();
+        work.look.request();
     }
 
     pub(super) fn absorb_result(
@@ -74,16 +75,16 @@ impl Review {
             (Task::Clear, _) => self.work.cleared = true,
             (Task::Record, Ok(_)) => self.work.recorded = true,
             (Task::Observe | Task::Publish | Task::Report | Task::Record, Err(failure)) => {
-                self.work.look.nudge();
+                self.work.look.request();
                 self.running.fail(task, &failure, step.now);
             }
             (Task::Observe, Ok(seen)) => {
-                self.running.forgive(task);
+                self.running.reset_backoff(task);
                 self.absorb_look(from_value(seen)?, step);
             }
             (Task::Publish, Ok(verdict)) => self.absorb_publication(from_value(verdict)?, step),
             (Task::Report, Ok(_)) => {
-                self.running.forgive(task);
+                self.running.reset_backoff(task);
                 self.work.stage = Stage::Idle;
             }
         }
@@ -93,10 +94,10 @@ impl Review {
     fn absorb_publication(&mut self, verdict: Option<ReviewVerdict>, step: &Step) {
         let work = &mut self.work;
         let (Some(verdict), Stage::Publishing { head, findings }) = (verdict, work.stage.clone()) else {
-            work.look.nudge();
-            return self.running.set_back(Task::Publish, "GitHub shows another head", step.now);
+            work.look.request();
+            return self.running.back_off(Task::Publish, "GitHub shows another head", step.now);
         };
-        self.running.forgive(Task::Publish);
+        self.running.reset_backoff(Task::Publish);
         (work.published, work.last_findings) = (Some(head), findings.ok().or(work.last_findings.take()));
         work.rounds += 1;
         work.stage = Stage::Reporting(verdict);
@@ -125,19 +126,19 @@ impl Review {
         let findings = match self.work.session.absorb_reading(result) {
             Reading::Again => return,
             Reading::Deferred(deferral) => return self.defer(deferral, step),
-            Reading::AgainLater(why) => return self.running.set_back(Task::Turn, &why, step.now),
+            Reading::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
             Reading::Over(findings) => findings,
         };
-        self.running.forgive(Task::Turn);
+        self.running.reset_backoff(Task::Turn);
         if let Stage::Reviewing(head) = self.work.stage.clone() {
             self.work.stage = Stage::Publishing { head, findings };
         }
     }
 
     fn defer(&mut self, deferral: Deferral, step: &mut Step) {
-        self.running.put_off(Task::Turn, deferral.until, step.now);
-        if deferral.tell && self.running.setbacks_of(Task::Turn) == 1 {
-            let post = words::outage_post(&deferral.shortage);
+        self.running.defer(Task::Turn, deferral.until, step.now);
+        if deferral.tell && self.running.failures_of(Task::Turn) == 1 {
+            let post = messages::outage_post(&deferral.shortage);
             let call = PostComment {
                 attempt: self.attempt(),
                 on: self.pr.number,

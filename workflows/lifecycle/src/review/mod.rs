@@ -1,27 +1,26 @@
 //! The machine that reviews one PR: one session, resumed at each push. Its verdict travels through GitHub.
 
 mod absorb;
-mod findings;
 mod plan;
 #[cfg(test)]
 mod tests;
 
-pub use findings::*;
 use jiff::Timestamp;
-use rig_proto::Status;
+use rig_proto::{Phase, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     calls::Reviewable,
-    choice::Choice,
     contract::{Input, Launch, Machine, Start, View},
     gate::ReviewVerdict,
-    names::{Attempt, Item, Key, Sha, Watch},
-    parts::{
-        self, Lifecycle, Step, look::Look, running::Running, session::Session, signals::Signals, wait::Wait,
+    machine::{
+        self, Lifecycle, Step, freshness::Freshness, running::Running, session::Session, signals::Signals,
+        wait::Wait,
     },
-    settings::Settings,
-    words::{self, Subject},
+    messages::{self, Subject},
+    names::{Attempt, Item, Key, Sha},
+    settings::{Settings, model_choice::ModelChoice},
+    watch::Watch,
 };
 
 /// The `actor` with which an item says that the new head is its own push, and no burst is to be waited out.
@@ -31,7 +30,7 @@ pub const OWN_PUSH: &str = "agent";
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub usd_left: Option<f64>,
-    pub choice: Choice,
+    pub choice: ModelChoice,
 }
 
 pub fn launch(pr: &Item, origin: Option<Origin>) -> Launch {
@@ -63,7 +62,7 @@ pub(crate) struct Review {
 struct Work {
     /// When the session began, in milliseconds: a PR that is reopened gets another.
     attempt: u64,
-    look: Look,
+    look: Freshness,
     wait: Option<Wait>,
     session: Session,
     seen: Option<Reviewable>,
@@ -87,7 +86,7 @@ struct Work {
     granted_at_usd: f64,
     /// The session's cost at which the item's budget is spent.
     ceiling_usd: Option<f64>,
-    choice: Choice,
+    choice: ModelChoice,
     ended: bool,
     recorded: bool,
     cleared: bool,
@@ -139,7 +138,7 @@ impl Lifecycle for Review {
 
     fn view(&self, settings: &Settings) -> View {
         let (status, details) = self.status(settings);
-        parts::view(&status, details, &self.pr.repo, &[Watch::Repo, Watch::PrItself(self.pr.number)])
+        machine::view(&status, details, &self.pr.repo, &[Watch::Repo, Watch::PrItself(self.pr.number)])
     }
 }
 
@@ -150,16 +149,16 @@ impl Review {
         let head = work.seen.as_ref().map(|seen| &seen.head);
         let subject = Subject { pr: Some(self.pr.number), head, ..Subject::bare(&settings.labels) };
         let phase = match work.stage {
-            _ if work.ended => "done",
-            Stage::Reviewing(_) if !work.session.started => "queued",
-            Stage::Reviewing(_) | Stage::Publishing { .. } | Stage::Reporting(_) => "working",
-            Stage::Idle => "checking",
+            _ if work.ended => Phase::Done,
+            Stage::Reviewing(_) if !work.session.started => Phase::Queued,
+            Stage::Reviewing(_) | Stage::Publishing { .. } | Stage::Reporting(_) => Phase::Working,
+            Stage::Idle => Phase::Checking,
         };
         let awaited = work.wait.as_ref().map(|wait| &wait.on);
-        let notes = [self.running.trouble().map(words::trouble), self.signals.ignored.clone()];
+        let notes = [self.running.trouble().map(messages::trouble), self.signals.ignored.clone()];
         let status = Status {
-            phase: phase.to_owned(),
-            waiting_for: awaited.map(|on| words::awaited(on, &subject)).unwrap_or_default(),
+            phase: phase.into(),
+            waiting_for: awaited.map(|on| messages::awaited(on, &subject)).unwrap_or_default(),
             pr: self.pr.number.try_into().unwrap_or_default(),
             head: head.map(Sha::to_string).unwrap_or_default(),
             session_id: self.attempt().session_id().to_string(),
@@ -171,7 +170,7 @@ impl Review {
             notes: notes.into_iter().flatten().collect(),
             ..Status::default()
         };
-        let details = words::report(&status, awaited, None, &subject);
+        let details = messages::report(&status, awaited, None, &subject);
         (status, details)
     }
     fn attempt(&self) -> Attempt {

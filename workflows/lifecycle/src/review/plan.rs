@@ -11,18 +11,19 @@ use crate::{
         Cap, ClearSession, ObservePr, PublishReview, RecordEnding, ReviewTurn, Reviewable, Target, Turn, Wake,
     },
     gate::ReviewVerdict,
-    names::{Item, Key, REVIEW_QUEUE, Sha},
-    parts::{
+    machine::{
         Step,
-        look::{Pace, RARELY},
-        wait::{Awaited, Errand, Wait},
+        freshness::{Pace, RARELY},
+        wait::Wait,
     },
-    words,
+    messages,
+    names::{Item, Key, REVIEW_QUEUE, Sha},
+    reasons::{ShortCall, WaitReason},
 };
 
 pub(super) enum Next {
     WindUp,
-    Wait(Awaited),
+    Wait(WaitReason),
     Enter(Stage),
     /// Stop a turn about a head that is no longer the head.
     Interrupt,
@@ -37,18 +38,18 @@ impl Review {
         if work.ended {
             return Next::WindUp;
         }
-        let Some(seen) = &work.seen else { return Next::Wait(Awaited::Errand(Errand::Read)) };
+        let Some(seen) = &work.seen else { return Next::Wait(WaitReason::Errand(ShortCall::Read)) };
         let is_reviewed = seen.reviewed || work.published.as_ref() == Some(&seen.head);
         let is_running = self.running.has(Task::Turn);
         match &work.stage {
             Stage::Idle if (is_reviewed || !(self.has_item() || seen.is_followed)) && !work.again => {
-                Next::Wait(Awaited::NextPush)
+                Next::Wait(WaitReason::NextPush)
             }
             Stage::Idle => Next::Enter(Stage::Reviewing(seen.head.clone())),
             Stage::Reviewing(head) if *head != seen.head && is_running => Next::Interrupt,
             Stage::Reviewing(head) if *head != seen.head => Next::Enter(Stage::Idle),
             Stage::Reviewing(head) if !is_running && self.usd_left(seen) <= 0.0 => {
-                let findings = Err(words::cap_reached(Cap::Dollars).to_owned());
+                let findings = Err(messages::cap_reached(Cap::Dollars).to_owned());
                 Next::Enter(Stage::Publishing { head: head.clone(), findings })
             }
             Stage::Reviewing(_) => Next::Turn(seen.clone()),
@@ -75,15 +76,15 @@ impl Review {
             Next::Wait(on) => on,
             Next::Interrupt => {
                 self.running.cancel(Task::Turn, step);
-                Awaited::Worker { queue: REVIEW_QUEUE.to_owned() }
+                WaitReason::Worker { queue: REVIEW_QUEUE.to_owned() }
             }
             Next::Turn(seen) => self.take_turn(seen, step),
             Next::Publish(head, findings) => self.publish(head, findings, step),
             Next::Report(verdict) => self.report(verdict, step),
         };
         // People hear of a late review from the item that waits for it; this is for the operator.
-        if on != Awaited::NextPush && Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
-            step.news.push(words::review_overdue(&on, &step.settings.labels));
+        if on != WaitReason::NextPush && Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
+            step.news.push(messages::review_overdue(&on, &step.settings.labels));
         }
         Wait::on(&mut self.work.wait, on, step);
         Break(())
@@ -113,13 +114,13 @@ impl Review {
         self.work.ceiling_usd.map_or(own_ceiling, |usd| usd.min(own_ceiling)) - self.work.session.cost_usd
     }
 
-    fn take_turn(&mut self, seen: Reviewable, step: &mut Step) -> Awaited {
+    fn take_turn(&mut self, seen: Reviewable, step: &mut Step) -> WaitReason {
         let max_minutes = seen.max_turn_minutes;
         if self.running.may_start(Task::Turn, step) {
             // People push in bursts, which should make one review.
             let is_own = self.work.own_push.as_ref().is_some_and(|it| seen.head.is_named_by(it));
             if !is_own && self.work.moved.is_some_and(|at| !step.reached(at + step.settings.timing.settle)) {
-                return Awaited::Errand(Errand::Read);
+                return WaitReason::Errand(ShortCall::Read);
             }
             let (attempt, usd_left) = (self.attempt(), self.usd_left(&seen));
             let turn = self.work.session.begin(
@@ -145,22 +146,22 @@ impl Review {
         self.work.session.awaited(max_minutes)
     }
 
-    fn publish(&mut self, head: Sha, findings: Result<Key, String>, step: &mut Step) -> Awaited {
+    fn publish(&mut self, head: Sha, findings: Result<Key, String>, step: &mut Step) -> WaitReason {
         if self.running.may_start(Task::Publish, step) {
             let summary = format!("Publish the review of {}", head.short());
             let (round, cost_usd) = (self.work.rounds + 1, self.work.session.cost_usd);
             let call = PublishReview { attempt: self.attempt(), round, head, findings, cost_usd };
             self.running.start(Task::Publish, call, summary, step.on_conductor(), step);
         }
-        Awaited::Errand(Errand::Publish)
+        WaitReason::Errand(ShortCall::Publish)
     }
 
     /// Tells the item to look, which spares it the wait for a webhook or a poll.
-    fn report(&mut self, verdict: ReviewVerdict, step: &mut Step) -> Awaited {
+    fn report(&mut self, verdict: ReviewVerdict, step: &mut Step) -> WaitReason {
         let Some(origin) = &self.origin else {
             self.work.stage = Stage::Idle;
-            self.work.look.nudge();
-            return Awaited::NextPush;
+            self.work.look.request();
+            return WaitReason::NextPush;
         };
         if self.running.may_start(Task::Report, step) {
             let signal = match verdict {
@@ -177,7 +178,7 @@ impl Review {
             };
             self.running.start(Task::Report, call, summary, step.on_conductor(), step);
         }
-        Awaited::Errand(Errand::Publish)
+        WaitReason::Errand(ShortCall::Publish)
     }
 
     fn wind_up(&mut self, step: &mut Step) {

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::github::call::{Answer, Call, Content, Refusal, Reply, created, ok};
-use crate::github::forge::Forge;
-use crate::github::workflows::{Job, WorkflowRun};
+use crate::github::{
+    call::{Answer, Call, Content, Refusal, Reply, created, ok},
+    forge::Forge,
+    workflows::{Job, WorkflowRun},
+};
 
 fn named_run<'a>(forge: &'a Forge, call: &Call) -> Result<&'a WorkflowRun, Refusal> {
     Ok(&forge.repo.workflow_runs[&call.key_in(&forge.repo.workflow_runs, "run_id")?])

@@ -3,12 +3,14 @@
 use serde_json::{Value, json};
 
 use super::commits;
-use crate::github::accounts::Account;
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::callers::Grant;
-use crate::github::forge::Forge;
-use crate::github::records::{CheckRun, Time};
-use crate::github::views::merged;
+use crate::github::{
+    accounts::Account,
+    call::{Answer, Call, Refusal, created, ok},
+    callers::Grant,
+    forge::Forge,
+    records::{CheckRun, Time},
+    views::merged,
+};
 
 fn named<'a>(forge: &'a Forge, call: &Call) -> Result<&'a CheckRun, Refusal> {
     Ok(&forge.repo.check_runs[&call.key_in(&forge.repo.check_runs, "check_run_id")?])

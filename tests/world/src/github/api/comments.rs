@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::issues;
-use crate::github::accounts::Role;
-use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Comment, Time};
-use crate::github::views::merged;
+use crate::github::{
+    accounts::Role,
+    call::{Answer, Call, Refusal, created, no_content, ok},
+    forge::Forge,
+    records::{Act, Comment, Time},
+    views::merged,
+};
 
 pub fn list(forge: &mut Forge, call: &Call) -> Answer {
     let comments = forge.repo.comments_on(call.key_in(&forge.repo.issues, "issue_number")?);

@@ -3,12 +3,16 @@
 use serde_json::{Value, json};
 
 use super::pulls::Head;
-use crate::diff;
-use crate::github::call::{Answer, Call, Refusal, ok, raw};
-use crate::github::forge::Forge;
-use crate::github::git::EMPTY_TREE;
-use crate::github::records::{Pull, Time};
-use crate::github::views::merged;
+use crate::{
+    diff,
+    github::{
+        call::{Answer, Call, Refusal, ok, raw},
+        forge::Forge,
+        git::EMPTY_TREE,
+        records::{Pull, Time},
+        views::merged,
+    },
+};
 
 fn no_commit(name: &str) -> Refusal {
     Refusal::new(422, format!("No commit found for SHA: {name}"))

@@ -4,11 +4,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::objects;
-use crate::github::apps::wrapped_base64;
-use crate::github::call::{Answer, Call, Refusal, Reply, ok, raw};
-use crate::github::forge::Forge;
-use crate::github::git::{FILE_MODE, TreeEdit, TreeEntry};
-use crate::github::views::merged;
+use crate::github::{
+    apps::wrapped_base64,
+    call::{Answer, Call, Refusal, Reply, ok, raw},
+    forge::Forge,
+    git::{FILE_MODE, TreeEdit, TreeEntry},
+    views::merged,
+};
 
 pub fn get(forge: &mut Forge, call: &Call) -> Answer {
     read(forge, call, call.param("path").trim_matches('/'))

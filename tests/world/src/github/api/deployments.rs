@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::commits;
-use crate::github::call::{Answer, Call, created};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Deployment};
-use crate::github::views::{identity, merged};
+use crate::github::{
+    call::{Answer, Call, created},
+    forge::Forge,
+    records::{Act, Deployment},
+    views::{identity, merged},
+};
 
 fn common(forge: &Forge, deployment: &Deployment, act: &Act) -> Value {
     json!({

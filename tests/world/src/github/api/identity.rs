@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
-use crate::github::apps::{App, Level, Permissions};
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::callers::{Caller, Grant};
-use crate::github::forge::Forge;
-use crate::github::records::Time;
+use crate::github::{
+    apps::{App, Level, Permissions},
+    call::{Answer, Call, Refusal, created, ok},
+    callers::{Caller, Grant},
+    forge::Forge,
+    records::Time,
+};
 
 const TOKEN_LIFE_SECONDS: i64 = 3600;
 

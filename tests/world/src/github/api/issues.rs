@@ -3,12 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{labels, pulls};
-use crate::github::accounts::Role;
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::callers::Access;
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Issue};
-use crate::github::views::merged;
+use crate::github::{
+    accounts::Role,
+    call::{Answer, Call, Refusal, created, ok},
+    callers::Access,
+    forge::Forge,
+    records::{Act, Issue},
+    views::merged,
+};
 
 const MAX_TITLE: usize = 256;
 

@@ -3,9 +3,11 @@
 use serde_json::json;
 
 use super::issues;
-use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::records::Label;
+use crate::github::{
+    call::{Answer, Call, Refusal, created, no_content, ok},
+    forge::Forge,
+    records::Label,
+};
 
 const DEFAULT_COLOR: &str = "ededed";
 

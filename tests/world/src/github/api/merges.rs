@@ -4,13 +4,15 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::pulls;
-use crate::github::accounts::Role;
-use crate::github::background_merges::{BackgroundMerge, Outcome};
-use crate::github::call::{Answer, Call, Refusal, Reply, created, no_content, ok};
-use crate::github::callers::Access;
-use crate::github::forge::Forge;
-use crate::github::merging::{MergeMethod, MergeOrder};
-use crate::github::records::Pull;
+use crate::github::{
+    accounts::Role,
+    background_merges::{BackgroundMerge, Outcome},
+    call::{Answer, Call, Refusal, Reply, created, no_content, ok},
+    callers::Access,
+    forge::Forge,
+    merging::{MergeMethod, MergeOrder},
+    records::Pull,
+};
 
 pub fn is_merged(forge: &mut Forge, call: &Call) -> Answer {
     if pulls::named(forge, call)?.merged.is_some() { no_content() } else { Err(Refusal::not_found()) }

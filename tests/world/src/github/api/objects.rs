@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{commits, contents};
-use crate::github::apps::wrapped_base64;
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::forge::Forge;
-use crate::github::git::{EMPTY_TREE, FILE_MODE, Signature, TreeEdit};
+use crate::github::{
+    apps::wrapped_base64,
+    call::{Answer, Call, Refusal, created, ok},
+    forge::Forge,
+    git::{EMPTY_TREE, FILE_MODE, Signature, TreeEdit},
+};
 
 /// The author or committer that the request names, or else the caller.
 pub fn author(call: &Call) -> Signature {

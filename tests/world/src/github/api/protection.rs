@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::rulesets::require_plan;
-use crate::github::accounts::Role;
-use crate::github::call::{Answer, Call, Refusal, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::rules::Rules;
-use crate::github::views::merged;
+use crate::github::{
+    accounts::Role,
+    call::{Answer, Call, Refusal, no_content, ok},
+    forge::Forge,
+    rules::Rules,
+    views::merged,
+};
 
 const SWITCHES: [&str; 4] =
     ["allow_deletions", "allow_force_pushes", "required_conversation_resolution", "required_linear_history"];

@@ -3,11 +3,13 @@
 use serde_json::json;
 
 use super::issues;
-use crate::github::accounts::Role;
-use crate::github::call::{Answer, Call, Refusal, created, ok, raw};
-use crate::github::forge::Forge;
-use crate::github::records::{Pull, Repo};
-use crate::github::views::merged;
+use crate::github::{
+    accounts::Role,
+    call::{Answer, Call, Refusal, created, ok, raw},
+    forge::Forge,
+    records::{Pull, Repo},
+    views::merged,
+};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
 

@@ -3,10 +3,12 @@
 use serde_json::json;
 
 use super::{commits, protection};
-use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::git::NULL_SHA;
-use crate::github::urls::encode_path;
+use crate::github::{
+    call::{Answer, Call, Refusal, created, no_content, ok},
+    forge::Forge,
+    git::NULL_SHA,
+    urls::encode_path,
+};
 
 pub fn branches(forge: &mut Forge, call: &Call) -> Answer {
     let all = forge.repo.refs.iter().filter_map(|(name, sha)| Some((name.strip_prefix("refs/heads/")?, sha)));

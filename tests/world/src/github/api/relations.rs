@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::issues;
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::forge::Forge;
+use crate::github::{
+    call::{Answer, Call, Refusal, created, ok},
+    forge::Forge,
+};
 
 const MAX_SUB_ISSUES: usize = 100;
 const MAX_LEVELS: usize = 8;

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::github::OWNER;
-use crate::github::accounts::{Account, Kind, Role};
-use crate::github::call::{Answer, Call, Refusal, Reply, created, no_content, ok};
-use crate::github::callers::Grant;
-use crate::github::forge::Forge;
-use crate::github::views::{merged, role_flags};
+use crate::github::{
+    OWNER,
+    accounts::{Account, Kind, Role},
+    call::{Answer, Call, Refusal, Reply, created, no_content, ok},
+    callers::Grant,
+    forge::Forge,
+    views::{merged, role_flags},
+};
 
 const SETTINGS: [&str; 4] =
     ["allow_squash_merge", "allow_merge_commit", "allow_rebase_merge", "delete_branch_on_merge"];

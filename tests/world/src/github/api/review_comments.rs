@@ -3,12 +3,15 @@
 use serde_json::{Value, json};
 
 use super::{comments, pulls, reviews};
-use crate::diff::{self, FileDiff};
-use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Place, Pull, Review, ReviewComment, ReviewState, Time};
-
-use crate::github::views::{identity, merged};
+use crate::{
+    diff::{self, FileDiff},
+    github::{
+        call::{Answer, Call, Refusal, created, no_content, ok},
+        forge::Forge,
+        records::{Act, Place, Pull, Review, ReviewComment, ReviewState, Time},
+        views::{identity, merged},
+    },
+};
 
 const RESOURCE: &str = "PullRequestReviewComment";
 

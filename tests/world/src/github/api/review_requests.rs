@@ -3,10 +3,12 @@
 use serde_json::json;
 
 use super::pulls::named;
-use crate::github::accounts::{Account, Role};
-use crate::github::call::{Answer, Call, Refusal, created, ok};
-use crate::github::forge::Forge;
-use crate::github::views::merged;
+use crate::github::{
+    accounts::{Account, Role},
+    call::{Answer, Call, Refusal, created, ok},
+    forge::Forge,
+    views::merged,
+};
 
 pub fn list(forge: &mut Forge, call: &Call) -> Answer {
     let users: Vec<_> =

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{comments, pulls, review_comments};
-use crate::github::accounts::Account;
-use crate::github::call::{Answer, Call, Refusal, ok};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Review, ReviewComment, ReviewState};
+use crate::github::{
+    accounts::Account,
+    call::{Answer, Call, Refusal, ok},
+    forge::Forge,
+    records::{Act, Review, ReviewComment, ReviewState},
+};
 
 /// A pending review shows only to its author.
 fn is_visible(review: &Review, call: &Call) -> bool {

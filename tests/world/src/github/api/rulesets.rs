@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::github::accounts::Role;
-use crate::github::call::{Answer, Call, Refusal, created, no_content, ok};
-use crate::github::forge::Forge;
-use crate::github::rules::{RULE_TYPES, items};
-use crate::github::views::{identity, merged};
+use crate::github::{
+    accounts::Role,
+    call::{Answer, Call, Refusal, created, no_content, ok},
+    forge::Forge,
+    rules::{RULE_TYPES, items},
+    views::{identity, merged},
+};
 
 pub fn require_plan(forge: &Forge) -> Result<(), Refusal> {
     if forge.repo.is_private_on_free_plan {

@@ -3,10 +3,12 @@
 use serde_json::json;
 
 use super::commits;
-use crate::github::call::{Answer, Call, Refusal, created};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Status};
-use crate::github::views::merged;
+use crate::github::{
+    call::{Answer, Call, Refusal, created},
+    forge::Forge,
+    records::{Act, Status},
+    views::merged,
+};
 
 const MAX_DESCRIPTION: usize = 140;
 const MAX_PER_CONTEXT: usize = 1000;

@@ -8,9 +8,11 @@ mod queries;
 use serde_json::{Value, json};
 
 use self::document::Field;
-use super::call::{Answer, Call, Refusal, ok};
-use super::callers::{Caller, Grant};
-use super::forge::Forge;
+use super::{
+    call::{Answer, Call, Refusal, ok},
+    callers::{Caller, Grant},
+    forge::Forge,
+};
 
 /// Makes its field null, and adds to the reply's `errors`.
 struct FieldError {

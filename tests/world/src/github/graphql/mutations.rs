@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{FieldError, Resolved, queries};
-use crate::github::accounts::{Account, Role};
-use crate::github::api::pulls::NO_DRAFTS;
-use crate::github::callers::{Access, Caller};
-use crate::github::forge::Forge;
-use crate::github::records::{Comment, Departure, Issue};
+use crate::github::{
+    accounts::{Account, Role},
+    api::pulls::NO_DRAFTS,
+    callers::{Access, Caller},
+    forge::Forge,
+    records::{Comment, Departure, Issue},
+};
 
 pub(super) fn run(forge: &mut Forge, caller: &Caller, name: &str, input: &Value) -> Resolved {
     let mut payload = match name {

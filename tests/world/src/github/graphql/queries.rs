@@ -3,14 +3,15 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::document::Field;
-use super::{FieldError, Resolved};
-use crate::github::accounts::Account;
-use crate::github::callers::{Access, Caller};
-use crate::github::forge::Forge;
-use crate::github::records::{Act, Comment, Issue, Pull, Repo, ReviewComment};
-use crate::github::rules::{CheckState, Route, Rules, items};
-use crate::github::views::{current_line, merged};
+use super::{FieldError, Resolved, document::Field};
+use crate::github::{
+    accounts::Account,
+    callers::{Access, Caller},
+    forge::Forge,
+    records::{Act, Comment, Issue, Pull, Repo, ReviewComment},
+    rules::{CheckState, Route, Rules, items},
+    views::{current_line, merged},
+};
 
 const MAX_PAGE: u64 = 100;
 

@@ -8,11 +8,13 @@ use serde_json::Value;
 
 pub use self::pulls::CheckState;
 pub use self::pushes::PushRefusal;
-use super::accounts::Role;
-use super::callers::{Caller, Grant};
-use super::forge::Forge;
-use super::merging::MergeMethod;
-use super::records::Repo;
+use super::{
+    accounts::Role,
+    callers::{Caller, Grant},
+    forge::Forge,
+    merging::MergeMethod,
+    records::Repo,
+};
 
 /// The types of rule that the stand-in enforces. It refuses a ruleset with any other.
 pub const RULE_TYPES: [&str; 6] = [

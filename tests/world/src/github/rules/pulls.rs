@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{RequiredCheck, Rules};
-use crate::github::accounts::Account;
-use crate::github::forge::Forge;
-use crate::github::merging::MergeMethod;
-use crate::github::records::{Pull, ReviewState};
+use crate::github::{
+    accounts::Account,
+    forge::Forge,
+    merging::MergeMethod,
+    records::{Pull, ReviewState},
+};
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

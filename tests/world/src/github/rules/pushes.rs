@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Route, Rules};
-use crate::github::accounts::Role;
-use crate::github::call::Refusal;
-use crate::github::callers::{Access, Caller, Grant, PersonalToken};
-use crate::github::forge::Forge;
-use crate::github::git::NULL_SHA;
+use crate::github::{
+    accounts::Role,
+    call::Refusal,
+    callers::{Access, Caller, Grant, PersonalToken},
+    forge::Forge,
+    git::NULL_SHA,
+};
 
 const WORKFLOWS: &str = ".github/workflows/";
 

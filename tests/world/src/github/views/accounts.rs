@@ -1,10 +1,12 @@
 use serde_json::{Value, json};
 
 use super::{identity, links, merged};
-use crate::github::accounts::{Account, Role};
-use crate::github::apps::App;
-use crate::github::forge::Forge;
-use crate::github::urls::encode_segment;
+use crate::github::{
+    accounts::{Account, Role},
+    apps::App,
+    forge::Forge,
+    urls::encode_segment,
+};
 
 const USER_LINKS: &[(&str, &str)] = &[
     ("avatar", "avatar"),

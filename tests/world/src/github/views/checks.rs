@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
 use super::{identity, merged};
-use crate::github::forge::Forge;
-use crate::github::records::{CheckRun, Pull, Status};
+use crate::github::{
+    forge::Forge,
+    records::{CheckRun, Pull, Status},
+};
 
 impl Forge {
     /// The open PRs with this head, but for those from forks.

@@ -1,9 +1,13 @@
 use serde_json::{Value, json};
 
-use crate::diff::{self, Change, FileDiff};
-use crate::github::forge::Forge;
-use crate::github::git::{Commit, Signature, TreeEntry};
-use crate::github::urls::encode_path;
+use crate::{
+    diff::{self, Change, FileDiff},
+    github::{
+        forge::Forge,
+        git::{Commit, Signature, TreeEntry},
+        urls::encode_path,
+    },
+};
 
 /// A commit as pushes, merge groups and workflow runs show it.
 pub fn pushed_commit_view(commit: &Commit) -> Value {

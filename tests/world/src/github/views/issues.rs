@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
 use super::{identity, links, merged};
-use crate::github::forge::Forge;
-use crate::github::records::{Comment, Event, Issue};
+use crate::github::{
+    forge::Forge,
+    records::{Comment, Event, Issue},
+};
 
 impl Forge {
     /// The fields that an issue and a PR have in common.

@@ -1,9 +1,13 @@
 use serde_json::{Value, json};
 
 use super::{identity, merged};
-use crate::diff::Line;
-use crate::github::forge::Forge;
-use crate::github::records::{Place, Pull, Repo, Review, ReviewComment, ReviewState};
+use crate::{
+    diff::Line,
+    github::{
+        forge::Forge,
+        records::{Place, Pull, Repo, Review, ReviewComment, ReviewState},
+    },
+};
 
 fn hrefs(links: &[(&str, &str)]) -> Value {
     links.iter().map(|(name, url)| (*name, json!({ "href": url }))).collect()

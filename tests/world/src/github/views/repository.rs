@@ -1,9 +1,11 @@
 use serde_json::{Value, json};
 
 use super::{identity, links, merged};
-use crate::github::forge::Forge;
-use crate::github::records::{Label, Repo};
-use crate::github::urls::encode_segment;
+use crate::github::{
+    forge::Forge,
+    records::{Label, Repo},
+    urls::encode_segment,
+};
 
 #[rustfmt::skip]
 const REPO_LINKS: &[(&str, &str)] = &[

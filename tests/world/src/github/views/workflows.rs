@@ -2,8 +2,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{identity, links, merged, pushed_commit_view};
-use crate::github::forge::Forge;
-use crate::github::workflows::{Job, WorkflowRun};
+use crate::github::{
+    forge::Forge,
+    workflows::{Job, WorkflowRun},
+};
 
 const RUN_LINKS: &[(&str, &str)] = &[
     ("jobs", "jobs"),

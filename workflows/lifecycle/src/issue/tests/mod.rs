@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 use crate::{
     calls::*,
     contract::{Failure, Input},
-    gate::{Awaiting, Defect, Names, PrEnd, Refusal},
+    gate::{Defect, DraftSeen, GateWait, PrEnd, Refusal},
+    machine::test_driver::{TestDriver, item, sha},
     names::Key,
-    parts::bench::{Bench, item, sha},
-    policy::Policy,
+    settings::policy::Policy,
+    text::Truncated,
 };
 
 fn key(name: &str) -> Key {
@@ -25,7 +26,7 @@ fn key(name: &str) -> Key {
 fn observation(pr: Option<PrSeen>) -> Observation {
     Observation {
         pr,
-        ..Observation::of(Ok(Terms::new(&Policy::default(), "main", false)), Standing::default())
+        ..Observation::of(Ok(ItemPolicy::new(&Policy::default(), "main", false)), Relations::default())
     }
 }
 
@@ -42,7 +43,7 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
         review_summary: None,
         review_cost_usd: 0.0,
         base: None,
-        ignored_failures: Names::default(),
+        ignored_failures: Truncated::default(),
         draft: DraftSeen::default(),
         is_queued: false,
         merged_uncleared: false,
@@ -50,14 +51,14 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
 }
 
 fn red() -> Option<Refusal> {
-    Some(Refusal::Repair(Defect::FailedChecks(Names::from_iter(["tests"]))))
+    Some(Refusal::Repair(Defect::FailedChecks(Truncated::from_iter(["tests"]))))
 }
 
-impl Bench {
+impl TestDriver {
     /// An item whose first turn is in flight.
     fn working() -> Self {
-        let mut bench = Bench::start(crate::issue::launch(&item(42)));
-        bench.answer::<ClaimIssue>(Claim::Won(Box::new(Assignment {
+        let mut driver = TestDriver::start(crate::issue::launch(&item(42)));
+        driver.answer::<ClaimIssue>(Claim::Won(Box::new(Assignment {
             attempt: 22_222_222_222,
             by: "maintainer".into(),
             title: "t".repeat(160),
@@ -67,18 +68,18 @@ impl Bench {
             brief: Some(key("issue")),
             ..Assignment::default()
         })));
-        bench.answer::<Observe>(observation(None));
-        bench.answer::<AskForPermits>(vec![Permit::OpenPr]);
-        bench
+        driver.answer::<Observe>(observation(None));
+        driver.answer::<AskForPermits>(vec![Permit::OpenPr]);
+        driver
     }
 
     /// An item whose PR is open at `a`, with a look in flight.
     fn checking() -> Self {
-        let mut bench = Self::working();
-        bench.end_turn(DevStatus::Ready, Some('a'), 1.0);
-        bench.answer::<Push>(Pushed::Done);
+        let mut driver = Self::working();
+        driver.end_turn(DevStatus::Ready, Some('a'), 1.0);
+        driver.answer::<Push>(Pushed::Done);
         let (url, branch) = ("https://github.com/acme/app/pull/57".into(), "rig/issue-42".into());
-        bench.answer::<Propose>(Ok(OpenedPr {
+        driver.answer::<Propose>(Ok(OpenedPr {
             number: 57,
             url,
             branch,
@@ -86,7 +87,7 @@ impl Bench {
             head: sha('a'),
             is_own_draft: false,
         }));
-        bench
+        driver
     }
 
     fn end_turn(&mut self, status: DevStatus, commit: Option<char>, cost_usd: f64) {

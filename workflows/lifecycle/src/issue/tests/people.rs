@@ -4,56 +4,56 @@ use super::*;
 
 #[test]
 fn a_deadline_tells_a_person_once_however_often_rig_looks() {
-    let mut bench = Bench::checking();
+    let mut driver = TestDriver::checking();
     for _ in 0..30 {
-        bench.sees('a', Some(Refusal::Wait(Awaiting::ChecksToAppear(Names::default()))));
-        assert!(bench.last.wake_at.is_some());
-        bench.pass(SignedDuration::from_mins(1));
+        driver.sees('a', Some(Refusal::Wait(GateWait::ChecksToAppear(Truncated::default()))));
+        assert!(driver.last.wake_at.is_some());
+        driver.pass(SignedDuration::from_mins(1));
     }
-    assert_eq!(bench.told("Still waiting for CI to run on `aaaaaaa`. Comment `/rig override ci`"), 1);
+    assert_eq!(driver.told("Still waiting for CI to run on `aaaaaaa`. Comment `/rig override ci`"), 1);
 }
 
 #[test]
 fn comments_that_come_one_by_one_make_one_turn() {
-    let mut bench = Bench::checking();
+    let mut driver = TestDriver::checking();
     for name in ["review-1", "review-2"] {
-        bench.signal(Signal::Refresh, Value::Null);
+        driver.signal(Signal::Refresh, Value::Null);
         let heard = vec![Heard::Review { key: key(name), by_bot: false }];
-        bench.answer::<Observe>(Observation { heard, ..observation(None) });
-        bench.pass(SignedDuration::from_secs(20));
+        driver.answer::<Observe>(Observation { heard, ..observation(None) });
+        driver.pass(SignedDuration::from_secs(20));
     }
-    bench.pass(SignedDuration::from_secs(10));
-    assert_eq!(bench.call::<DevTurn>().unwrap().notes.len(), 2);
+    driver.pass(SignedDuration::from_secs(10));
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes.len(), 2);
 }
 
 /// The bench checks the size after every step.
 
 #[test]
 fn a_review_command_outlasts_a_failed_call_and_keeps_its_id() {
-    let mut bench = Bench::checking();
-    bench.answer::<Wake>(());
+    let mut driver = TestDriver::checking();
+    driver.answer::<Wake>(());
     let command = crate::command::Command::Review;
     let heard = vec![Heard::Command { by: "maintainer".into(), comment: 9, command, head: None }];
-    bench.answer::<Observe>(Observation {
+    driver.answer::<Observe>(Observation {
         heard,
-        ..observation(seen('a', Some(Refusal::Wait(Awaiting::Review))))
+        ..observation(seen('a', Some(Refusal::Wait(GateWait::Review))))
     });
-    bench.fail::<Wake>(Failure::TimedOut);
-    bench.pass(SignedDuration::from_secs(2));
-    let Wake { signal, payload, .. } = bench.call().unwrap();
+    driver.fail::<Wake>(Failure::TimedOut);
+    driver.pass(SignedDuration::from_secs(2));
+    let Wake { signal, payload, .. } = driver.call().unwrap();
     assert_eq!((signal, payload.id.as_deref()), (Signal::Resume, Some("comment-9")));
-    bench.answer::<Wake>(());
-    assert!(bench.run::<Wake>().is_none());
+    driver.answer::<Wake>(());
+    assert!(driver.run::<Wake>().is_none());
 }
 
 #[test]
 fn a_shortage_is_told_once_however_often_people_push() {
-    let mut bench = Bench::checking();
-    bench.sees('a', red());
-    let said = bench.news.len();
+    let mut driver = TestDriver::checking();
+    driver.sees('a', red());
+    let said = driver.news.len();
     for head in ['b', 'c'] {
-        let end = TurnEnd::Deferred(Deferral { shortage: Shortage::NoCredit, until: bench.now, tell: true });
-        bench.answer::<DevTurn>(TurnReport {
+        let end = TurnEnd::Deferred(Deferral { shortage: Shortage::NoCredit, until: driver.now, tell: true });
+        driver.answer::<DevTurn>(TurnReport {
             worker: "dev-1".into(),
             checkpoint: None,
             session_cost_usd: 0.0,
@@ -61,72 +61,72 @@ fn a_shortage_is_told_once_however_often_people_push() {
             asides: Vec::new(),
             end,
         });
-        bench.sees(head, Some(Refusal::Wait(Awaiting::Item(crate::gate::Busy::Working))));
-        bench.pass(SignedDuration::from_secs(1));
+        driver.sees(head, Some(Refusal::Wait(GateWait::Item(crate::gate::Busy::Working))));
+        driver.pass(SignedDuration::from_secs(1));
     }
-    assert_eq!(bench.news.len(), said + 1);
+    assert_eq!(driver.news.len(), said + 1);
 }
 
 #[test]
 fn a_question_about_a_commit_that_waits_for_its_push_does_not_drop_it() {
-    let mut bench = Bench::working();
-    bench.end_turn(DevStatus::Ready, Some('a'), 1.0);
-    bench.answer::<Push>(Pushed::NeedsApproval(key("diff")));
-    bench.hears(Heard::Message(key("why")));
-    bench.end_turn(DevStatus::NoChange, Some('a'), 1.0);
-    let push = bench.call::<Push>().unwrap();
+    let mut driver = TestDriver::working();
+    driver.end_turn(DevStatus::Ready, Some('a'), 1.0);
+    driver.answer::<Push>(Pushed::NeedsApproval(key("diff")));
+    driver.hears(Heard::Message(key("why")));
+    driver.end_turn(DevStatus::NoChange, Some('a'), 1.0);
+    let push = driver.call::<Push>().unwrap();
     assert_eq!((push.commit, push.checkpoint, push.workflows_approved), (sha('a'), 2, false));
 }
 
 #[test]
 fn a_second_approval_of_a_push_is_none_of_the_merge() {
-    let mut bench = Bench::working();
-    bench.end_turn(DevStatus::Ready, Some('a'), 1.0);
-    bench.answer::<Push>(Pushed::NeedsApproval(key("diff")));
+    let mut driver = TestDriver::working();
+    driver.end_turn(DevStatus::Ready, Some('a'), 1.0);
+    driver.answer::<Push>(Pushed::NeedsApproval(key("diff")));
     for comment in [8, 9] {
         let command = crate::command::Command::Approve(None);
-        bench.hears(Heard::Command { by: "maintainer".into(), comment, command, head: Some(sha('a')) });
+        driver.hears(Heard::Command { by: "maintainer".into(), comment, command, head: Some(sha('a')) });
     }
-    assert_eq!(bench.last.state["work"]["approvals_after"], 9);
+    assert_eq!(driver.last.state["work"]["approvals_after"], 9);
 }
 
 #[test]
 fn plain_comments_are_for_the_agent_only_while_it_waits_for_words() {
-    let mut bench = Bench::working();
-    bench.hears(Heard::Reply(key("talk")));
-    bench.end_turn(DevStatus::Question, None, 1.0);
-    assert!(bench.run::<DevTurn>().is_none());
-    bench.hears(Heard::Reply(key("answer")));
-    bench.hears(Heard::Reply(key("more")));
-    bench.end_turn(DevStatus::Question, None, 1.0);
-    assert_eq!(bench.call::<DevTurn>().unwrap().notes, [Note::Stored(key("more"))]);
+    let mut driver = TestDriver::working();
+    driver.hears(Heard::Reply(key("talk")));
+    driver.end_turn(DevStatus::Question, None, 1.0);
+    assert!(driver.run::<DevTurn>().is_none());
+    driver.hears(Heard::Reply(key("answer")));
+    driver.hears(Heard::Reply(key("more")));
+    driver.end_turn(DevStatus::Question, None, 1.0);
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes, [AgentInput::Stored(key("more"))]);
 }
 
 #[test]
 fn a_message_is_handed_to_a_running_turn_and_stays_unless_that_read_it() {
-    let mut bench = Bench::working();
-    bench.hears(Heard::Message(key("early")));
-    assert!(bench.run::<HandOver>().is_none(), "no worker has the turn yet");
-    bench.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": "process/1" }));
-    assert_eq!(bench.call::<HandOver>().unwrap().notes, [Note::Stored(key("early"))]);
-    assert_eq!(bench.run::<HandOver>().unwrap().route.queue, "rig-worker-dev-1");
-    bench.answer::<HandOver>(());
-    assert!(bench.run::<HandOver>().is_none());
-    bench.end_turn(DevStatus::Question, None, 1.0);
-    assert_eq!(bench.call::<DevTurn>().unwrap().notes, [Note::Stored(key("early"))]);
+    let mut driver = TestDriver::working();
+    driver.hears(Heard::Message(key("early")));
+    assert!(driver.run::<HandOver>().is_none(), "no worker has the turn yet");
+    driver.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": "process/1" }));
+    assert_eq!(driver.call::<HandOver>().unwrap().notes, [AgentInput::Stored(key("early"))]);
+    assert_eq!(driver.run::<HandOver>().unwrap().route.queue, "rig-worker-dev-1");
+    driver.answer::<HandOver>(());
+    assert!(driver.run::<HandOver>().is_none());
+    driver.end_turn(DevStatus::Question, None, 1.0);
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes, [AgentInput::Stored(key("early"))]);
 }
 
 #[test]
 fn an_approval_in_the_chat_that_was_for_a_push_does_not_approve_the_merge() {
-    let mut bench = Bench::working();
-    let written = bench.now;
+    let mut driver = TestDriver::working();
+    let written = driver.now;
     let approval = |at| Heard::ChatApproval { by: "maintainer".into(), message: 1, at, head: Some(sha('a')) };
-    bench.end_turn(DevStatus::Ready, Some('a'), 1.0);
-    bench.answer::<Push>(Pushed::NeedsApproval(key("diff")));
-    bench.signal(Signal::HumanApproved, json!({}));
-    bench.answer::<Push>(Pushed::Done);
+    driver.end_turn(DevStatus::Ready, Some('a'), 1.0);
+    driver.answer::<Push>(Pushed::NeedsApproval(key("diff")));
+    driver.signal(Signal::HumanApproved, json!({}));
+    driver.answer::<Push>(Pushed::Done);
     let (url, branch, base) = Default::default();
-    bench.answer::<Propose>(Ok(OpenedPr {
+    driver.answer::<Propose>(Ok(OpenedPr {
         number: 57,
         url,
         head: sha('a'),
@@ -134,9 +134,9 @@ fn an_approval_in_the_chat_that_was_for_a_push_does_not_approve_the_merge() {
         base,
         is_own_draft: false,
     }));
-    let is_approved = |bench: &Bench| !bench.last.state["work"]["pr"]["approval_in_chat"].is_null();
-    bench.hears(approval(written));
-    assert!(!is_approved(&bench));
-    bench.hears(approval(bench.now + jiff::SignedDuration::from_secs(1)));
-    assert!(is_approved(&bench));
+    let is_approved = |driver: &TestDriver| !driver.last.state["work"]["pr"]["approval_in_chat"].is_null();
+    driver.hears(approval(written));
+    assert!(!is_approved(&driver));
+    driver.hears(approval(driver.now + jiff::SignedDuration::from_secs(1)));
+    assert!(is_approved(&driver));
 }

@@ -4,58 +4,58 @@ use super::*;
 
 #[test]
 fn a_spent_budget_starts_no_turn() {
-    let mut bench = Bench::checking();
-    bench.sees('a', red());
-    assert_eq!(bench.call::<DevTurn>().unwrap().turn.max_usd, 19.0);
-    bench.end_turn(DevStatus::Ready, Some('b'), 19.5);
-    bench.answer::<Push>(Pushed::Done);
-    bench.sees('b', red());
-    assert_eq!(bench.status().waiting_for, "a person: the budget of $20.00 is spent");
+    let mut driver = TestDriver::checking();
+    driver.sees('a', red());
+    assert_eq!(driver.call::<DevTurn>().unwrap().turn.max_usd, 19.0);
+    driver.end_turn(DevStatus::Ready, Some('b'), 19.5);
+    driver.answer::<Push>(Pushed::Done);
+    driver.sees('b', red());
+    assert_eq!(driver.status().waiting_for, "a person: the budget of $20.00 is spent");
 
-    bench.signal(Signal::Resume, Value::Null);
-    assert!(bench.run::<DevTurn>().is_none(), "the policy may have changed meanwhile");
-    bench.sees('b', red());
-    assert_eq!(bench.call::<DevTurn>().unwrap().turn.max_usd, 20.0);
+    driver.signal(Signal::Resume, Value::Null);
+    assert!(driver.run::<DevTurn>().is_none(), "the policy may have changed meanwhile");
+    driver.sees('b', red());
+    assert_eq!(driver.call::<DevTurn>().unwrap().turn.max_usd, 20.0);
 }
 
 #[test]
 fn ready_without_a_commit_is_nudged_once_and_opens_no_pr() {
-    let mut bench = Bench::working();
-    bench.end_turn(DevStatus::Ready, None, 1.0);
-    assert_eq!(bench.call::<DevTurn>().unwrap().notes, [Note::NothingCommitted]);
-    bench.end_turn(DevStatus::Ready, None, 1.0);
-    assert_eq!(bench.status().phase, "blocked");
-    assert!(bench.run::<DevTurn>().is_none() && bench.run::<Propose>().is_none());
+    let mut driver = TestDriver::working();
+    driver.end_turn(DevStatus::Ready, None, 1.0);
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes, [AgentInput::NothingCommitted]);
+    driver.end_turn(DevStatus::Ready, None, 1.0);
+    assert_eq!(driver.status().phase, "blocked");
+    assert!(driver.run::<DevTurn>().is_none() && driver.run::<Propose>().is_none());
 }
 
 #[test]
 fn a_turn_goes_to_the_sessions_worker_until_that_is_gone() {
-    let mut bench = Bench::working();
-    let queue = |bench: &Bench| bench.run::<DevTurn>().unwrap().route.queue.clone();
-    assert_eq!((queue(&bench).as_str(), bench.status().phase.as_str()), ("rig-dev-linux", "queued"));
-    bench.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": "session/1" }));
-    assert_eq!(bench.status().phase, "working");
+    let mut driver = TestDriver::working();
+    let queue = |driver: &TestDriver| driver.run::<DevTurn>().unwrap().route.queue.clone();
+    assert_eq!((queue(&driver).as_str(), driver.status().phase.as_str()), ("rig-dev-linux", "queued"));
+    driver.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": "session/1" }));
+    assert_eq!(driver.status().phase, "working");
 
-    bench.fail::<DevTurn>(Failure::TimedOut);
-    assert_eq!(queue(&bench), "rig-worker-dev-1");
-    bench.fail::<DevTurn>(Failure::Restarted);
-    assert_eq!(queue(&bench), "rig-worker-dev-1");
-    bench.fail::<DevTurn>(Failure::Unclaimed);
-    assert_eq!(queue(&bench), "rig-dev-linux");
-    assert_eq!(bench.run::<DevTurn>().unwrap().route.priority, Some(1), "resumed work goes first");
-    let call = bench.call::<DevTurn>().unwrap();
+    driver.fail::<DevTurn>(Failure::TimedOut);
+    assert_eq!(queue(&driver), "rig-worker-dev-1");
+    driver.fail::<DevTurn>(Failure::Restarted);
+    assert_eq!(queue(&driver), "rig-worker-dev-1");
+    driver.fail::<DevTurn>(Failure::Unclaimed);
+    assert_eq!(queue(&driver), "rig-dev-linux");
+    assert_eq!(driver.run::<DevTurn>().unwrap().route.priority, Some(1), "resumed work goes first");
+    let call = driver.call::<DevTurn>().unwrap();
     assert_eq!((call.turn.number, call.turn.epoch, call.notes.len()), (1, 4, 1));
 }
 
 #[test]
 fn a_turn_that_keeps_failing_tells_a_person_and_is_tried_on_only_while_that_is_free() {
     for (usd_a_try, expected_tries) in [(0.0, 30), (0.1, 3)] {
-        let (mut bench, mut tries) = (Bench::working(), 0);
-        while bench.run::<DevTurn>().is_some() {
+        let (mut driver, mut tries) = (TestDriver::working(), 0);
+        while driver.run::<DevTurn>().is_some() {
             tries += 1;
             let (session_cost_usd, end) = (usd_a_try * f64::from(tries), TurnEnd::Failed("no answer".into()));
             let worker = "dev-1".into();
-            bench.answer::<DevTurn>(TurnReport {
+            driver.answer::<DevTurn>(TurnReport {
                 worker,
                 checkpoint: None,
                 session_cost_usd,
@@ -63,11 +63,11 @@ fn a_turn_that_keeps_failing_tells_a_person_and_is_tried_on_only_while_that_is_f
                 asides: Vec::new(),
                 end,
             });
-            assert_eq!(bench.status().phase == "blocked", tries >= 3);
-            bench.pass(SignedDuration::from_mins(5));
+            assert_eq!(driver.status().phase == "blocked", tries >= 3);
+            driver.pass(SignedDuration::from_mins(5));
         }
         assert_eq!(
-            (tries, bench.told("Blocked: the agent's turn keeps failing: `no answer`")),
+            (tries, driver.told("Blocked: the agent's turn keeps failing: `no answer`")),
             (expected_tries, 1)
         );
     }
@@ -75,10 +75,10 @@ fn a_turn_that_keeps_failing_tells_a_person_and_is_tried_on_only_while_that_is_f
 
 #[test]
 fn a_full_history_interrupts_the_turn_and_it_goes_on() {
-    let mut bench = Bench::working();
-    bench.step(vec![Input::HistoryFull]);
-    assert_eq!(bench.cancelled, ["DevTurn"]);
-    bench.answer::<DevTurn>(TurnReport {
+    let mut driver = TestDriver::working();
+    driver.step(vec![Input::HistoryFull]);
+    assert_eq!(driver.cancelled, ["DevTurn"]);
+    driver.answer::<DevTurn>(TurnReport {
         worker: "dev-1".into(),
         checkpoint: Some(1),
         session_cost_usd: 0.5,
@@ -86,32 +86,32 @@ fn a_full_history_interrupts_the_turn_and_it_goes_on() {
         asides: Vec::new(),
         end: TurnEnd::Interrupted,
     });
-    assert_eq!(bench.call::<DevTurn>().unwrap().turn.checkpoint, Some(1));
+    assert_eq!(driver.call::<DevTurn>().unwrap().turn.checkpoint, Some(1));
 }
 
 #[test]
 fn a_laptops_sleep_spends_no_retry_and_a_crash_does() {
     for (same_process, phase) in [(true, "working"), (false, "blocked")] {
-        let mut bench = Bench::working();
+        let mut driver = TestDriver::working();
         for epoch in 1..=20 {
-            if bench.run::<DevTurn>().is_some() {
+            if driver.run::<DevTurn>().is_some() {
                 let id = format!("{}/{epoch}", if same_process { 0 } else { epoch });
-                bench.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": id }));
-                bench.fail::<DevTurn>(Failure::TimedOut);
+                driver.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": id }));
+                driver.fail::<DevTurn>(Failure::TimedOut);
             }
         }
-        assert_eq!(bench.status().phase, phase);
+        assert_eq!(driver.status().phase, phase);
     }
 }
 
 #[test]
 fn a_usage_limit_spends_no_retry_and_ends_at_its_reset() {
-    let mut bench = Bench::working();
-    let until = bench.now + SignedDuration::from_secs(3601);
-    while bench.now < until {
+    let mut driver = TestDriver::working();
+    let until = driver.now + SignedDuration::from_secs(3601);
+    while driver.now < until {
         let deferral = Deferral { shortage: Shortage::UsageLimit { resets: Some(until) }, until, tell: true };
         let (worker, end) = ("dev-1".into(), TurnEnd::Deferred(deferral));
-        bench.answer::<DevTurn>(TurnReport {
+        driver.answer::<DevTurn>(TurnReport {
             worker,
             checkpoint: None,
             session_cost_usd: 0.0,
@@ -119,20 +119,20 @@ fn a_usage_limit_spends_no_retry_and_ends_at_its_reset() {
             asides: Vec::new(),
             end,
         });
-        while bench.run::<DevTurn>().is_none() {
-            assert_eq!(bench.status().phase, "queued");
-            bench.pass(SignedDuration::from_secs(1));
+        while driver.run::<DevTurn>().is_none() {
+            assert_eq!(driver.status().phase, "queued");
+            driver.pass(SignedDuration::from_secs(1));
         }
     }
-    assert_eq!((bench.now, bench.told("usage limit")), (until, 1));
+    assert_eq!((driver.now, driver.told("usage limit")), (until, 1));
 }
 
 #[test]
 fn a_turn_that_begins_again_on_its_worker_is_not_announced_again() {
-    let mut bench = Bench::working();
+    let mut driver = TestDriver::working();
     for try_id in ["first/1", "second/2"] {
-        bench.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": try_id }));
-        bench.fail::<DevTurn>(Failure::Restarted);
+        driver.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": try_id }));
+        driver.fail::<DevTurn>(Failure::Restarted);
     }
-    assert_eq!(bench.told("at work on `dev-1`"), 1);
+    assert_eq!(driver.told("at work on `dev-1`"), 1);
 }

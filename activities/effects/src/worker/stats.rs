@@ -1,0 +1,107 @@
+//! A worker's slots, and what its heartbeat says of them.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+use rig_proto::TurnSample;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+/// Kept while the conductor is away.
+const MAX_SAMPLES: usize = 1000;
+const PAUSE_FOR_A_FAILURE: Duration = Duration::from_secs(5);
+
+pub struct WorkerStats {
+    slots: Arc<Semaphore>,
+    items: Mutex<Vec<String>>,
+    samples: Mutex<Vec<TurnSample>>,
+    changed: Notify,
+    failures_in_a_row: AtomicU32,
+}
+
+pub(super) type Slot = OwnedSemaphorePermit;
+
+impl WorkerStats {
+    pub fn new(slots: usize) -> Self {
+        let (items, samples, changed, failures_in_a_row) = Default::default();
+        Self { slots: Arc::new(Semaphore::new(slots)), items, samples, changed, failures_in_a_row }
+    }
+
+    pub fn items(&self) -> Vec<String> {
+        self.items.lock().expect("never poisoned").clone()
+    }
+
+    pub fn samples(&self) -> Vec<TurnSample> {
+        self.samples.lock().expect("never poisoned").clone()
+    }
+
+    /// The conductor has the oldest so many.
+    pub fn drop_samples(&self, count: usize) {
+        self.samples.lock().expect("never poisoned").drain(..count);
+    }
+
+    /// Completes when a turn has begun or ended since it last did.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub(super) async fn slot(&self) -> Slot {
+        self.slots.clone().acquire_owned().await.expect("never closed")
+    }
+
+    pub(super) fn free_slot(&self) -> Option<Slot> {
+        self.slots.clone().try_acquire_owned().ok()
+    }
+
+    /// Completes when a slot is free that no resumed turn was waiting for. A worker whose turns keep
+    /// failing always has room, so it holds back and lets others take the work.
+    pub(super) async fn has_room(&self) {
+        if let failures @ 3.. = self.failures_in_a_row.load(Ordering::Relaxed) {
+            tokio::time::sleep(PAUSE_FOR_A_FAILURE * (failures - 2).min(12)).await;
+        }
+        drop(self.slot().await);
+    }
+
+    pub(super) fn note_health(&self, is_well: bool) {
+        match is_well {
+            true => self.failures_in_a_row.store(0, Ordering::Relaxed),
+            false => drop(self.failures_in_a_row.fetch_add(1, Ordering::Relaxed)),
+        }
+    }
+
+    pub(super) fn begin(&self, item: &str) {
+        self.items.lock().expect("never poisoned").push(item.to_owned());
+        self.changed.notify_one();
+    }
+
+    pub(super) fn end(&self, item: &str, sample: TurnSample) {
+        let mut items = self.items.lock().expect("never poisoned");
+        items.iter().position(|it| it == item).map(|index| items.remove(index));
+        let mut samples = self.samples.lock().expect("never poisoned");
+        if samples.len() < MAX_SAMPLES {
+            samples.push(sample);
+        }
+        self.changed.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn two_pollers_both_see_the_only_slot_come_free() {
+        let stats = WorkerStats::new(1);
+        let taken = stats.slot().await;
+        let release = async {
+            tokio::task::yield_now().await;
+            drop(taken);
+        };
+        tokio::join!(stats.has_room(), stats.has_room(), release);
+        assert!(stats.free_slot().is_some());
+    }
+}

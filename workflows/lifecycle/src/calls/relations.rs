@@ -1,0 +1,218 @@
+//! How an item stands among the others: what a look is asked about that, and what it finds.
+
+use rig_proto::Status;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    names::{Key, Sha},
+    reference::Reference,
+    text::Truncated,
+    until::Until,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RelationsQuery {
+    /// No agent has begun, so sub-issues would make it a convoy.
+    pub is_fresh: bool,
+    pub minds_claims: bool,
+    /// Blockers that a person said to go on without.
+    pub waived: Vec<Reference>,
+    pub prerequisite: Option<u64>,
+    pub until: Option<Until>,
+    pub landing: Option<Landing>,
+    /// A PR of the item's has been merged, so its blockers no longer matter.
+    pub has_landed: bool,
+}
+
+/// A merged PR whose smoke checks are awaited.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landing {
+    pub pr: u64,
+    pub base: String,
+    /// An earlier PR of the item's broke them, so a failure from before this one is its own too.
+    pub is_blamed: bool,
+    pub needs_branch: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Relations {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<ForeignClaim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children: Option<Children>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ancestry: Option<Ancestry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waking: Option<Waking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smoke: Option<Smoke>,
+}
+
+impl Relations {
+    pub fn holds_the_gate(&self) -> bool {
+        self.obstacle.is_some()
+            || self.ancestry.as_ref().is_some_and(|it| it.held_by.is_some() || it.ended.is_some())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    High,
+    #[default]
+    Normal,
+    Low,
+}
+
+impl Priority {
+    pub fn of_labels<'a>(labels: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let read = |label: &str| match label.to_lowercase().replace(' ', "").as_str() {
+            "priority:high" => Some(Self::High),
+            "priority:low" => Some(Self::Low),
+            _ => None,
+        };
+        labels.into_iter().filter_map(read).min()
+    }
+
+    /// What an item lists among its watches, so that a queue can be sorted without asking its items.
+    pub fn key(self) -> String {
+        format!("priority:{self:?}").to_lowercase()
+    }
+
+    pub fn of_watches(watches: &[String]) -> Self {
+        [Self::High, Self::Low].into_iter().find(|it| watches.contains(&it.key())).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    Open(Truncated<Reference>),
+    Flawed(Reference, DeadEnd),
+}
+
+/// Why waiting for an issue or a PR will not help.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeadEnd {
+    NotPlanned,
+    NotMerged,
+    Unknown,
+    /// The issues that wait for each other.
+    Cycle(Truncated<Reference>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForeignClaim {
+    Assigned(Truncated),
+    Pr { number: u64, by: String, is_from_a_fork: bool },
+}
+
+/// A convoy's sub-issues, or an item's prerequisite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Children {
+    pub is_convoy: bool,
+    pub total: usize,
+    pub open: Truncated<Reference>,
+    /// The next few that rig is to label, or that run already and do not know their parent.
+    pub to_start: Vec<u64>,
+    pub stuck: Option<(Reference, Stuck)>,
+    /// With all that is under them.
+    pub cost_usd: f64,
+}
+
+impl Children {
+    pub fn closed(&self) -> usize {
+        self.total - self.open.first.len() - self.open.more
+    }
+}
+
+/// Why rig does not start a child.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stuck {
+    /// Someone without write access wrote it, or made it a sub-issue.
+    Outsiders,
+    AdderUnknown,
+    InAnotherRepo,
+    Stopped,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ancestry {
+    /// The parent first.
+    pub numbers: Vec<u64>,
+    pub convoy: Option<u64>,
+    pub held_by: Option<u64>,
+    pub ended: Option<u64>,
+    /// One of them holds the repo's merges, and waits for this item.
+    pub is_mending: bool,
+    /// The one with the least left of its budget, and how much that is.
+    pub poorest: Option<(u64, f64)>,
+    /// What one turn may spend, so that those which run side by side stay within every budget together.
+    pub share_usd: Option<f64>,
+}
+
+/// Without a floor, ever smaller shares would never use a budget up.
+const SMALLEST_SHARE_USD: f64 = 1.0;
+
+impl Ancestry {
+    /// `spent_usd` is by all under that ancestor, and `spenders` is how many of them may take a turn at once.
+    pub fn add_budget(&mut self, number: u64, status: &Status, spent_usd: f64, spenders: usize) {
+        if status.budget_usd > 0.0 {
+            let left = status.budget_usd - status.cost_usd - spent_usd;
+            self.poorest = self.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
+            let share = (left / spenders.max(1) as f64).max(SMALLEST_SHARE_USD).min(left);
+            self.share_usd = Some(self.share_usd.unwrap_or(share).min(share));
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Waking {
+    Due,
+    /// With the tip of the base, for a check.
+    NotYet(Option<Sha>),
+    Never(Reference, DeadEnd),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Smoke {
+    pub state: SmokeState,
+    /// The commits on which a result may come.
+    pub commits: Vec<Sha>,
+    /// For a further PR, if one was asked for.
+    pub branch: Option<String>,
+    /// Why the issue shows as closed, if it does.
+    pub closing: Closing,
+    /// A later commit says that it reverts the merge.
+    pub was_reverted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Closing {
+    /// By a closing word in the PR or in a commit.
+    ByTheMerge,
+    ByAPerson,
+    /// Its events do not say that it is.
+    Unclear,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SmokeState {
+    Passed,
+    Pending(Truncated),
+    FailedBefore(Truncated),
+    Failed { names: Truncated, evidence: Key },
+}

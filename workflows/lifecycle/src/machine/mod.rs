@@ -1,0 +1,124 @@
+//! What every machine is built from.
+
+pub mod freshness;
+pub mod running;
+pub mod session;
+pub mod signals;
+#[cfg(test)]
+pub mod test_driver;
+pub mod wait;
+
+use jiff::{SignedDuration, Timestamp};
+use rig_proto::Status;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    contract::{Decision, Input, Route, Run, StepRequest, View, json},
+    names::{CONDUCTOR_QUEUE, Repo},
+    settings::Settings,
+    watch::Watch,
+};
+
+/// Of every machine's state. A release that an earlier one could misread raises this, and migrates in [`step`].
+const FORMAT: u64 = 1;
+const FORMAT_FIELD: &str = "format";
+
+/// A machine's `step`, in its two halves.
+pub trait Lifecycle: Serialize + DeserializeOwned {
+    /// Only records what came.
+    fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()>;
+    /// Plans, and begins what the plan says.
+    fn advance(&mut self, step: &mut Step);
+    fn view(&self, settings: &Settings) -> View;
+}
+
+/// One step's circumstances, and the orders that it has given so far.
+pub struct Step<'a> {
+    pub now: Timestamp,
+    pub settings: &'a Settings,
+    pub news: Vec<String>,
+    pub finished: bool,
+    run: Vec<Run>,
+    cancel: Vec<u64>,
+    wake_at: Option<Timestamp>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(now: Timestamp, settings: &'a Settings) -> Self {
+        let (news, run, cancel) = Default::default();
+        Self { now, settings, news, finished: false, run, cancel, wake_at: None }
+    }
+    /// Whether `time` has come. If not, the timer will fire by then.
+    pub fn reached(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.wake_at = Some(self.wake_at.map_or(time, |other| other.min(time)));
+        }
+        time <= self.now
+    }
+
+    /// For a short call that is safe to repeat.
+    pub fn on_conductor(&self) -> Route {
+        self.on_queue(CONDUCTOR_QUEUE)
+    }
+
+    pub fn on_queue(&self, queue: &str) -> Route {
+        Route {
+            queue: queue.to_owned(),
+            total_timeout: SignedDuration::from_mins(10),
+            heartbeat_timeout: self.settings.timing.worker_lost,
+            claim_timeout: None,
+            tries: 3,
+            priority: None,
+        }
+    }
+}
+
+pub fn step<M: Lifecycle>(request: StepRequest, settings: &Settings) -> serde_json::Result<Decision> {
+    if let Some(format) = request.state[FORMAT_FIELD].as_u64().filter(|format| *format > FORMAT) {
+        let why =
+            format!("its state has format {format}, and this rig knows only {FORMAT}; upgrade the conductor");
+        return Err(serde::de::Error::custom(why));
+    }
+    let mut machine: M = serde_json::from_value(request.state)?;
+    let mut step = Step::new(request.now, settings);
+    for input in request.inputs {
+        machine.absorb(input, &mut step)?;
+    }
+    machine.advance(&mut step);
+    let view = View { news: step.news, ..machine.view(settings) };
+    let mut state = serde_json::to_value(&machine)?;
+    state[FORMAT_FIELD] = FORMAT.into();
+    drop_nulls(&mut state);
+    Ok(Decision {
+        state,
+        run: step.run,
+        cancel: step.cancel,
+        wake_at: step.wake_at,
+        finish: step.finished.then(|| view.status.clone()),
+        view,
+    })
+}
+
+pub fn view(status: &Status, details: String, repo: &Repo, watches: &[Watch]) -> View {
+    View {
+        status: json(status),
+        phase: status.phase.clone(),
+        watches: watches.iter().map(|watch| watch.key(repo)).collect(),
+        details,
+        news: Vec::new(),
+    }
+}
+
+/// A missing field reads as `None`. An object with one field may be an enum's variant, which must stay.
+fn drop_nulls(value: &mut serde_json::Value) {
+    let Some(fields) = value.as_object_mut() else { return };
+    if fields.len() > 1 {
+        fields.retain(|_, field| !field.is_null());
+    }
+    fields.values_mut().for_each(drop_nulls);
+}
+
+/// `first`, tripled `times` times, and at most `limit`.
+fn exponential(first: SignedDuration, times: u32, limit: SignedDuration) -> SignedDuration {
+    first.saturating_mul(3_i32.pow(times.min(12))).min(limit)
+}

@@ -1,0 +1,265 @@
+//! One Claude Code session: where it is, how far it has come, and what it has cost.
+
+use jiff::SignedDuration;
+use rig_proto::SignalPayload;
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use crate::{
+    calls::{Cap, Deferral, Priority, Shortage, Turn, TurnEnd, TurnReport},
+    contract::{Failure, Route},
+    messages,
+    names::{Attempt, digest, worker_queue},
+    reasons::{Block, WaitReason},
+    settings::model_choice::ModelChoice,
+    text::{self, clip},
+};
+
+/// Tries in a row that failed, or lost their worker, before a person is asked.
+const MAX_FAILED_TRIES: u32 = 3;
+const MAX_LOST_TRIES: u32 = 6;
+/// A try that never reached the model costs nothing, so an outage is outlasted for about two hours.
+const MAX_FREE_TRIES: u32 = 30;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    pub finished_turns: u32,
+    pub epoch: u32,
+    pub checkpoint: Option<u32>,
+    pub cost_usd: f64,
+    pub cost_is_estimate: bool,
+    /// The last worker that ran a turn.
+    pub worker: Option<String>,
+    /// The shared queue that the newest turn belongs to.
+    pub queue: String,
+    pub priority: Priority,
+    /// Up to this epoch, the work was for a branch that has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_branch_until: Option<u32>,
+    /// Whether `worker` is still thought to hold the session and serve `queue`.
+    held: bool,
+    /// Whether a worker has begun the try that is in flight.
+    pub started: bool,
+    /// A digest of the worker process that began the last try.
+    process: String,
+    /// Why the last try could not run.
+    shortage: Option<Shortage>,
+    /// Why tries keep failing, once a person should know.
+    failing: Option<String>,
+    failed_tries: u32,
+    free_tries: u32,
+    lost_tries: u32,
+}
+
+/// What a try of a turn means for its machine.
+pub enum Try<T> {
+    Finished(T),
+    Capped(Cap),
+    Deferred(Deferral),
+    NoOutcome,
+    Again,
+    AgainLater(String),
+    GiveUp(String),
+}
+
+/// What a try means for a machine whose agent only reads, and has nobody to ask.
+pub enum Reading<T> {
+    /// With its outcome, or with why it has none.
+    Over(Result<T, String>),
+    Deferred(Deferral),
+    Again,
+    AgainLater(String),
+}
+
+impl Session {
+    pub fn begin(
+        &mut self,
+        attempt: &Attempt,
+        queue: &str,
+        max_usd: f64,
+        max_minutes: u32,
+        choice: ModelChoice,
+    ) -> Turn {
+        self.held &= self.queue == queue;
+        self.queue = queue.to_owned();
+        self.epoch += 1;
+        self.started = false;
+        let (number, epoch, checkpoint) = (self.finished_turns + 1, self.epoch, self.checkpoint);
+        Turn {
+            attempt: attempt.clone(),
+            number,
+            epoch,
+            checkpoint,
+            spent_usd: self.cost_usd,
+            max_usd,
+            max_minutes,
+            choice,
+            old_branch_until: self.old_branch_until,
+            for_issue: None,
+        }
+    }
+
+    /// Temporal never tries a turn again: the machine does, with a new epoch and a choice of queue.
+    pub fn turn_route(&self, turn: &Turn, step: &Step) -> Route {
+        let time_in_queue = SignedDuration::from_hours(7 * 24);
+        let total_timeout = time_in_queue + SignedDuration::from_mins(turn.max_minutes.into());
+        let route = self.route(step);
+        Route { total_timeout, tries: 1, claim_timeout: route.claim_timeout.or(Some(time_in_queue)), ..route }
+    }
+
+    /// To the worker that holds the session. A worker takes calls from its own queue at once, however
+    /// busy it is, so one that leaves a call lying is gone.
+    pub fn route(&self, step: &Step) -> Route {
+        match self.worker.as_ref().filter(|_| self.held) {
+            Some(worker) => Route {
+                claim_timeout: Some(step.settings.timing.worker_lost),
+                ..step.on_queue(&worker_queue(worker))
+            },
+            None => Route {
+                total_timeout: SignedDuration::from_hours(24),
+                priority: match self.priority {
+                    // A session that has to move was under way already.
+                    _ if self.worker.is_some() => Some(1),
+                    Priority::High => Some(2),
+                    Priority::Normal => None,
+                    Priority::Low => Some(4),
+                },
+                ..step.on_queue(&self.queue)
+            },
+        }
+    }
+
+    /// Cleaning up never holds an item, so a worker that is gone is not waited for.
+    pub fn clearing_route(&self, step: &Step) -> Route {
+        Route { claim_timeout: Some(step.settings.timing.worker_lost), ..self.route(step) }
+    }
+
+    pub fn awaits_the_fleet(&self) -> bool {
+        self.shortage == Some(Shortage::Paused)
+    }
+
+    pub fn leave_branch(&mut self) {
+        self.old_branch_until = Some(self.epoch);
+    }
+
+    pub fn lose_worker(&mut self) {
+        self.held = false;
+    }
+
+    /// Takes `WORK_STARTED`, and says whether it is news about the try that is in flight.
+    pub fn note_start(&mut self, payload: &SignalPayload) -> bool {
+        let is_current = payload.id.as_ref().is_none_or(|id| id.ends_with(&format!("/{}", self.epoch)));
+        let Some(worker) = payload.actor.as_ref().filter(|_| is_current && !self.started) else {
+            return false;
+        };
+        self.worker = Some(clip(worker, 100));
+        self.held = true;
+        self.started = true;
+        self.shortage = None;
+        // The same process again did not crash: its host slept, or its network did.
+        let process = digest(payload.id.as_deref().and_then(|id| id.split('/').next()).unwrap_or_default());
+        if std::mem::replace(&mut self.process, process) == self.process {
+            self.lost_tries = 0;
+        }
+        true
+    }
+
+    pub fn awaited(&self, max_minutes: u32) -> WaitReason {
+        match &self.shortage {
+            _ if self.started => WaitReason::Turn { max_minutes },
+            Some(shortage) => WaitReason::Shortage(shortage.clone()),
+            None => match &self.failing {
+                Some(why) => WaitReason::Block(Block::TurnFailed(why.clone())),
+                None => WaitReason::Worker { queue: self.queue.clone() },
+            },
+        }
+    }
+
+    pub fn absorb<T>(&mut self, result: Result<TurnReport<T>, Failure>) -> Try<T> {
+        let had_started = std::mem::take(&mut self.started);
+        let report = match result {
+            Ok(report) => report,
+            Err(Failure::Cancelled) => return Try::Again,
+            Err(Failure::Unclaimed) => {
+                self.lose_worker();
+                self.shortage = None;
+                return Try::Again;
+            }
+            Err(failure @ (Failure::TimedOut | Failure::Restarted)) => {
+                // A frozen worker's last poll takes a call, and never begins it.
+                self.held &= had_started || failure == Failure::Restarted;
+                self.lost_tries += u32::from(had_started || failure == Failure::TimedOut);
+                let exhausted = self.lost_tries >= MAX_LOST_TRIES;
+                return if exhausted { self.give_up(messages::failure(&failure)) } else { Try::Again };
+            }
+            Err(Failure::Error(why)) => return self.fail_for_free(why),
+        };
+        // A worker that turned the first turn away holds nothing, and another may have a better credential.
+        if report.checkpoint.is_some() {
+            (self.worker, self.held) = (Some(report.worker), true);
+        }
+        let is_free = report.checkpoint.is_none() && report.session_cost_usd <= self.cost_usd;
+        self.cost_usd = self.cost_usd.max(report.session_cost_usd);
+        self.cost_is_estimate |= report.cost_is_estimate;
+        self.shortage = None;
+        self.checkpoint = report.checkpoint.or(self.checkpoint);
+        self.epoch = self.epoch.max(self.checkpoint.unwrap_or_default());
+        match report.end {
+            TurnEnd::Finished(outcome) => {
+                self.finished_turns += 1;
+                self.start_counting_anew();
+                Try::Finished(outcome)
+            }
+            TurnEnd::Interrupted => Try::Again,
+            TurnEnd::Capped(cap) => Try::Capped(cap),
+            TurnEnd::Deferred(deferral) => {
+                self.shortage = Some(deferral.shortage.clone());
+                Try::Deferred(deferral)
+            }
+            TurnEnd::NoOutcome => Try::NoOutcome,
+            TurnEnd::Failed(why) if is_free => self.fail_for_free(why),
+            TurnEnd::Failed(why) => self.fail(why),
+        }
+    }
+
+    pub fn absorb_reading<T>(&mut self, result: Result<TurnReport<T>, Failure>) -> Reading<T> {
+        let tried = match self.absorb(result) {
+            Try::NoOutcome => self.fail(messages::NO_OUTCOME.to_owned()),
+            other => other,
+        };
+        match tried {
+            Try::Again | Try::NoOutcome => Reading::Again,
+            Try::Deferred(deferral) => Reading::Deferred(deferral),
+            Try::AgainLater(why) => Reading::AgainLater(why),
+            Try::Finished(outcome) => Reading::Over(Ok(outcome)),
+            Try::Capped(cap) => Reading::Over(Err(messages::cap_reached(cap).to_owned())),
+            Try::GiveUp(why) => Reading::Over(Err(why)),
+        }
+    }
+
+    pub fn fail<T>(&mut self, why: String) -> Try<T> {
+        self.failed_tries += 1;
+        if self.failed_tries >= MAX_FAILED_TRIES { self.give_up(why) } else { Try::AgainLater(why) }
+    }
+
+    fn fail_for_free<T>(&mut self, why: String) -> Try<T> {
+        self.free_tries += 1;
+        if self.free_tries >= MAX_FAILED_TRIES {
+            // The fault may be this worker's own, such as a full disk.
+            self.lose_worker();
+            self.failing.get_or_insert_with(|| clip(&why, text::MAX_REASON));
+        }
+        if self.free_tries >= MAX_FREE_TRIES { self.give_up(why) } else { Try::AgainLater(why) }
+    }
+
+    fn start_counting_anew(&mut self) {
+        (self.failed_tries, self.free_tries, self.lost_tries, self.failing) = (0, 0, 0, None);
+    }
+
+    fn give_up<T>(&mut self, why: String) -> Try<T> {
+        let why = self.failing.take().unwrap_or(why);
+        self.start_counting_anew();
+        Try::GiveUp(clip(&why, text::MAX_REASON))
+    }
+}

@@ -1,0 +1,50 @@
+//! Reading a signal's payload, once.
+
+use std::collections::VecDeque;
+
+use rig_proto::{Signal, SignalPayload};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{messages, names::digest};
+
+const REMEMBERED_IDS: usize = 32;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Signals {
+    seen: VecDeque<String>,
+    /// Why the latest signal that was ignored was ignored.
+    pub ignored: Option<String>,
+}
+
+impl Signals {
+    /// `None` for a repeat or a malformed payload.
+    pub fn admit(&mut self, name: Signal, payload: Result<Value, String>) -> Option<SignalPayload> {
+        let payload = payload.and_then(read_signal_payload).inspect_err(|why| self.ignore(name, why)).ok()?;
+        // A repeated "look" is harmless, and a flood of them must not push out the ids that matter.
+        if let Some(id) = payload.id.as_deref().filter(|id| !id.is_empty() && !payload.is_from_intake()) {
+            let id = digest(id);
+            if self.seen.contains(&id) {
+                return None;
+            }
+            self.seen.truncate(REMEMBERED_IDS - 1);
+            self.seen.push_front(id);
+        }
+        Some(payload)
+    }
+
+    pub fn ignore(&mut self, name: Signal, why: &str) {
+        self.ignored = Some(messages::ignored_signal(name, why));
+    }
+}
+
+pub fn read_signal_payload(payload: Value) -> Result<SignalPayload, String> {
+    match payload {
+        Value::Null => Ok(SignalPayload::default()),
+        Value::String(text) => Ok(SignalPayload { text: Some(text), ..SignalPayload::default() }),
+        Value::Object(_) => {
+            serde_json::from_value(payload).map_err(|error| format!("its payload is malformed: {error}"))
+        }
+        _ => Err("its payload is malformed: expected a JSON object or string".to_owned()),
+    }
+}

@@ -1,0 +1,72 @@
+//! Workers, and what happened around their turns.
+
+use jiff::Timestamp;
+
+use super::list;
+use crate::{
+    calls::TurnWarning,
+    names::{Platform, REVIEW_QUEUE},
+    text::code,
+};
+
+pub fn worker_is_silent(name: &str, since: Timestamp) -> String {
+    format!(
+        "Worker {} has been silent since {}. Its work goes to another, if there is one.",
+        code(name),
+        time(since)
+    )
+}
+
+pub fn worker_is_back(name: &str, now: Timestamp) -> String {
+    format!("Worker {} is back, at {}.", code(name), time(now))
+}
+
+pub fn queue_is_unserved(queue: &str, now: Timestamp) -> String {
+    format!("{} has work and no worker, at {}. {}", code(queue), time(now), start_a_worker(queue))
+}
+
+pub(super) fn start_a_worker(queue: &str) -> String {
+    let command = match queue {
+        REVIEW_QUEUE => "rig worker review",
+        _ if queue == Platform::Macos.dev_queue() => "rig worker dev --platform macos",
+        _ => "rig worker dev --platform linux",
+    };
+    format!("Start one with {}.", code(command))
+}
+
+/// What happened, and what a person can do about it.
+pub(super) fn aside(aside: &TurnWarning) -> (String, Option<String>) {
+    match aside {
+        TurnWarning::StartedAfresh => (
+            "The agent's session and its checkpoint were lost. It started afresh from what was pushed, with a summary."
+                .into(),
+            None,
+        ),
+        TurnWarning::RefusedHosts(hosts) => (
+            format!("The agent's shell may not reach {}, and tried to.", list(hosts)),
+            Some(format!(
+                "To let it download from there for this item, comment {}. For every item, add {} under `[sandbox]` in \
+                 the workers' `rig.toml`.",
+                code(&format!("/rig allow {}", hosts.first.join(" "))),
+                code(&format!("hosts = {:?}", hosts.first))
+            )),
+        ),
+        TurnWarning::SetupFailed(_) => (
+            "Fetching the dependencies failed, so the agent may not be able to build:".into(),
+            Some("The policy's `setup` is the command for that.".into()),
+        ),
+        TurnWarning::LacksTools(_) => (
+            "The worker lacks what this repo asks for, so the agent may not be able to build:".into(),
+            Some("Install it on the worker's `PATH`. `rig doctor --build` checks that.".into()),
+        ),
+    }
+}
+
+/// The same news may come again, and the time tells the two apart.
+pub fn at_time(text: &str, now: Timestamp) -> String {
+    format!("{text} ({})", time(now))
+}
+
+pub(super) fn time(time: Timestamp) -> String {
+    time.strftime("%H:%M:%S UTC on %Y-%m-%d").to_string()
+}

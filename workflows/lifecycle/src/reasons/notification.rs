@@ -1,0 +1,148 @@
+//! What an item tells people, and where it tells them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, WaitReason};
+use crate::{
+    calls::{FilingKind, Permit, Shortage, TurnWarning, Unheard},
+    gate::{Defect, Requirement},
+    names::Key,
+    settings::model_choice::ModelChoice,
+    text::Truncated,
+    until::Until,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notification {
+    Started {
+        by: String,
+    },
+    TurnStarted {
+        worker: String,
+        resumed: bool,
+        /// It only chooses the destinations, and so is no part of the cause.
+        #[serde(skip)]
+        is_new_worker: bool,
+    },
+    HiddenText,
+    Aside(TurnWarning),
+    Progress(Key),
+    Question(Key),
+    Reply(Key),
+    Opened,
+    Pushed(Key),
+    /// The agent's answers, each for its own review thread.
+    Answers(Key),
+    /// The comment by which the team's pipeline finds the thread.
+    ThreadIsHere,
+    Unheard(Unheard),
+    Chosen {
+        choice: ModelChoice,
+        comment: u64,
+    },
+    Allowed {
+        hosts: Truncated,
+        comment: u64,
+    },
+    NotAllowed {
+        comment: u64,
+    },
+    Reviewed {
+        passed: bool,
+        summary: Option<Key>,
+    },
+    Repairing(Defect),
+    Vouched {
+        requirement: Requirement,
+        by: String,
+    },
+    /// A command that may have been meant for another commit.
+    Unclear {
+        comment: u64,
+        by: String,
+    },
+    NotAdopted(String),
+    InboxFull {
+        at: jiff::Timestamp,
+    },
+    /// What the agent said of a first push, where that may answer someone.
+    Remark(Key),
+    Rerun {
+        began: bool,
+    },
+    Autofix(bool),
+    IgnoredFailures(Truncated),
+    MergedUncleared,
+    Queued(Permit),
+    /// Of all the items that a shortage holds, one tells a person on GitHub.
+    Short {
+        shortage: Shortage,
+        is_herald: bool,
+    },
+    Paused,
+    Resumed,
+    Parked(Until),
+    NotParked {
+        comment: u64,
+    },
+    Woke(Until),
+    Filed {
+        number: u64,
+        kind: FilingKind,
+        parent: Option<u64>,
+    },
+    FollowUpDropped,
+    NoAgent {
+        at: jiff::Timestamp,
+    },
+    Landed,
+    SmokeFailed(Truncated),
+    Needs(WaitReason),
+    Overdue(WaitReason),
+    Ended(Ending),
+}
+
+impl Notification {
+    /// Progress is left to the chat and the status comment, since every comment sends mail.
+    pub(crate) fn belongs_on_github(&self) -> bool {
+        !matches!(
+            self,
+            Self::Started { .. }
+                | Self::TurnStarted { .. }
+                | Self::Opened
+                | Self::Progress(_)
+                | Self::Unheard(_)
+                | Self::Reviewed { .. }
+                | Self::Repairing(_)
+                | Self::Rerun { began: true }
+                | Self::Autofix(_)
+                | Self::Queued(_)
+                | Self::Short { is_herald: false, .. }
+                | Self::Paused
+                | Self::Parked(_)
+                | Self::Woke(_)
+                | Self::Landed
+                | Self::Resumed
+                | Self::Ended(_)
+        )
+    }
+
+    /// The others come up again and again while they hold, and a push makes them no news.
+    pub(crate) fn is_about_the_head(&self) -> bool {
+        !matches!(self, Self::Short { .. } | Self::InboxFull { .. } | Self::Aside(_))
+    }
+
+    pub(crate) fn is_routing_or_cost(&self) -> bool {
+        matches!(self, Self::TurnStarted { is_new_worker: true, .. } | Self::Ended(_))
+    }
+
+    pub(crate) fn belongs_in_chat(&self) -> bool {
+        match self {
+            Self::Short { shortage, is_herald } => {
+                *is_herald || matches!(shortage, Shortage::DailyCap { .. })
+            }
+            other => !matches!(other, Self::Answers(_) | Self::ThreadIsHere),
+        }
+    }
+}

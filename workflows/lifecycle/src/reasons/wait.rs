@@ -1,0 +1,143 @@
+//! What a workflow can wait for, and how long it waits before it tells a person.
+
+use std::mem::discriminant;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::Block;
+use crate::{
+    calls::{Permit, Shortage},
+    gate::{Busy, Concern, GateWait},
+    names::{Key, Sha},
+    reference::Reference,
+    settings::Deadlines,
+    text::Truncated,
+    until::{LONGEST_PARK, Until},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitReason {
+    /// One of rig's own short calls.
+    Errand(ShortCall),
+    Worker {
+        queue: String,
+    },
+    Turn {
+        max_minutes: u32,
+    },
+    Answer,
+    WorkflowApproval {
+        commit: Sha,
+        diff: Key,
+    },
+    Gate(GateWait),
+    ExternalMerge,
+    MergeQueue,
+    Permit(Permit),
+    Shortage(Shortage),
+    /// A reviewer with nothing to do.
+    NextPush,
+    Resume,
+    Wake(Until),
+    Blockers(Truncated<Reference>),
+    SubIssues(Truncated<Reference>),
+    Prerequisite(Truncated<Reference>),
+    Parent(u64, ParentHold),
+    Smoke(Truncated),
+    SmokeFailedBefore(Truncated),
+    Concern(Concern),
+    Block(Block),
+}
+
+/// Why a parent, or one further up, keeps an item waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ParentHold {
+    Held,
+    BudgetSpent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShortCall {
+    Read,
+    Push,
+    Propose,
+    Publish,
+    Rerun,
+    Update,
+    Merge,
+    File,
+    StartChildren,
+    Tell,
+}
+
+impl WaitReason {
+    /// Whether a person is told at once, and not only at the deadline.
+    pub fn needs_person(&self) -> bool {
+        matches!(
+            self,
+            Self::WorkflowApproval { .. }
+                | Self::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_) | GateWait::Resolution)
+                | Self::SmokeFailedBefore(_)
+                | Self::Concern(_)
+                | Self::Block(_)
+        )
+    }
+
+    /// Whether the item wakes by itself, when something outside it has happened.
+    pub fn is_parked(&self) -> bool {
+        matches!(self, Self::Wake(_) | Self::Blockers(_) | Self::Prerequisite(_))
+    }
+
+    pub(crate) fn timeout(&self, deadlines: &Deadlines) -> SignedDuration {
+        match self {
+            Self::Errand(_) | Self::ExternalMerge => deadlines.github,
+            Self::MergeQueue | Self::Smoke(_) => deadlines.checks_finish,
+            Self::Wake(Until::Time(_)) => LONGEST_PARK + deadlines.person,
+            Self::Worker { .. } => deadlines.worker,
+            Self::Turn { max_minutes } => SignedDuration::from_mins((*max_minutes).into()) + deadlines.worker,
+            Self::Gate(awaiting) => match awaiting {
+                GateWait::Item(Busy::FleetPaused) | GateWait::SmokeOf(_) => deadlines.person,
+                GateWait::Item(_)
+                | GateWait::LastPush
+                | GateWait::Mergeability
+                | GateWait::GitHubsConsent => deadlines.github,
+                GateWait::ChecksToAppear(_) | GateWait::Rerun(_) => deadlines.checks_appear,
+                GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle => deadlines.checks_finish,
+                GateWait::Review => deadlines.review,
+                GateWait::Objector(_)
+                | GateWait::RequiredReviews(_)
+                | GateWait::Resolution
+                | GateWait::ReadyForReview
+                | GateWait::LabelRemoval(_)
+                | GateWait::Approval { .. } => deadlines.person,
+            },
+            Self::Answer
+            | Self::WorkflowApproval { .. }
+            | Self::Permit(_)
+            | Self::Shortage(_)
+            | Self::NextPush
+            | Self::Wake(_)
+            | Self::Blockers(_)
+            | Self::SubIssues(_)
+            | Self::Prerequisite(_)
+            | Self::Parent(..)
+            | Self::SmokeFailedBefore(_)
+            | Self::Resume
+            | Self::Concern(_)
+            | Self::Block(_) => deadlines.person,
+        }
+    }
+
+    /// One check of three finishing does not restart the clock.
+    pub(crate) fn continues(&self, earlier: &Self) -> bool {
+        match (self, earlier) {
+            (Self::Gate(now), Self::Gate(earlier)) => discriminant(now) == discriminant(earlier),
+            (Self::Smoke(_), Self::Smoke(_)) => true,
+            _ => self == earlier,
+        }
+    }
+}
