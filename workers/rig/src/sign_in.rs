@@ -17,7 +17,7 @@ pub enum Role {
 
 impl Role {
     pub fn agent(self) -> model_choice::Role {
-        if self == Role::Review { model_choice::Role::Reviewer } else { choice::Role::Developer }
+        if self == Role::Review { model_choice::Role::Reviewer } else { model_choice::Role::Developer }
     }
 
     /// As in `github.apps`.
