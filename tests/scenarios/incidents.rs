@@ -74,8 +74,8 @@ async fn a_default_branch_that_goes_red_is_fixed_where_the_policy_says_so() {
     story.configure("policy.incidents = 'fix'\ntiming.quiet = '1s'");
     story.up().await;
     let maintainer = story.maintainer();
-    eventually("rig to see it green", async || (!story.files_under("was-sound").is_empty()).then_some(()))
-        .await;
+    let watch = async || story.client().await.state("acme/app/default-branch").await.ok().flatten();
+    eventually("rig to see it green", async || watch().await.filter(|it| it["was_sound"] == true)).await;
     maintainer.put_file("main", "FAIL", "").await;
     maintainer.put_file("main", "more.txt", "").await;
 
@@ -86,6 +86,7 @@ async fn a_default_branch_that_goes_red_is_fixed_where_the_policy_says_so() {
     let incident = "acme/app/incident/default-branch";
     assert_eq!(story.completes(incident).await.phase, "done");
     replay::check_and_record(&story, "incident", incident).await;
+    replay::check_and_record(&story, "default-branch", "acme/app/default-branch").await;
     assert_eq!(
         (maintainer.list("issues?state=all").await.len(), story.turns(AgentRole::Triage).len()),
         (2, 1)

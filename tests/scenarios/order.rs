@@ -22,7 +22,13 @@ async fn an_issue_waits_for_its_blockers_and_starts_from_the_new_base() {
     assert_eq!(story.next(last).await, "blocked acme/app#3: Waiting for #1 and #2, which it is blocked by.");
     assert!(story.next(by_a_person).await.starts_with("done acme/app#2: Not started"));
     assert!(story.next(99).await.starts_with("blocked acme/app#99: acme/app#99 is unknown"));
-    assert!(story.github().requests().iter().all(|it| !it.by_rig || it.method == "GET"));
+    assert!(
+        story
+            .github()
+            .requests()
+            .iter()
+            .all(|it| !it.by_rig || it.method == "GET" || it.path.ends_with("/graphql"))
+    );
 
     story.start(story.rig(&["conductor"]), "Watching").await;
     story.dev_worker("dev").await;

@@ -10,7 +10,8 @@ use rig_lifecycle::{
     settings::Settings,
 };
 use rig_runtime::{
-    DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow, ReviewWorkflow,
+    DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow,
+    RequestWorkflow, ReviewWorkflow,
 };
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::history::v1::{History, history_event::Attributes};
@@ -55,6 +56,8 @@ async fn replay(history: History) -> anyhow::Result<()> {
         .register_workflow::<IssueWorkflow>()?
         .register_workflow::<ReviewWorkflow>()?
         .register_workflow::<IncidentWorkflow>()?
+        .register_workflow::<RequestWorkflow>()?
+        .register_workflow::<DefaultBranchWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
         .register_workflow::<FleetWorkflow>()?;
@@ -93,10 +96,15 @@ fn every_stored_state_call_and_result_is_read_by_this_build() {
                 Attributes::MarkerRecordedEventAttributes(marker) => {
                     let decision: Decision =
                         serde_json::from_slice(&marker.details["result"].payloads[0].data).unwrap();
-                    assert_eq!(
-                        step(&decision.state, Vec::new()).view.status["session_id"],
-                        decision.view.status["session_id"]
-                    );
+                    let status = step(&decision.state, Vec::new()).view.status;
+                    for field in ["session_id", "pr", "head", "worker", "cost_usd", "title", "budget_usd"] {
+                        assert_eq!(
+                            status[field],
+                            decision.view.status[field],
+                            "{field} in {}",
+                            file.display()
+                        );
+                    }
                     decision.run.iter().for_each(|run| reads_as_a_call(&run.name, &run.input).unwrap());
                     calls.extend(decision.run.iter().map(|run| run.id));
                     phases.extend((machine == Machine::Issue).then(|| decision.view.phase.clone()));

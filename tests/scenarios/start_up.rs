@@ -120,3 +120,16 @@ async fn what_is_missing_is_named_with_its_cure() {
     assert!(printed(&output).contains("cannot reach Temporal"), "{}", printed(&output));
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_scenario_notices_a_panic_and_an_exit_that_it_did_not_cause() {
+    let story = Story::new(apps()).await;
+    for (script, words) in
+        [("echo panicked at main.rs; exec tail -f /dev/null", "panicked at"), ("exit 3", "unexpectedly")]
+    {
+        let mut command = story.bare_command("/bin/sh".as_ref());
+        command.args(["-c", script]);
+        let mut process = story.spawn(command);
+        assert!(rig_world::eventually("the crash", async || process.crash()).await.contains(words));
+    }
+}

@@ -211,11 +211,13 @@ impl Story {
         assert_eq!(self.github().redeliver(&delivery).await, Some(200));
     }
 
-    /// Fails on anything that departs from GitHub's API.
+    /// Fails on anything that departs from GitHub's API, and if a process has panicked or ended unexpectedly.
     pub async fn finish(mut self) {
         assert_eq!(self.violations(), Vec::<String>::new());
         for process in self.processes.iter_mut().rev() {
+            assert_eq!(process.crash(), None);
             process.interrupt().await;
+            assert_eq!(process.crash(), None, "while it stopped");
         }
     }
 }
@@ -337,6 +339,7 @@ impl Story {
     /// Runs a command of rig's. Answers with its exit code and what it printed.
     pub async fn run(&self, args: &[&str]) -> (i32, String) {
         let output = self.rig(args).output().await.unwrap();
+        assert!(!printed(&output).contains("panicked at"), "{}", printed(&output));
         (output.status.code().unwrap(), printed(&output))
     }
 

@@ -21,8 +21,8 @@ git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root"
 cd "$copy"
 
 change Cargo.toml "$(grep -m1 '^version = ' Cargo.toml)" 'version = "0.0.1"'
-change workflows/lifecycle/src/issue/chores.rs 'self.post_to_chat(step);' 'if step.finished { self.post_to_chat(step) }'
-change workflows/lifecycle/src/issue/chores.rs 'self.look(step);' 'self.update_status(step); self.look(step);'
+change workflows/lifecycle/src/issue/desired.rs 'self.chat_posts(settings),' 'self.chat_posts(settings).filter(|_| step.finished),'
+change workflows/lifecycle/src/issue/mod.rs 'self.look(step);' 'self.reconcile(step); self.look(step);'
 change workflows/runtime/src/driver.rs 'pub async fn run(mut self) -> Exit {' \
   'pub async fn run(mut self) -> Exit { if std::env::var_os("EXTRA_TIMER").is_some() { self.ctx.timer(Duration::from_secs(1)).await; }'
 

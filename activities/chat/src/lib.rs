@@ -4,13 +4,14 @@ mod discord;
 mod slack;
 mod split;
 
+pub use rig_lifecycle::facts::{Author, Incoming};
+use rig_lifecycle::{calls::Thread, settings::Service};
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use async_trait::async_trait;
 pub use discord::Discord;
 use jiff::Timestamp;
-use rig_lifecycle::{calls::Thread, settings::Service};
 pub use slack::{Slack, SlackTokens};
 
 /// Somewhere that people write to an item's agent. A `place` is the id of a channel, a thread or a Linear issue.
@@ -107,30 +108,6 @@ pub struct Outgoing<'a> {
     pub nonce: &'a str,
     /// The only user who may be pinged.
     pub pings: Option<&'a str>,
-}
-
-pub struct Incoming {
-    pub id: String,
-    /// It grows with time, and tells the message from any other in its place.
-    pub number: u64,
-    pub at: Timestamp,
-    pub author: Author,
-    /// A mention of rig at its start reads as `/rig`.
-    pub content: String,
-    pub mentions_rig: bool,
-    /// That of an [`Outgoing`], if the service keeps it.
-    pub nonce: Option<String>,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Author {
-    Rig,
-    Person {
-        id: String,
-        name: String,
-    },
-    /// Another bot, a webhook, or the service itself.
-    Other,
 }
 
 /// An [`Incoming`]'s content, and whether it has this mention.

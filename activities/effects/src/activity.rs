@@ -9,9 +9,12 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
 use rig_lifecycle::{
-    calls::{Call, CapturePulls, ListPulls},
+    calls::{Batch, BatchedCall, Call, CapturePulls, ListPulls},
     mask::Mask,
 };
 use serde_json::Value;
@@ -27,63 +30,87 @@ use crate::{Conductor, trace};
 /// A cancel arrives only in the reply to a heartbeat.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 
+/// How long the other calls of a batch wait for a slow one before their results are returned.
+const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// A digest makes these for all its repos at once. They post nothing.
 const SIDE_BY_SIDE: [&str; 2] = [ListPulls::NAME, CapturePulls::NAME];
 
 /// One for each call that runs. After a freeze Temporal tries a call again while its first try goes on here, and
 /// both would find nothing posted yet.
 #[derive(Default)]
-pub struct CallLocks(Mutex<HashMap<(String, &'static str), Weak<Lock>>>);
+pub struct CallLocks(Mutex<HashMap<(String, String), Weak<Lock>>>);
 
 type Lock = tokio::sync::Mutex<()>;
 
 impl CallLocks {
-    pub(crate) fn of(&self, item: &str, call: &'static str) -> Arc<Lock> {
+    fn of(&self, item: &str, call: &str) -> Arc<Lock> {
         let mut locks = self.0.lock().expect("never poisoned");
         locks.retain(|_, lock| lock.strong_count() > 0);
-        let known = locks.entry((item.to_owned(), call)).or_default();
+        let known = locks.entry((item.to_owned(), call.to_owned())).or_default();
         let lock = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&lock);
         lock
     }
 }
 
-pub trait Perform<C: Call> {
-    fn perform(&self, call: C) -> BoxFuture<'_, anyhow::Result<C::Output>>;
-}
-
+/// Makes the conductor's method for each call into an activity.
 macro_rules! register {
     ($($call:ident => $method:ident,)*) => {
-        $(impl $crate::activity::Perform<$call> for Conductor {
-            fn perform(&self, call: $call) -> futures::future::BoxFuture<'_, anyhow::Result<<$call as Call>::Output>> {
-                Box::pin(self.$method(call))
+        impl Conductor {
+            fn dispatch<'a>(&'a self, name: &'a str, input: serde_json::Value) -> futures::future::BoxFuture<'a, anyhow::Result<serde_json::Value>> {
+                match name {
+                    $($call::NAME => Box::pin(async move {
+                        let output: <$call as Call>::Output = self.$method(serde_json::from_value(input)?).await?;
+                        Ok(serde_json::to_value(output)?)
+                    }),)*
+                    _ => Box::pin(async move { anyhow::bail!("there is no call {name}") }),
+                }
             }
-        })*
+        }
 
         impl temporalio_sdk::activities::ActivityImplementer for Conductor {
             fn register_all(self: Arc<Self>, definitions: &mut temporalio_sdk::activities::ActivityDefinitions) {
                 $(definitions.register_activity::<$crate::activity::Activity<$call>>(self.clone());)*
+                definitions.register_activity::<$crate::activity::Activity<Batch>>(self);
             }
         }
     };
 }
 pub(crate) use register;
 
+impl Conductor {
+    async fn perform(&self, workflow: &str, name: &str, input: Value) -> anyhow::Result<Value> {
+        let lock = if SIDE_BY_SIDE.contains(&name) { Arc::default() } else { self.calls.of(workflow, name) };
+        let _alone = lock.lock_owned().await;
+        self.dispatch(name, input).await
+    }
+
+    /// A call that fails or is slow is left out of the answer. Its machine then makes it again by itself, with retries.
+    async fn batch(&self, workflow: &str, input: Value) -> anyhow::Result<Value> {
+        let calls = serde_json::from_value::<Batch>(input)?.calls.into_iter();
+        let outputs = calls.map(async |BatchedCall { id, name, input }| {
+            let call = self
+                .perform(workflow, &name, input)
+                .instrument(tracing::info_span!("call", otel.name = name));
+            Some((id.to_string(), tokio::time::timeout(BATCH_TIMEOUT, call).await.ok()?.ok()?))
+        });
+        Ok(Value::Object(join_all(outputs).await.into_iter().flatten().collect()))
+    }
+}
+
 pub struct Activity<C>(PhantomData<C>);
 
 impl<C: Call> ActivityDefinition for Activity<C> {
     type Input = Value;
-    type Output = C::Output;
+    type Output = Value;
 
     fn name(&self) -> &str {
         C::NAME
     }
 }
 
-impl<C: Call> ExecutableActivity for Activity<C>
-where
-    Conductor: Perform<C>,
-{
+impl<C: Call> ExecutableActivity for Activity<C> {
     type Implementer = Conductor;
     const REQUIRES_INSTANCE: bool = true;
 
@@ -95,16 +122,13 @@ where
         host: Option<Arc<Conductor>>,
         ctx: ActivityContext,
         input: Value,
-    ) -> BoxFuture<'static, Result<C::Output, ActivityError>> {
+    ) -> BoxFuture<'static, Result<Value, ActivityError>> {
         let item = ctx.info().workflow_id.clone().unwrap_or_default();
         let span = trace::span_of_call(C::NAME, &item, &input);
         async move {
             let host = host.expect("registered with its host");
             let mut work = pin!(async {
-                let lock = if SIDE_BY_SIDE.contains(&C::NAME) { Arc::default() } else { host.calls.of(&item, C::NAME) };
-let _alone = lock.lock_owned().await;
-
-                host.perform(serde_json::from_value(input)?).await
+                if C::NAME == Batch::NAME { host.batch(&item, input).await } else { host.perform(&item, C::NAME, input).await }
             });
             loop {
                 tokio::select! {

@@ -1,17 +1,53 @@
-//! An attempt's keys in the store that several activities share.
+//! The keys in the store that several activities share.
 
-use rig_lifecycle::names::{Attempt, Key};
+use rig_lifecycle::{
+    calls::Request,
+    names::{Attempt, Item, Key, digest},
+};
 
 pub(crate) const ENDING: &str = "ending";
-
-pub(crate) fn brief_key(attempt: &Attempt) -> Key {
-    attempt.key("issue")
-}
+/// The folder of the Linear issues whose item's end has not been told there.
+pub(crate) const FOLLOWED_ON_LINEAR: &str = "linear/followed";
 
 pub(crate) fn assignment_key(attempt: &Attempt) -> Key {
     attempt.key("assignment")
 }
 
+/// Holds the attempt's last `Status`.
 pub(crate) fn ending_key(attempt: &Attempt) -> Key {
     attempt.key(ENDING)
+}
+
+/// Holds an `Authorized`. `slot` is the id of the labelling before the one that it is for, or 0.
+pub(crate) fn authorization_key(item: &Item, slot: u64) -> Key {
+    Key(format!("commissions/{}/{}/{slot}", item.repo.id, item.number))
+}
+
+/// Holds the slot with which a parent has labelled its child.
+pub(crate) fn started_key(parent: &Attempt, child: u64) -> Key {
+    parent.key(format!("started/{child}"))
+}
+
+/// Exists once a request has been dealt with. A labelling on Linear that was taken has a link instead.
+pub(crate) fn request_record_key(request: &Request) -> Key {
+    Key(match request {
+        Request::Adoption { pr, comment } => format!("adoptions/{}/{comment}/done", pr.repo.id),
+        Request::Mention { .. } => format!("requests/{}/done", request.cause()),
+        Request::Linear { cause, .. } => format!("linear/refusals/{cause}"),
+    })
+}
+
+/// Holds the `Incoming` message of a mention.
+pub(crate) fn mention_key(request: &Request) -> Key {
+    Key(format!("requests/{}/message", request.cause()))
+}
+
+/// The versions of a thread's `ThreadOwner`.
+pub(crate) fn thread_owner_key(thread: &str) -> Key {
+    Key(format!("threads/{}", digest(thread)))
+}
+
+/// Holds the id of the Linear issue that a GitHub issue was filed for.
+pub(crate) fn linear_issue_key(item: &Item) -> Key {
+    Key(format!("linear/issues/{}/{}", item.repo.id, item.number))
 }

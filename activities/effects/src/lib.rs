@@ -1,44 +1,33 @@
-//! The activities. They find things out and carry things out; the lifecycle decides.
+//! The activities. Those in `read` fetch facts, the lifecycle judges them, and those in `write` carry out what it decides.
 
 mod activity;
-mod adoption;
-mod bystanders;
-mod chat;
-mod claim;
-mod commissions;
 mod dependencies;
 pub mod digest;
 mod family;
 mod fleet;
 pub mod guidance;
-mod images;
-mod incidents;
+mod intake;
 mod keys;
 pub mod ledger;
 mod linear;
-mod merge;
-mod next_action;
-mod notify;
-mod observe;
 pub mod preferences;
-mod publish;
-mod requests;
-mod reviews;
+mod read;
+mod serve;
 mod studies;
 pub mod trace;
 mod turn;
 mod worker;
+mod write;
+mod writers;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use activity::CallLocks;
-pub use claim::leave_out;
 pub use dependencies::Tried;
 pub use family::children;
 pub use fleet::{fleet_status, pause_fleet, tell_fleet};
-pub use incidents::MAX_OPEN_INCIDENTS;
 pub use linear::Tracker;
-pub use observe::Unread;
+pub use read::Unread;
 use rig_chat::Chat;
 use rig_github::GitHub;
 use rig_lifecycle::{
@@ -48,12 +37,14 @@ use rig_lifecycle::{
 };
 use rig_store::Store;
 use rig_temporal::Temporal;
+pub use serve::Build;
 pub use turn::{
     ledger::{Record, read_records},
     log::{LogEntry, read_log, skip_to_the_end},
     review::newest_report,
 };
-pub use worker::{Build, Home, RoleSettings, Signing, Worker, WorkerStats};
+pub use worker::{Home, RoleSettings, Signing, Worker, WorkerStats};
+pub use write::leave_out;
 
 /// What the activities on the conductor's queue work with.
 #[derive(Clone)]
@@ -99,6 +90,17 @@ activity::register! {
     KeepMessage => keep_message,
     Wake => wake,
     WakeAll => wake_all,
+    Tell => tell,
+    Acknowledge => acknowledge,
+    OpenGate => open_gate,
+    CloseGate => close_gate,
+    WithdrawReview => withdraw_review,
+    ReadRequest => read_request,
+    OpenThread => open_thread,
+    RewriteIssue => rewrite_issue,
+    AnswerRequest => answer_request,
+    RecordRequest => record_request,
+    ObserveDefaultBranch => observe_default_branch,
     AskForPermits => ask_for_permits,
     SurveyQueue => survey_queue,
     FileIssue => file_issue,

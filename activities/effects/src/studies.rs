@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use rig_github::{
     RepoApi,
@@ -15,12 +15,12 @@ use rig_lifecycle::{
     marker::{Kind, Marker},
     names::{Key, Repo},
     reports::guidance::{Guidance, Lessons},
-    settings::policy::POLICY_PATH,
+    rules::reviews::finding_marker,
     text::cut,
 };
 use rig_temporal::{Job, Rhythm};
 
-use crate::{Conductor, guidance, observe::Writers, reviews::finding_marker, turn::prompt::quoted};
+use crate::{Conductor, guidance, turn::prompt::quoted, writers::Writers};
 
 /// About 40,000 tokens.
 const MAX_EVIDENCE_BYTES: usize = 160_000;
@@ -74,18 +74,13 @@ impl Conductor {
         let evidence = attempt.key("evidence");
         self.store.put(&evidence, &message).await?;
         let state = self.repo_state(&api).await?;
-        let policy = state.policy.with_context(|| format!("{POLICY_PATH} is broken"))?;
+        let policy = state.sound_policy()?;
         let (max_usd, max_minutes) = (policy.budget_usd.min(MAX_USD), policy.max_turn_minutes);
         Ok(Some(Study { evidence, base: state.repository.default_branch, max_usd, max_minutes, until }))
     }
 
     /// None for an outsider's PR, since a finding may quote it.
-    async fn fates_of_findings(
-        &self,
-        api: &RepoApi,
-        pull: &Pull,
-        writers: &Writers<'_>,
-    ) -> Result<Vec<String>> {
+    async fn fates_of_findings(&self, api: &RepoApi, pull: &Pull, writers: &Writers) -> Result<Vec<String>> {
         if !writers.or_rig_include(&pull.writing.user).await? {
             return Ok(Vec::new());
         }
@@ -157,7 +152,7 @@ impl Conductor {
     }
 }
 
-async fn remarks_of_writers(api: &RepoApi, pull: &Pull, writers: &Writers<'_>) -> Result<Vec<String>> {
+async fn remarks_of_writers(api: &RepoApi, pull: &Pull, writers: &Writers) -> Result<Vec<String>> {
     let (reviews, source) = (api.reviews(pull.number).await?, format!("#{}", pull.number));
     if reviews.is_empty() {
         return Ok(Vec::new());
@@ -179,7 +174,7 @@ async fn remarks_of_writers(api: &RepoApi, pull: &Pull, writers: &Writers<'_>) -
 }
 
 /// A writer's, without what they quote of others.
-async fn own_words(writing: &Writing, writers: &Writers<'_>) -> Result<Option<String>> {
+async fn own_words(writing: &Writing, writers: &Writers) -> Result<Option<String>> {
     let own: Vec<_> = writing.body.lines().filter(|line| !line.trim_start().starts_with('>')).collect();
     let words = command::words_of(&own.join("\n"));
     let is_prose = Marker::split(&writing.body).is_none() && !command::is_command(&writing.body);

@@ -6,7 +6,7 @@ use anyhow::Context;
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::EncodingKey;
-use rig_lifecycle::names::RepoName;
+use rig_lifecycle::{facts::Identity, names::RepoName};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
@@ -25,22 +25,6 @@ pub enum Credential {
         id: u64,
         key: SecretString,
     },
-}
-
-/// The account that rig acts as.
-#[derive(Clone, Debug)]
-pub struct Identity {
-    pub login: String,
-    /// What people write after `@` to address an App.
-    pub app_slug: Option<String>,
-    /// Only a classic token reports its scopes.
-    pub scopes: Option<Vec<String>>,
-}
-
-impl Identity {
-    pub fn is(&self, login: &str) -> bool {
-        self.login.eq_ignore_ascii_case(login)
-    }
 }
 
 pub enum Auth {

@@ -23,7 +23,7 @@ mod transport;
 use std::sync::Arc;
 
 pub use attachments::Attached;
-pub use auth::{Credential, Identity};
+pub use auth::Credential;
 pub use checks::Ci;
 pub use deployments::Deployment;
 pub use error::{Allowed, Error, Found, Result};
@@ -31,6 +31,7 @@ pub use graphql::Thread;
 pub use merging::{MergeGroup, MergeReply};
 pub use pulls::{LineComment, NewReview};
 pub use repo::{GitAccess, Permission, RepoApi};
+pub use rig_lifecycle::facts::Identity;
 use rig_lifecycle::names::{Item, Repo, RepoName};
 use url::Url;
 

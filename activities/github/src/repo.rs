@@ -22,6 +22,7 @@ pub(crate) const ID_NOT_KNOWN: u64 = 0;
 pub(crate) const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
 
+#[derive(Clone)]
 pub struct RepoApi {
     github: GitHub,
     repo: Repo,

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use rig_world::{Options, Requests};
+use temporalio_client::UntypedWorkflow;
+use temporalio_common::protos::temporal::api::enums::v1::EventType;
 use tokio::time::sleep;
 
 use crate::{
     Figure, median, now,
-    rig::{Rig, cpu_seconds, mebibytes, start},
+    rig::{Rig, cpu_seconds, id, mebibytes, start},
 };
 
 const ISSUES: usize = 9;
@@ -15,6 +18,7 @@ const ISSUES: usize = 9;
 pub async fn measure() -> Vec<Figure> {
     let rig = Rig::up(Options::default(), "").await;
     let (mut times, mut own, mut requests) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut events, mut activities) = (Vec::new(), Vec::new());
     for _ in 0..ISSUES {
         let (maintainer, github) = (rig.maintainer(), rig.github());
         let issue = maintainer.open_issue("Make a change", "").await;
@@ -35,6 +39,30 @@ pub async fn measure() -> Vec<Figure> {
         rig.status_when(issue, |status| status.phase == "done").await;
         rig.calms_down().await;
         requests.push(rig.requests_since(labelled).iter().filter(|it| it.status != 304).count() as f64);
+        let handle = rig.temporal.client().get_workflow_handle::<UntypedWorkflow>(id(issue));
+        let history: Vec<_> =
+            handle.fetch_history(Default::default()).try_collect().await.expect("its history");
+        if std::env::var("DUMP").is_ok() && events.len() >= 7 {
+            // DUMP
+            for it in rig.requests_since(labelled).iter().filter(|it| it.status != 304) {
+                eprintln!("REQ {} {} {} {}", it.status, it.method, it.path, it.actor);
+            }
+            for it in &history {
+                eprintln!(
+                    "EV {:?} {}",
+                    it.event_type(),
+                    it.user_metadata
+                        .as_ref()
+                        .and_then(|it| it.summary.as_ref())
+                        .map(|it| String::from_utf8_lossy(&it.data).into_owned())
+                        .unwrap_or_default()
+                );
+            }
+        } // DUMP
+        events.push(history.len() as f64);
+        activities
+            .push(history.iter().filter(|it| it.event_type() == EventType::ActivityTaskScheduled).count()
+                as f64);
     }
 
     let mut worker = start(&rig, &["worker", "dev", "--name", "idle"], "serves").await;
@@ -45,7 +73,9 @@ pub async fn measure() -> Vec<Figure> {
     vec![
         Figure::new("Label → merged, median", median(&times), "s").at_most(5.0),
         Figure::new("Of that, rig's own CPU time", median(&own), "s").at_most(1.0),
-        Figure::new("GitHub requests for one clean issue, without 304s", median(&requests), "").at_most(60.0),
+        Figure::new("GitHub requests for one clean issue, without 304s", median(&requests), "").at_most(40.0),
+        Figure::new("Events in its history", median(&events), "").at_most(150.0),
+        Figure::new("Activities among them", median(&activities), ""),
         Figure::new("Idle worker's memory", memory, "MiB").at_most(40.0),
     ]
 }

@@ -9,7 +9,7 @@ use rig_lifecycle::{
 };
 
 use crate::{
-    forge::{BASE, CHECKS, CommitId, base_sha, item, sha},
+    forge::{BASE, CHECKS, CommitId, WRITERS, base_sha, item, sha},
     world::{Event, World},
 };
 
@@ -24,6 +24,8 @@ impl World {
     }
 
     pub fn close_issue_now(&mut self, number: u64) {
+        let now = self.now;
+        self.edit().add_event(number, "closed", WRITERS[0], now);
         self.edit().issue(number).is_closed = true;
         self.announce(Watch::Issue(number));
         self.announce(Watch::Other(Reference::own(number)));
@@ -43,6 +45,7 @@ impl World {
     pub fn move_base(&mut self, is_red: bool) {
         self.edit().advance_base(is_red);
         self.announce(Watch::Branch(BASE.into()));
+        self.announce_base();
         if !self.scenario.policy.smoke.is_empty() {
             let result = if self.forge.smoke_is_broken { CheckState::Failed } else { CheckState::Succeeded };
             self.within(90, Event::FinishSmoke(self.forge.base, result));

@@ -1,6 +1,9 @@
 //! One repository as it truly is. A stale read gets an older copy of this.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use rig_lifecycle::{
     calls::Purpose,
@@ -13,6 +16,8 @@ pub const CHECKS: [&str; 2] = ["build", "test"];
 pub const BASE: &str = "main";
 pub const WRITERS: [&str; 2] = ["maintainer", "colleague"];
 pub const OUTSIDER: &str = "outsider";
+pub const RIG: &str = "rig-dev[bot]";
+pub const READY: &str = "agent-ready";
 
 pub type CommitId = usize;
 /// The id of a labelling.
@@ -65,6 +70,26 @@ pub struct Issue {
     pub filed_for: Option<(Key, Purpose)>,
     pub depth: u32,
     pub shows_waiting: bool,
+    pub priority: Option<&'static str>,
+    pub events: Vec<IssueEvent>,
+    pub rigs_comments: Vec<RigsComment>,
+}
+
+#[derive(Clone, Copy)]
+pub struct IssueEvent {
+    pub id: u64,
+    pub at: u64,
+    pub by: &'static str,
+    pub kind: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub struct RigsComment {
+    pub id: u64,
+    pub at: u64,
+    pub attempt: AttemptId,
+    pub announces: Option<CommitId>,
+    pub wants_answer: bool,
 }
 
 #[derive(Clone)]
@@ -72,15 +97,20 @@ pub struct Comment {
     pub at: u64,
     pub id: u64,
     pub by: &'static str,
-    /// `None` is a message for the agent.
+    /// What its author typed, which is all that rig sees of it.
+    pub text: Rc<str>,
+    /// People talking among themselves. No promise is about such a comment.
+    pub is_chatter: bool,
+    /// What its author meant. `None` is a message for the agent.
     pub command: Option<Command>,
     /// The head that rig had last announced.
     pub head: Option<CommitId>,
 }
 
 impl Comment {
-    pub fn key(&self) -> Key {
-        Key(format!("items/123456789/messages/comment-{}", self.id))
+    /// How the key of its text in the store ends.
+    pub fn key(&self) -> String {
+        format!("/comment-{}", self.id)
     }
 }
 
@@ -110,6 +140,11 @@ impl Commit {
 
 #[derive(Clone, Default)]
 pub struct Pr {
+    /// The writer who opened it, with the issue that it says it closes. `None` if rig did.
+    pub opened_by: Option<(&'static str, Option<u64>)>,
+    /// When it was opened, and at which head.
+    pub opening: (u64, CommitId),
+    /// 0 until an item has adopted a person's PR.
     pub issue: u64,
     pub attempt: AttemptId,
     pub head: CommitId,
@@ -130,6 +165,7 @@ pub struct Pr {
 #[derive(Clone)]
 pub struct Review {
     pub id: u64,
+    pub at: u64,
     pub by: &'static str,
     pub head: CommitId,
     pub stance: Stance,
@@ -137,6 +173,8 @@ pub struct Review {
 
 #[derive(Clone)]
 pub struct RigReview {
+    pub id: u64,
+    pub at: u64,
     pub cause: (u64, u32),
     pub head: CommitId,
     pub verdict: ReviewVerdict,
@@ -155,6 +193,12 @@ impl Forge {
 
     pub fn issue(&mut self, number: u64) -> &mut Issue {
         self.issues.get_mut(&number).expect("rig names only issues that exist")
+    }
+
+    pub fn add_event(&mut self, number: u64, kind: &'static str, by: &'static str, at: u64) -> u64 {
+        let id = self.next_id();
+        self.issue(number).events.push(IssueEvent { id, at, by, kind });
+        id
     }
 
     pub fn pr(&mut self, number: u64) -> &mut Pr {
@@ -178,14 +222,19 @@ impl Forge {
             .collect()
     }
 
-    /// Whether `from` waits for `target`, by open blockers.
-    pub fn leads_to(&self, from: u64, target: u64, steps: usize) -> bool {
-        let mut open = self.issues[&from].blocked_by.iter().filter(|it| !self.issues[it].is_closed);
-        steps > 0 && open.any(|next| *next == target || self.leads_to(*next, target, steps - 1))
+    /// A chain of blockers that is longer than the number of issues must come round to one of them again.
+    pub fn waits_in_a_cycle(&self, issue: u64, steps: usize) -> bool {
+        steps == 0
+            || self.issues[&issue].blocked_by.iter().any(|next| self.waits_in_a_cycle(*next, steps - 1))
     }
 
+    /// Those that have an item.
     pub fn open_prs(&self) -> Vec<u64> {
-        self.prs.iter().filter(|(_, pr)| pr.end.is_none()).map(|(number, _)| *number).collect()
+        self.prs
+            .iter()
+            .filter(|(_, pr)| pr.end.is_none() && pr.issue > 0)
+            .map(|(number, _)| *number)
+            .collect()
     }
 
     /// A new change on top of its parents, or of the base.
@@ -222,6 +271,9 @@ impl Forge {
 
     /// What writers have said since an attempt began.
     pub fn said_to(&self, issue: u64, attempt: AttemptId) -> impl Iterator<Item = &Comment> {
-        self.issues[&issue].comments.iter().filter(move |it| it.id > attempt && it.by != OUTSIDER)
+        self.issues[&issue]
+            .comments
+            .iter()
+            .filter(move |it| it.id > attempt && it.by != OUTSIDER && !it.is_chatter)
     }
 }

@@ -1,10 +1,11 @@
-//! The real machines and the real gate, against an in-memory forge, under disorder drawn from a seed.
+//! The real machines and the real rules, against an in-memory forge, under disorder drawn from a seed.
 #![cfg(test)]
 
 mod automation;
 mod calls;
 mod dice;
 mod driver;
+mod facts;
 mod forge;
 mod people;
 mod promises;

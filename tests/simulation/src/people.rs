@@ -1,6 +1,7 @@
 //! People, who first interfere at random and at last do what rig asks of them.
 
 use rig_lifecycle::{
+    calls::{Purpose, Request},
     command::Command,
     contract::Input,
     gate::{PrEnd, ReviewVerdict, Stance},
@@ -12,17 +13,41 @@ use serde_json::json;
 
 use crate::{
     driver::Workflow,
-    forge::{Comment, OUTSIDER, Review, WRITERS, item, sha},
+    forge::{Comment, CommitId, Issue, OUTSIDER, Pr, Review, WRITERS, item, sha},
     world::{Event, World},
 };
 
 impl World {
-    pub fn label(&mut self, number: u64) {
-        self.note(|| format!("a writer labels #{number}"));
-        let id = self.edit().next_id();
+    /// Returns the id of the labelling.
+    pub fn label(&mut self, number: u64, by: &'static str) -> u64 {
+        self.note(|| format!("{by} labels #{number}"));
+        let now = self.now;
+        let id = self.edit().add_event(number, "labeled", by, now);
         let issue = self.edit().issue(number);
         (issue.labelling, issue.is_labelled) = (id, true);
         self.announce_label(number);
+        id
+    }
+
+    /// A writer opens a PR, which may close an issue of its own, and comments `/rig adopt`.
+    pub fn ask_to_adopt(&mut self) {
+        let closes = self.dice.percent(50).then_some(self.forge.issues.len() as u64 + 1);
+        let (number, now, branch) = (100 + self.forge.prs.len() as u64, self.now, "feature".to_owned());
+        self.note(|| format!("a writer opens #{number}, which closes {closes:?}, and asks rig to adopt it"));
+        let forge = self.edit();
+        forge.issues.extend(closes.map(|it| (it, Issue::default())));
+        let (head, comment) = (forge.commit(Vec::new()), forge.next_id());
+        let pr = Pr {
+            opened_by: Some((WRITERS[0], closes)),
+            opening: (now, head),
+            branch: branch.clone(),
+            head,
+            peoples_commits: vec![head],
+            ..Pr::default()
+        };
+        forge.prs.insert(number, pr);
+        self.move_branch(&branch, head);
+        self.announce_request(&Request::Adoption { pr: item(number), comment });
     }
 
     pub fn meddle(&mut self) {
@@ -33,7 +58,13 @@ impl World {
         }
         let number = 1 + self.dice.below(self.scenario.issues);
         let by = self.dice.pick(&[WRITERS[0], WRITERS[0], WRITERS[1], OUTSIDER]);
-        match self.dice.below(27) {
+        match self.dice.below(30) {
+            27..=28 => self.chat_among_themselves(number, by),
+            29 => {
+                self.edit().issue(number).priority =
+                    self.dice.pick(&[None, Some("priority: high"), Some("priority: low")]);
+                self.announce(Watch::Issue(number));
+            }
             24..=26 => {
                 let until = self.dice.pick(&["3m", "10m", "#1 closed", "#2 closed", "some day"]);
                 self.comment(number, by, Some(Command::Park(until.into())));
@@ -44,10 +75,12 @@ impl World {
             10 => self.comment(number, by, Some(Command::Cancel)),
             11 => {
                 self.note(|| format!("a writer unlabels #{number}"));
+                let now = self.now;
+                self.edit().add_event(number, "unlabeled", WRITERS[0], now);
                 self.edit().issue(number).is_labelled = false;
                 self.announce(Watch::Issue(number));
             }
-            12..=13 => self.label(number),
+            12..=13 => _ = self.label(number, WRITERS[0]),
             14 => {
                 self.note(|| format!("a writer closes #{number}"));
                 self.edit().issue(number).is_not_planned |=
@@ -102,21 +135,80 @@ impl World {
     }
 
     fn comment(&mut self, number: u64, by: &'static str, command: Option<Command>) {
-        let (id, head) = (self.edit().next_id(), self.store.announced.get(&number).copied());
-        self.note(|| format!("the {by} writes comment {id} on #{number}: {command:?}"));
-        let at = self.now;
-        self.edit().issue(number).comments.push(Comment { at, id, by, command, head });
+        let head = self.store.announced.get(&number).copied();
+        let text = self.typed(command.as_ref(), head);
+        self.post(
+            number,
+            Comment { at: self.now, id: 0, by, text: text.into(), is_chatter: false, command, head },
+        );
+    }
+
+    /// Some of these look like commands, and none may act as one.
+    fn chat_among_themselves(&mut self, number: u64, by: &'static str) {
+        let text = self.dice.pick(&[
+            "Any news?",
+            "> /rig approve\nNot yet, I think.",
+            "Try this:\n/rig cancel",
+            "/rigid pause",
+            "cc @rig-developers",
+        ]);
+        self.post(
+            number,
+            Comment {
+                at: self.now,
+                id: 0,
+                by,
+                text: text.into(),
+                is_chatter: true,
+                command: None,
+                head: None,
+            },
+        );
+    }
+
+    fn post(&mut self, number: u64, comment: Comment) {
+        let id = self.edit().next_id();
+        self.note(|| format!("the {} writes comment {id} on #{number}: {:?}", comment.by, comment.text));
+        self.edit().issue(number).comments.push(Comment { id, ..comment });
         self.announce(Watch::Issue(number));
+    }
+
+    /// One of the ways in which people write a command, or a message for the agent.
+    fn typed(&mut self, command: Option<&Command>, head: Option<CommitId>) -> String {
+        let words = match command {
+            None => {
+                return self
+                    .dice
+                    .pick(&[
+                        "/rig rename it",
+                        "Could you, @Rig-Dev, rename it?",
+                        "/rig approve once it is renamed",
+                    ])
+                    .into();
+            }
+            Some(Command::Approve(_)) => match head.filter(|_| self.dice.percent(50)) {
+                Some(head) => format!("approve `{}`", sha(head).short()),
+                None => "approve".into(),
+            },
+            Some(Command::Park(until)) => format!("park {until}"),
+            Some(Command::Autofix(is_on)) => format!("autofix {}", if *is_on { "on" } else { "off" }),
+            Some(Command::Allow(hosts)) => format!("allow {}", hosts.join(" ")),
+            Some(Command::OverrideReview) => "override review".into(),
+            Some(one_word) => format!("{one_word:?}").to_lowercase(),
+        };
+        match self.dice.below(4) {
+            0 => format!("  /RIG {}", words.to_uppercase()),
+            1 => format!("/rig  {words}.\r\nThanks!"),
+            _ => format!("/rig {words}"),
+        }
     }
 
     fn review(&mut self, pr: u64, by: &'static str, stance: Stance) {
         let (id, head) = (self.edit().next_id(), self.forge.prs[&pr].head);
         self.note(|| format!("the {by} reviews #{pr} at {}: {stance:?}", sha(head).short()));
-        self.edit().pr(pr).reviews.push(Review { id, by, head, stance });
+        let at = self.now;
+        self.edit().pr(pr).reviews.push(Review { id, at, by, head, stance });
         self.announce(Watch::Pr(pr));
-        if stance == Stance::Objects {
-            self.comment(self.forge.prs[&pr].issue, by, None);
-        }
     }
 
     /// Some maintainers answer while the disorder lasts, so that merges happen in it too.
@@ -155,10 +247,17 @@ impl World {
         }
         for number in 1..=self.forge.issues.len() as u64 {
             let Some(workflow) = self.workflows.get(&item(number).to_string()) else {
+                let issue = &self.forge.issues[&number];
+                if matches!(issue.filed_for, Some((_, Purpose::Incident)))
+                    && !issue.is_closed
+                    && (!issue.is_labelled || self.store.endings.contains_key(&issue.labelling))
+                {
+                    self.close_issue_now(number);
+                }
                 let is_awaited =
                     !self.watchers(&Watch::Other(Reference::own(number)).key(&item(number).repo)).is_empty();
                 if is_awaited && !self.forge.issues[&number].is_closed {
-                    self.label(number);
+                    self.label(number, WRITERS[0]);
                 }
                 continue;
             };

@@ -7,14 +7,14 @@ use rig_lifecycle::{
     gate::{RequiredCheck, Rules},
     names::GATE_STATUS,
     settings::{
-        Caps, Deadlines, Settings,
-        policy::{ApprovalMode, Ci, Merger, Policy},
+        Caps, Deadlines, Settings, Timing,
+        policy::{ApprovalMode, Ci, Incidents, Merger, Policy},
     },
 };
 
 use crate::{
     dice::Dice,
-    forge::{CHECKS, Forge},
+    forge::{CHECKS, Forge, WRITERS},
 };
 
 /// Shorter than the real deadlines, so that a run passes them in few steps.
@@ -45,6 +45,7 @@ impl Scenario {
             max_reviews: dice.pick(&[1, 5]),
             budget_usd: dice.pick(&[3.0, 20.0, 20.0]),
             smoke: dice.percent(40).then(|| "smoke".into()).into_iter().collect(),
+            incidents: dice.pick(&[Incidents::Off, Incidents::Off, Incidents::Report, Incidents::Fix]),
             ..DEFAULT_POLICY.clone()
         };
         let required = [CHECKS[0], GATE_STATUS].into_iter().filter(|_| dice.percent(40));
@@ -70,6 +71,7 @@ impl Scenario {
                 daily_usd: dice.percent(10).then_some(3.0),
                 ..Caps::default()
             },
+            timing: Timing { quiet: SignedDuration::from_mins(3), ..Timing::default() },
             repos: vec![crate::forge::item(1).repo],
             ..Settings::default()
         };
@@ -83,6 +85,11 @@ impl Scenario {
         for number in 2..=self.issues {
             let (parent, blocker) = (dice.pick(&[1, 1, number - 1]), 1 + dice.below(number - 1));
             forge.issue(number).parent = is_a_convoy.then_some(parent);
+            if is_a_convoy {
+                forge.add_event(number, "parent_issue_added", WRITERS[0], 0);
+            }
+            forge.issue(number).priority =
+                dice.pick(&[None, None, Some("priority: high"), Some("Priority:Low")]);
             if forge.issues[&blocker].parent == forge.issues[&number].parent && dice.percent(50) {
                 forge.issue(number).blocked_by.push(blocker);
                 forge.issue(blocker).blocked_by.extend(dice.percent(10).then_some(number));

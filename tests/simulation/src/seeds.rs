@@ -6,9 +6,17 @@ use proptest::{
     prelude::any,
     test_runner::{Config, RngAlgorithm, TestCaseError, TestError, TestRng, TestRunner},
 };
-use rig_lifecycle::gate::{CheckState, ReviewVerdict, RigReview};
+use rig_lifecycle::{
+    facts::Review,
+    gate::{CheckState, ReviewVerdict},
+    marker::{Kind, Marker},
+};
 
-use crate::world::{Tamper, World};
+use crate::{
+    facts::writing,
+    forge::RIG,
+    world::{Tamper, World},
+};
 
 const SEEDS: u64 = 2_000;
 /// Each batch draws its seeds from its number, so that they are the same on any number of cores.
@@ -16,7 +24,11 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 20] = [
+const FAIR_SHARES: [(&str, u64); 24] = [
+    ("adoption", 8),
+    ("incident", 3),
+    ("priority", 1),
+    ("gate opened", 20),
     ("blocker", 5),
     ("convoy", 3),
     ("prerequisite", 3),
@@ -115,7 +127,11 @@ fn assert_caught(tamper: Tamper, flaw: &str) {
 #[test]
 fn a_gate_that_ignores_a_failed_check_is_caught() {
     let overlook: Tamper = |facts| {
-        let failed = facts.checks.iter_mut().filter(|check| check.state == CheckState::Failed);
+        let failed = facts
+            .pull
+            .iter_mut()
+            .flat_map(|it| &mut it.checks)
+            .filter(|check| check.state == CheckState::Failed);
         failed.for_each(|check| check.state = CheckState::Succeeded);
     };
     assert_caught(overlook, "CI is not green");
@@ -124,7 +140,10 @@ fn a_gate_that_ignores_a_failed_check_is_caught() {
 #[test]
 fn a_gate_that_accepts_an_approval_of_an_older_head_is_caught() {
     assert_caught(
-        |facts| facts.same_change.extend(facts.reviews.iter().filter_map(|review| review.head.clone())),
+        |facts| {
+            facts.details.same_change =
+                Some(facts.conversation.reviews.iter().filter_map(|it| it.commit_id.clone()).collect())
+        },
         "its head is not approved",
     );
 }
@@ -133,7 +152,12 @@ fn a_gate_that_accepts_an_approval_of_an_older_head_is_caught() {
 fn a_gate_that_needs_no_review_is_caught() {
     assert_caught(
         |facts| {
-            facts.review = Some(RigReview { head: facts.pull.head.clone(), verdict: ReviewVerdict::Passed })
+            let Some(head) = facts.pull.as_ref().map(|it| &it.pull.head.sha) else { return };
+            let body = Marker::new(Kind::Review)
+                .with("head", head)
+                .with("verdict", ReviewVerdict::Passed.word())
+                .above("");
+            facts.conversation.reviews.push(Review { writing: writing(RIG, body), ..Review::default() });
         },
         "its head has not passed review",
     );

@@ -7,10 +7,14 @@ use std::{
 
 use jiff::Timestamp;
 use rig_lifecycle::{
+    calls::Request,
     contract::{Input, Launch},
+    default_branch,
+    facts::Snapshot,
     fleet,
-    gate::{CheckState, Facts},
-    issue,
+    gate::CheckState,
+    issue, request,
+    settings::policy::Incidents,
 };
 use rig_proto::{Signal, SignalPayload};
 use serde_json::{Value, json};
@@ -19,13 +23,13 @@ use crate::{
     calls::{Flight, Store},
     dice::Dice,
     driver::Workflow,
-    forge::{CommitId, Forge, item},
+    forge::{CommitId, Forge, WRITERS, item},
     promises::Ledger,
     scenario::{LONGEST_DEADLINE, Scenario},
 };
 
 /// 23:00 UTC, so that a run meets the fleet's midnight.
-const START: u64 = 1_893_538_800;
+pub const START: u64 = 1_893_538_800;
 const DISORDER: u64 = 20 * 60;
 const CALM: u64 = LONGEST_DEADLINE + 15 * 60;
 const HELP_EVERY: u64 = 4 * 60;
@@ -35,8 +39,8 @@ const STALE_FOR: u64 = 20;
 /// Far more than any run needs. Past it, the machines are going round in circles.
 const MAX_EVENTS: u64 = 100_000;
 
-/// Alters the facts on their way to the gate, which is how a test breaks it.
-pub type Tamper = fn(&mut Facts);
+/// Alters the facts on their way to the rules, which is how a test breaks it.
+pub type Tamper = fn(&mut Snapshot);
 
 pub enum Event {
     Deliver(String, Input),
@@ -52,6 +56,7 @@ pub enum Event {
     RepoMerges(u64),
     Label(u64),
     Meddle,
+    Adopt,
     Review(u64),
 }
 
@@ -110,12 +115,18 @@ impl World {
             let span = self.dice.pick(&[DISORDER / 3, DISORDER]);
             self.within(span, Event::Meddle);
         }
+        if self.dice.percent(15) {
+            self.within(DISORDER / 2, Event::Adopt);
+        }
+        self.announce_base();
         self.pass(DISORDER);
 
         self.note(|| "the disorder stops".into());
         self.pass(CALM);
         self.check_nobody_waits_in_silence();
         self.check_what_is_shown();
+        self.check_gates();
+        self.check_incident();
 
         self.note(|| "people cooperate".into());
         self.scenario.settings.caps.daily_usd = None;
@@ -156,7 +167,8 @@ impl World {
             Event::FinishCheck(commit, run) => self.finish_check(commit, run),
             Event::FinishSmoke(base, result) => self.finish_smoke(base, result),
             Event::RepoMerges(pr) => self.repo_merges(pr),
-            Event::Label(number) => self.label(number),
+            Event::Label(number) => _ = self.label(number, WRITERS[0]),
+            Event::Adopt => self.ask_to_adopt(),
             Event::Meddle => self.meddle(),
             Event::Review(pr) => self.review_when_asked(pr),
         }
@@ -232,6 +244,23 @@ impl World {
         let repeat = self.mishap().then_some(DISORDER);
         for span in [3].into_iter().chain(repeat) {
             self.within(span, Event::Launch(issue::launch(&item(number)), wake_up(Signal::Refresh)));
+        }
+    }
+
+    /// As with a labelling, the poller makes up for a lost event.
+    pub fn announce_base(&mut self) {
+        if self.scenario.policy.incidents != Incidents::Off {
+            self.within(
+                15,
+                Event::Launch(default_branch::launch(&item(0).repo, false, None), wake_up(Signal::Refresh)),
+            );
+        }
+    }
+
+    pub fn announce_request(&mut self, asked: &Request) {
+        let repeat = self.mishap().then_some(DISORDER / 2);
+        for span in [3].into_iter().chain(repeat) {
+            self.within(span, Event::Launch(request::launch(asked), wake_up(Signal::Refresh)));
         }
     }
 

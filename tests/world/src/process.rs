@@ -24,6 +24,8 @@ pub struct Process {
     log: PathBuf,
     /// As last read, since the kernel forgets it when the process ends.
     cpu_seconds: f64,
+    /// Whether the test has stopped it, or has seen it end.
+    end_is_known: bool,
 }
 
 /// What makes the Temporal CLI a server without a UI, with the settings that `rig up` gives its own.
@@ -136,7 +138,7 @@ impl World {
             .expect("a log file");
         let same_file: File = file.try_clone().expect("a log file");
         let child = command.stdout(file).stderr(same_file).spawn().expect("the program starts");
-        Process { child, log, cpu_seconds: 0.0 }
+        Process { child, log, cpu_seconds: 0.0, end_is_known: false }
     }
 }
 
@@ -154,12 +156,20 @@ impl Process {
     }
 
     pub fn has_ended(&mut self) -> bool {
-        self.child.try_wait().is_ok_and(|status| status.is_some())
+        self.end_is_known = self.child.try_wait().is_ok_and(|status| status.is_some());
+        self.end_is_known
+    }
+
+    /// What went wrong, if it has panicked, or has ended by itself while the test was not looking.
+    pub fn crash(&mut self) -> Option<String> {
+        let panic = self.output().lines().find(|line| line.contains("panicked at")).map(String::from);
+        let exit = self.child.try_wait().ok().flatten().filter(|_| !self.end_is_known);
+        panic.or(exit.map(|status| format!("it ended unexpectedly, with {status}")))
     }
 
     /// `kill -9`.
     pub async fn kill(&mut self) {
-        self.cpu_seconds = self.cpu_seconds();
+        (self.cpu_seconds, self.end_is_known) = (self.cpu_seconds(), true);
         self.child.kill().await.expect("the process can be killed");
     }
 
@@ -181,7 +191,7 @@ impl Process {
     }
 
     async fn stop_by(&mut self, signal: Signal) -> ExitStatus {
-        self.cpu_seconds = self.cpu_seconds();
+        (self.cpu_seconds, self.end_is_known) = (self.cpu_seconds(), true);
         self.send(signal);
         tokio::time::timeout(patience(), self.child.wait()).await.expect("it stops").expect("it is our child")
     }

@@ -34,7 +34,7 @@ impl Watchdog {
                 return Ok(self.retried.insert(attempt.id));
             }
         };
-        effects.report(&attempt, fault).await?;
+        effects.report_fault(&attempt, fault).await?;
         self.reported.insert(attempt.id);
         tracing::warn!("{item}: {}", messages::workflow_fault(fault, &effects.settings().labels));
         Ok(false)

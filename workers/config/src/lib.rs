@@ -22,7 +22,7 @@ use rig_lifecycle::{
     },
 };
 pub use sandbox::{Grants, Sandbox};
-pub use secrets::ModelSecret;
+pub use secrets::{ModelSecret, Secret};
 pub use sections::*;
 use serde::Deserialize;
 pub use services::{Discord, Linear, Slack};

@@ -89,7 +89,7 @@ impl Config {
         let mut config =
             checked().with_context(|| format!("cannot use the settings from {}", sources.join(", ")))?;
         (config.source, config.environment) = (file, environment);
-        config.settle_paths()?;
+        config.resolve_paths()?;
         Ok(config)
     }
 
@@ -140,7 +140,7 @@ impl Config {
     }
 
     /// A relative path is relative to the file that names it.
-    fn settle_paths(&mut self) -> Result<()> {
+    fn resolve_paths(&mut self) -> Result<()> {
         let folder = self
             .source
             .as_ref()
@@ -152,41 +152,19 @@ impl Config {
             self.data_dir = platform.data_dir().join("rig");
         }
         let home = self.environment.get("HOME").map(PathBuf::from);
-        let (github, agent) = (&mut self.github, &mut self.agent);
-        let apps =
-            [&mut github.apps.dev, &mut github.apps.macos, &mut github.apps.review].into_iter().flatten();
         let plain = [
             &mut self.store.path,
             &mut self.store.ca_file,
             &mut self.api.tls_cert_file,
             &mut self.api.ca_file,
         ];
-        let secrets = [
-            &mut self.api.token_file,
-            &mut self.api.tls_key_file,
-            &mut self.dashboard.client_secret_file,
-            &mut self.commits.signing_key_file,
-            &mut github.token_file,
-            &mut github.webhook_secret_file,
-            &mut self.discord.token_file,
-            &mut self.discord.webhook_url_file,
-            &mut self.slack.bot_token_file,
-            &mut self.slack.app_token_file,
-            &mut self.slack.user_token_file,
-            &mut self.slack.webhook_url_file,
-            &mut self.linear.api_key_file,
-            &mut self.linear.webhook_secret_file,
-            &mut self.http.alert_token_file,
-            &mut agent.api_key_file,
-            &mut agent.auth_token_file,
-            &mut agent.oauth_token_file,
-        ];
         // A program's bare name is looked up on PATH.
-        let programs =
-            [&mut agent.claude, &mut self.temporal.cli].into_iter().filter(|it| it.components().count() > 1);
+        let programs = [&mut self.agent.claude, &mut self.temporal.cli]
+            .into_iter()
+            .filter(|it| it.components().count() > 1);
 
         let grants = self.repo.values_mut().map(|repo| &mut repo.sandbox).chain([&mut self.sandbox.grants]);
-        let settle = |path: &mut PathBuf| {
+        let resolve = |path: &mut PathBuf| {
             *path = match (path.strip_prefix("~"), &home) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => folder.join(&*path),
@@ -194,11 +172,10 @@ impl Config {
         };
         let others =
             plain.into_iter().flatten().chain(programs).chain(grants.flat_map(|grants| &mut grants.read));
-        others.chain([&mut self.data_dir]).for_each(settle);
-        for path in secrets.into_iter().flatten().chain(apps.map(|app| &mut app.key_file)) {
-            settle(path);
-            self.secret_files.push(path.clone());
-        }
+        others.chain([&mut self.data_dir]).for_each(resolve);
+        let mut secret_files = self.secret_files_mut();
+        secret_files.iter_mut().for_each(|path| resolve(path));
+        self.secret_files = secret_files.into_iter().map(|path| path.clone()).collect();
         self.secret_files.extend(self.environment.get("TEMPORAL_TLS_CLIENT_KEY_PATH").map(PathBuf::from));
         Ok(())
     }

@@ -14,29 +14,66 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
 
-const SECRET_VARIABLES: [&str; 21] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "DISCORD_TOKEN",
-    "DISCORD_WEBHOOK_URL",
-    "GH_TOKEN",
-    "GITHUB_CLIENT_SECRET",
-    "GITHUB_TOKEN",
-    "GITHUB_WEBHOOK_SECRET",
-    "LINEAR_API_KEY",
-    "LINEAR_WEBHOOK_SECRET",
-    "RIG_ALERT_TOKEN",
-    "RIG_API_TOKEN",
-    "SLACK_APP_TOKEN",
-    "SLACK_BOT_TOKEN",
-    "SLACK_USER_TOKEN",
-    "SLACK_WEBHOOK_URL",
-    "TEMPORAL_API_KEY",
-    "TEMPORAL_TLS_CLIENT_KEY_DATA",
-];
+/// Each row gives a secret's name, the key of its file, and its variables. A secret is read only through its row, so
+/// none can be read that is not also masked and hidden from the sandbox.
+macro_rules! secrets {
+    ($($name:ident: $($section:ident.$key:ident)? [$($variable:literal),*];)*) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Secret {
+            $($name,)*
+        }
+
+        impl Secret {
+            const ALL: &[Self] = &[$(Self::$name),*];
+
+            fn variables(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$name => &[$($variable),*],)*
+                }
+            }
+
+            fn file(self, config: &Config) -> Option<&Path> {
+                match self {
+                    $(Self::$name => None$(.or(config.$section.$key.as_deref()))?,)*
+                }
+            }
+        }
+
+        impl Config {
+            /// The Apps' keys too.
+            pub(crate) fn secret_files_mut(&mut self) -> Vec<&mut PathBuf> {
+                let apps = &mut self.github.apps;
+                let keys = [&mut apps.dev, &mut apps.macos, &mut apps.review].into_iter().flatten();
+                let named = [$($(&mut self.$section.$key,)?)*].into_iter().flatten();
+                keys.map(|app| &mut app.key_file).chain(named).collect()
+            }
+        }
+    };
+}
+
+secrets! {
+    GitHubToken: github.token_file ["GITHUB_TOKEN", "GH_TOKEN"];
+    GitHubWebhookSecret: github.webhook_secret_file ["GITHUB_WEBHOOK_SECRET"];
+    GitHubClientSecret: dashboard.client_secret_file ["GITHUB_CLIENT_SECRET"];
+    AlertToken: http.alert_token_file ["RIG_ALERT_TOKEN"];
+    ApiToken: api.token_file ["RIG_API_TOKEN"];
+    ApiTlsKey: api.tls_key_file [];
+    SigningKey: commits.signing_key_file [];
+    DiscordToken: discord.token_file ["DISCORD_TOKEN"];
+    DiscordWebhookUrl: discord.webhook_url_file ["DISCORD_WEBHOOK_URL"];
+    SlackBotToken: slack.bot_token_file ["SLACK_BOT_TOKEN"];
+    SlackAppToken: slack.app_token_file ["SLACK_APP_TOKEN"];
+    SlackUserToken: slack.user_token_file ["SLACK_USER_TOKEN"];
+    SlackWebhookUrl: slack.webhook_url_file ["SLACK_WEBHOOK_URL"];
+    LinearKey: linear.api_key_file ["LINEAR_API_KEY"];
+    LinearWebhookSecret: linear.webhook_secret_file ["LINEAR_WEBHOOK_SECRET"];
+    ModelKey: agent.api_key_file ["ANTHROPIC_API_KEY"];
+    GatewayToken: agent.auth_token_file ["ANTHROPIC_AUTH_TOKEN"];
+    SubscriptionToken: agent.oauth_token_file ["CLAUDE_CODE_OAUTH_TOKEN"];
+    // The clients of the store and of Temporal read these themselves.
+    StoreCredentials: ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+    TemporalCredentials: ["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"];
+}
 
 pub enum ModelSecret {
     ApiKey(SecretString),
@@ -53,88 +90,57 @@ impl App {
 
 impl Config {
     pub fn github_token(&self) -> Result<SecretString> {
-        let found = self.secret(&self.github.token_file, &["GITHUB_TOKEN", "GH_TOKEN"])?;
+        let found = self.secret(Secret::GitHubToken)?;
         found
             .or_else(|| self.gh_login())
             .context("there is no GitHub token; set GITHUB_TOKEN, or sign in with `gh auth login`")
     }
 
-    pub fn webhook_secret(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.github.webhook_secret_file, &["GITHUB_WEBHOOK_SECRET"])
-    }
-
     pub fn client_secret(&self) -> Result<SecretString> {
-        self.secret(&self.dashboard.client_secret_file, &["GITHUB_CLIENT_SECRET"])?.context(
+        self.secret(Secret::GitHubClientSecret)?.context(
             "`dashboard.client_id` has no secret; set GITHUB_CLIENT_SECRET or `dashboard.client_secret_file`",
         )
     }
 
-    pub fn alert_token(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.http.alert_token_file, &["RIG_ALERT_TOKEN"])
-    }
-
     pub fn discord_token(&self) -> Result<SecretString> {
-        self.secret(&self.discord.token_file, &["DISCORD_TOKEN"])?
+        self.secret(Secret::DiscordToken)?
             .context("`discord.tasks_channel` is set, but there is no bot token; set DISCORD_TOKEN or `discord.token_file`")
     }
 
-    pub fn discord_webhook_url(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.discord.webhook_url_file, &["DISCORD_WEBHOOK_URL"])
-    }
-
     pub fn slack_bot_token(&self) -> Result<SecretString> {
-        self.secret(&self.slack.bot_token_file, &["SLACK_BOT_TOKEN"])?
+        self.secret(Secret::SlackBotToken)?
         .context("`slack.tasks_channel` is set, but there is no bot token; set SLACK_BOT_TOKEN or `slack.bot_token_file`")
     }
 
     pub fn slack_app_token(&self) -> Result<SecretString> {
-        self.secret(&self.slack.app_token_file, &["SLACK_APP_TOKEN"])?
+        self.secret(Secret::SlackAppToken)?
             .context("Socket Mode needs an app-level token; set SLACK_APP_TOKEN or `slack.app_token_file`")
     }
 
-    pub fn slack_user_token(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.slack.user_token_file, &["SLACK_USER_TOKEN"])
-    }
-
-    pub fn slack_webhook_url(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.slack.webhook_url_file, &["SLACK_WEBHOOK_URL"])
-    }
-
     pub fn linear_key(&self) -> Result<SecretString> {
-        self.secret(&self.linear.api_key_file, &["LINEAR_API_KEY"])?.context(
+        self.secret(Secret::LinearKey)?.context(
             "`linear` maps to a repo, but there is no key; set LINEAR_API_KEY or `linear.api_key_file`",
         )
     }
 
-    pub fn linear_webhook_secret(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.linear.webhook_secret_file, &["LINEAR_WEBHOOK_SECRET"])
-    }
-
     pub fn mcp_secret(&self, variable: &str) -> Result<SecretString> {
-        self.secret(&None, &[variable])?
+        self.in_variable(variable)
             .with_context(|| format!("an MCP server's `secret` is {variable}, which is not set"))
     }
 
     /// A gateway's token counts only with a gateway, and then wins. A key wins over a subscription, as in Claude Code.
     pub fn model_secret(&self) -> Result<ModelSecret> {
-        let token = self.secret(&self.agent.auth_token_file, &["ANTHROPIC_AUTH_TOKEN"])?;
+        let token = self.secret(Secret::GatewayToken)?;
         if let Some(token) = token.filter(|_| self.model_base_url().is_some()) {
             return Ok(ModelSecret::Bearer(token));
         }
-        if let Some(key) = self.secret(&self.agent.api_key_file, &["ANTHROPIC_API_KEY"])? {
+        if let Some(key) = self.secret(Secret::ModelKey)? {
             return Ok(ModelSecret::ApiKey(key));
         }
-        self.secret(&self.agent.oauth_token_file, &["CLAUDE_CODE_OAUTH_TOKEN"])?
-            .map(ModelSecret::Subscription)
-            .context(
-                "Claude Code has nothing to sign in with; set ANTHROPIC_API_KEY, or for a subscription run \
+        self.secret(Secret::SubscriptionToken)?.map(ModelSecret::Subscription).context(
+            "Claude Code has nothing to sign in with; set ANTHROPIC_API_KEY, or for a subscription run \
              `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN. A gateway may take ANTHROPIC_AUTH_TOKEN",
-            )
-    }
-
-    /// `None` if the operator set none, and the one in the store counts.
-    pub fn api_token(&self) -> Result<Option<SecretString>> {
-        self.secret(&self.api.token_file, &["RIG_API_TOKEN"])
+        )
     }
 
     /// What an agent must not read.
@@ -154,8 +160,10 @@ impl Config {
     /// For every secret that this process could read.
     pub fn mask(&self) -> Mask {
         let in_files = self.secret_files.iter().filter_map(|file| read(file).ok());
-        let in_variables = SECRET_VARIABLES
-            .into_iter()
+        let in_variables = Secret::ALL
+            .iter()
+            .flat_map(|it| it.variables())
+            .copied()
             .chain(self.agent.secret_variables())
             .filter_map(|name| self.environment.get(name))
             .map(SecretString::from);
@@ -165,14 +173,16 @@ impl Config {
         Mask::new(secrets.iter().map(ExposeSecret::expose_secret))
     }
 
-    fn secret(&self, file: &Option<PathBuf>, variables: &[&str]) -> Result<Option<SecretString>> {
-        match file {
+    /// From its file if the config names one, and else from the first of its variables that is set.
+    pub fn secret(&self, secret: Secret) -> Result<Option<SecretString>> {
+        match secret.file(self) {
             Some(file) => read(file).map(Some),
-            None => Ok(variables
-                .iter()
-                .find_map(|name| self.environment.get(name))
-                .map(|secret| secret.trim().into())),
+            None => Ok(secret.variables().iter().find_map(|name| self.in_variable(name))),
         }
+    }
+
+    fn in_variable(&self, name: &str) -> Option<SecretString> {
+        self.environment.get(name).map(|secret| secret.trim().into())
     }
 
     /// Only the login for the host that rig talks to.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use rig_lifecycle::{
     names::RepoName,
-    request::Progress,
+    rules::request::Progress,
     settings::{discord_id, slack_id},
 };
 use serde::Deserialize;

@@ -4,7 +4,7 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use rig_chat::{Channels, Chat, Discord, Slack, SlackTokens};
-use rig_config::Config;
+use rig_config::{Config, Secret};
 use rig_effects::{Tracker, preferences};
 use rig_lifecycle::names::{FLEET_ID, RepoName};
 use rig_linear::Linear;
@@ -83,12 +83,12 @@ pub fn chat(config: &Config) -> Result<Option<Arc<dyn Chat>>> {
         let tokens = SlackTokens {
             bot: config.slack_bot_token()?,
             app: config.slack_app_token()?,
-            user: config.slack_user_token()?,
+            user: config.secret(Secret::SlackUserToken)?,
         };
         Arc::new(Slack::as_app(&slack.api_url, tokens, channels)?)
-    } else if let Some(url) = config.discord_webhook_url()? {
+    } else if let Some(url) = config.secret(Secret::DiscordWebhookUrl)? {
         Arc::new(Discord::by_webhook(&url)?)
-    } else if let Some(url) = config.slack_webhook_url()? {
+    } else if let Some(url) = config.secret(Secret::SlackWebhookUrl)? {
         Arc::new(Slack::by_webhook(&slack.api_url, url)?)
     } else {
         return Ok(None);
@@ -120,7 +120,7 @@ pub fn store_name(config: &Config) -> String {
 }
 
 pub async fn api_token(config: &Config) -> Result<SecretString> {
-    match config.api_token()? {
+    match config.secret(Secret::ApiToken)? {
         Some(token) => Ok(token),
         None => Ok(store(config)?.shared_secret("api-token").await?.into()),
     }

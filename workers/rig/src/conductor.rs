@@ -13,7 +13,7 @@ use rig_conductor::{
         linear::{LinearHook, LinearPoller},
     },
 };
-use rig_config::{Config, Every};
+use rig_config::{Config, Every, Secret};
 use rig_effects::{Tracker, leave_out};
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
@@ -23,7 +23,8 @@ use rig_lifecycle::{
 };
 use rig_proto::Signal;
 use rig_runtime::{
-    Decider, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow, ReviewWorkflow,
+    Decider, DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow,
+    LearnWorkflow, RequestWorkflow, ReviewWorkflow,
 };
 use rig_store::Store;
 use rig_temporal::Temporal;
@@ -130,7 +131,7 @@ impl Conductor {
         supervisor.schedule().await?;
         let linear = LinearHook {
             effects: effects.clone(),
-            secret: config.linear_webhook_secret()?,
+            secret: config.secret(Secret::LinearWebhookSecret)?,
             hurry: Arc::default(),
         };
         start_pollers(process, supervisor.clone(), &linear, only.is_none()).await?;
@@ -153,8 +154,8 @@ impl Conductor {
             caches: Default::default(),
         });
         let endpoints = Endpoints {
-            bridge: Bridge::new(router, config.webhook_secret()?),
-            alerts: Alerts { effects: effects.clone(), token: config.alert_token()? },
+            bridge: Bridge::new(router, config.secret(Secret::GitHubWebhookSecret)?),
+            alerts: Alerts { effects: effects.clone(), token: config.secret(Secret::AlertToken)? },
             pages: dashboard::pages(config, api.clone()).await?,
             roster: roster.clone(),
             linear,
@@ -180,6 +181,8 @@ async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conduct
         .register_workflow::<ReviewWorkflow>()?
         .register_workflow::<FleetWorkflow>()?
         .register_workflow::<IncidentWorkflow>()?
+        .register_workflow::<RequestWorkflow>()?
+        .register_workflow::<DefaultBranchWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
         .register_activities(Decider(effects.live.clone()))
@@ -226,7 +229,7 @@ fn introduce(
         config.labels.ready
     ));
     for (name, path, secret) in [
-        ("Webhooks", "github", &config.webhook_secret()?),
+        ("Webhooks", "github", &config.secret(Secret::GitHubWebhookSecret)?),
         ("Alerts", "alerts", &alerts.token),
         ("Linear's webhooks", "linear", &linear.secret),
     ] {

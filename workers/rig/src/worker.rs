@@ -145,7 +145,7 @@ impl Worker {
             home,
             agent: Box::new(claude),
             role: settings,
-            letterboxes: Default::default(),
+            live_messages: Default::default(),
             rates: config.rates.clone(),
             timing: config.timing.clone(),
             access: config

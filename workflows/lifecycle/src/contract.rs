@@ -31,6 +31,8 @@ pub enum Machine {
     Review,
     Fleet,
     Incident,
+    Request,
+    DefaultBranch,
 }
 
 impl Machine {
@@ -40,6 +42,8 @@ impl Machine {
             Machine::Review => "Review",
             Machine::Fleet => "Fleet",
             Machine::Incident => "Incident",
+            Machine::Request => "Request",
+            Machine::DefaultBranch => "DefaultBranch",
         }
     }
 }

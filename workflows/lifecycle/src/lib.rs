@@ -3,6 +3,8 @@
 pub mod calls;
 pub mod command;
 pub mod contract;
+pub mod default_branch;
+pub mod facts;
 pub mod findings;
 pub mod fleet;
 pub mod gate;
@@ -13,6 +15,7 @@ mod machine;
 pub mod marker;
 pub mod mask;
 pub mod messages;
+pub mod migration;
 pub mod names;
 #[cfg(test)]
 mod properties;
@@ -21,8 +24,8 @@ pub mod reference;
 pub mod reports;
 pub mod request;
 pub mod review;
+pub mod rules;
 pub mod settings;
-pub mod smoke;
 pub mod text;
 pub mod until;
 pub mod visible;
@@ -39,5 +42,7 @@ pub fn step(request: StepRequest, settings: &Settings) -> serde_json::Result<Dec
         Machine::Fleet => machine::step::<fleet::Fleet>(request, settings),
         Machine::Review => machine::step::<review::Review>(request, settings),
         Machine::Incident => machine::step::<incident::Incident>(request, settings),
+        Machine::Request => machine::step::<request::RequestMachine>(request, settings),
+        Machine::DefaultBranch => machine::step::<default_branch::DefaultBranch>(request, settings),
     }
 }

@@ -159,6 +159,11 @@ impl Attempt {
         Self::key_at(&self.path(), name)
     }
 
+    /// Where the store has the issue as the agent is given it.
+    pub fn brief_key(&self) -> Key {
+        self.key("issue")
+    }
+
     /// What stands for it in the store's keys.
     pub fn path(&self) -> String {
         format!("{}/{}/{}", self.item.repo.id, self.item.number, self.id)

@@ -1,79 +1,288 @@
-//! Work that is asked for outside GitHub: in the chat, or on Linear.
+//! The machine for one request that comes without a label: `/rig adopt`, a mention in the chat, or a label on Linear.
+//!
+//! It gives the request a GitHub issue and labels that in the asker's name, so there is only one lifecycle.
 
 use rig_proto::{Phase, Status};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_value, json};
 
 use crate::{
-    messages::TitleAndBody,
-    names::Repo,
-    text::{clip, defuse},
+    calls::*,
+    contract::{self, Input, Launch, Machine, Start, View},
+    machine::{Lifecycle, Step, running::Running},
+    messages,
+    names::Item,
+    settings::Settings,
+    text::code,
 };
 
-/// The only repo, or else the one that the text names. A name at the very start wins over any that follow.
-pub fn repo_for<'a>(text: &str, repos: &'a [Repo]) -> Option<&'a Repo> {
-    if let [only] = repos {
-        return Some(only);
-    }
-    let text = text.to_lowercase();
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_./".contains(c));
-    let words: Vec<_> =
-        words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty()).collect();
-    let named: Vec<_> = repos.iter().filter(|repo| words.contains(&repo.name.as_str())).collect();
-    match named[..] {
-        [only] => Some(only),
-        _ => named.into_iter().find(|repo| words.first() == Some(&repo.name.as_str())),
+pub fn launch(request: &Request) -> Launch {
+    let start = Start { state: json!({ "request": request }), inputs: Vec::new() };
+    Launch { machine: Machine::Request, id: workflow_id(request), start }
+}
+
+fn workflow_id(request: &Request) -> String {
+    match request {
+        Request::Adoption { pr, comment } => format!("{pr}/adopt/{comment}"),
+        Request::Mention { .. } => format!("request/chat/{}", request.cause()),
+        Request::Linear { cause, .. } => format!("request/linear/{cause}"),
     }
 }
 
-/// The first line is the title.
-pub fn issue_for(text: &str, repo: &Repo) -> TitleAndBody {
-    let first_line = text.lines().next().unwrap_or_default();
-    let without_the_repo =
-        first_line.split_once([' ', ':']).filter(|(word, _)| word.eq_ignore_ascii_case(repo.name.as_str()));
-    let title =
-        without_the_repo.map(|(_, rest)| rest).filter(|it| !it.trim().is_empty()).unwrap_or(first_line);
-    TitleAndBody { title: defuse(&clip(title, 100)), body: defuse(text) }
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RequestMachine {
+    request: Request,
+    plan: Option<RequestPlan>,
+    #[serde(default)]
+    done: Vec<Task>,
+    #[serde(default)]
+    running: Running<Task>,
 }
 
-/// How far an item has come, in a tracker's terms.
+/// The steps, in their order. A step that does not apply to the plan is skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Progress {
-    InProgress,
-    InReview,
-    Done,
+enum Task {
+    Read,
+    OpenThread,
+    File,
+    Rewrite,
+    Wake,
+    /// The answer comes before the start, because the item posts in the same thread after it.
+    Answer,
+    Start,
+    Record,
 }
 
-impl Progress {
-    /// `None` before any agent has begun, and for an item that was cancelled.
-    pub fn of(status: &Status) -> Option<Self> {
-        if status.has_ended() {
-            status.is(Phase::Done).then_some(Self::Done)
-        } else if status.pr > 0 {
-            Some(Self::InReview)
-        } else {
-            (status.is(Phase::Working) || !status.worker.is_empty()).then_some(Self::InProgress)
+const STEPS: [Task; 8] = [
+    Task::Read,
+    Task::OpenThread,
+    Task::File,
+    Task::Rewrite,
+    Task::Wake,
+    Task::Answer,
+    Task::Start,
+    Task::Record,
+];
+
+impl Lifecycle for RequestMachine {
+    const MACHINE: Machine = Machine::Request;
+
+    fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()> {
+        match input {
+            Input::Finished { id, result } => match (self.running.take(id), result) {
+                (Some(task), Ok(output)) => {
+                    self.running.reset_backoff(task);
+                    self.done.push(task);
+                    self.absorb_output(task, output, step.settings)?;
+                }
+                (Some(task), Err(failure)) => self.running.fail(task, &failure, step.now),
+                (None, _) => {}
+            },
+            Input::CancelRequested => self.plan = Some(RequestPlan::IGNORE),
+            Input::Signal { .. } | Input::HistoryFull => {}
         }
+        Ok(())
+    }
+
+    fn advance(&mut self, step: &mut Step) {
+        while self.running.is_idle() {
+            let Some(task) = STEPS.into_iter().find(|task| !self.done.contains(task)) else {
+                step.finished = true;
+                return;
+            };
+            if !self.running.may_start(task, step) {
+                return;
+            }
+            if self.start(task, step).is_none() {
+                self.done.push(task);
+            }
+        }
+    }
+
+    fn view(&self, _: &Settings) -> View {
+        let phase = if self.done.contains(&Task::Record) { Phase::Done } else { Phase::Working };
+        let notes = self.running.trouble().map(messages::trouble).into_iter().collect();
+        let status =
+            Status { phase: phase.into(), item: workflow_id(&self.request), notes, ..Status::default() };
+        View { status: contract::json(&status), phase: phase.into(), ..View::default() }
+    }
+}
+
+impl RequestMachine {
+    /// `None` if the step does not apply.
+    fn start(&mut self, task: Task, step: &mut Step) -> Option<()> {
+        let (request, route, outcome) = (self.request.clone(), step.on_conductor(), self.outcome());
+        let running = &mut self.running;
+        match (task, &self.plan) {
+            (Task::Read, None) => {
+                running.start(task, ReadRequest { request }, "Read the request", route, step)
+            }
+            (Task::OpenThread, Some(RequestPlan::Start(work))) => {
+                let Request::Mention { place, message } = request else { return None };
+                running.start(
+                    task,
+                    OpenThread { place, message, name: work.thread_name.clone()? },
+                    "Open its thread",
+                    route,
+                    step,
+                );
+            }
+            (Task::File, Some(RequestPlan::Start(work))) => {
+                let RequestedIssue::New(call) = &work.issue else { return None };
+                running.start(task, call.clone(), "File its issue", route, step);
+            }
+            (Task::Rewrite, Some(RequestPlan::Start(work))) => {
+                let (text, lead) = work.rewrite.clone()?;
+                running.start(
+                    task,
+                    RewriteIssue { item: item_of(work)?, text, lead },
+                    "Bring its issue up to date",
+                    route,
+                    step,
+                );
+            }
+            (Task::Wake, Some(RequestPlan::Answer { wake, .. })) => {
+                running.start(task, *wake.clone()?, "Pass it on to its item", route, step);
+            }
+            (Task::Answer, _) => {
+                running.start(task, AnswerRequest { request, outcome: outcome? }, "Answer it", route, step)
+            }
+            (Task::Start, Some(RequestPlan::Start(work))) => {
+                let Item { repo, number } = item_of(work)?;
+                let call =
+                    StartIssues { repo, numbers: vec![number], authorization: work.authorization.clone() };
+                running.start(task, call, format!("Start #{number}"), route, step);
+            }
+            (Task::Record, _) => {
+                running.start(task, RecordRequest { request, outcome }, "Record it as done", route, step)
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn absorb_output(&mut self, task: Task, output: Value, settings: &Settings) -> serde_json::Result<()> {
+        match (task, &mut self.plan) {
+            (Task::Read, None) => self.plan = Some(from_value(output)?),
+            (Task::OpenThread, Some(RequestPlan::Start(work))) => {
+                let (thread, asked): (Thread, _) = (from_value(output)?, &mut work.authorization);
+                if let RequestedIssue::New(call) = &mut work.issue {
+                    call.lead = messages::requested(
+                        asked.by.as_deref().unwrap_or_default(),
+                        settings.chat.service,
+                        &thread.url,
+                    );
+                }
+                asked.read_up_to = [(thread.id.clone(), thread.last_post.clone())].into();
+                asked.thread = Some(thread);
+            }
+            (Task::File, Some(RequestPlan::Start(work))) => {
+                match from_value::<Result<Filed, String>>(output)? {
+                    Ok(filed) => work.issue = RequestedIssue::Existing(filed.number),
+                    Err(why) if matches!(self.request, Request::Adoption { .. }) => {
+                        let why = format!("GitHub refused an issue for it: {}", code(&why));
+                        self.plan = Some(RequestPlan::refuse(messages::not_adopted(&why)));
+                    }
+                    Err(why) => self.plan = Some(RequestPlan::refuse(messages::request_refused(&why))),
+                }
+            }
+            (Task::Answer, Some(RequestPlan::Start(work))) => work.authorization.thread = from_value(output)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn outcome(&self) -> Option<RequestOutcome> {
+        match self.plan.as_ref()? {
+            RequestPlan::Answer { text, .. } => text.clone().map(RequestOutcome::Said),
+            RequestPlan::Start(work) => Some(RequestOutcome::Taken {
+                item: item_of(work)?,
+                thread: work.authorization.thread.clone(),
+                read_up_to: work.authorization.read_up_to.values().next().cloned(),
+            }),
+        }
+    }
+}
+
+fn item_of(work: &NewWork) -> Option<Item> {
+    match work.issue {
+        RequestedIssue::Existing(number) => Some(Item::new(&work.repo, number)),
+        RequestedIssue::New(_) => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use jiff::SignedDuration;
+
     use super::*;
+    use crate::{
+        contract::Failure,
+        machine::test_driver::{TestDriver, item},
+        names::Key,
+    };
+
+    /// A mention whose thread is open, and whose issue is being filed.
+    fn filing() -> TestDriver {
+        let mut driver =
+            TestDriver::start(launch(&Request::Mention { place: "channel".into(), message: "7".into() }));
+        let file = FileIssue::on_its_own(
+            &item(1).repo,
+            Key("text".into()),
+            String::new(),
+            Purpose::Request,
+            driver.now,
+        );
+        let authorization = StartAuthorization { by: Some("writer".into()), ..StartAuthorization::default() };
+        let work = NewWork {
+            repo: item(1).repo,
+            issue: RequestedIssue::New(file),
+            authorization,
+            thread_name: Some("A task".into()),
+            rewrite: None,
+        };
+        driver.answer::<ReadRequest>(RequestPlan::Start(work.into()));
+        driver.answer::<OpenThread>(thread("7"));
+        driver
+    }
+
+    fn thread(last_post: &str) -> Thread {
+        Thread {
+            id: "thread".into(),
+            last_post: last_post.into(),
+            channel: "channel".into(),
+            url: "https://example.com/t".into(),
+        }
+    }
 
     #[test]
-    fn among_several_repos_a_request_must_name_one() {
-        let repos = ["acme/app", "acme/app.js"].map(|name| Repo { id: 1, name: name.parse().unwrap() });
-        for (text, expected) in [
-            ("Fix the login in Acme/App.", Some("acme/app")),
-            ("`acme/app.js`: do as acme/app does", Some("acme/app.js")),
-            ("Port it from acme/app to acme/app.js", None),
-            ("Fix acme/apple", None),
-        ] {
-            assert_eq!(repo_for(text, &repos).map(|repo| repo.name.as_str()), expected, "{text}");
-        }
-        assert_eq!(repo_for("Anything", &repos[..1]), Some(&repos[0]));
-        let issue = issue_for("Acme/App: Fix the login\nfor @everyone", &repos[0]);
-        assert_eq!((issue.title.as_str(), issue.body.contains("@everyone")), ("Fix the login", false));
+    fn a_mention_is_filed_answered_started_and_recorded_in_that_order() {
+        let mut driver = filing();
+        driver.fail::<FileIssue>(Failure::TimedOut);
+        driver.pass(SignedDuration::from_secs(2));
+        assert!(driver.call::<FileIssue>().unwrap().lead.contains("https://example.com/t"));
+        driver.answer::<FileIssue>(Ok(Filed { number: 42, is_a_sub_issue: false }));
+        driver.answer::<AnswerRequest>(Some(thread("8")));
+        let StartIssues { numbers, authorization, .. } = driver.call().unwrap();
+        assert_eq!(
+            (numbers, authorization.thread, authorization.read_up_to["thread"].as_str()),
+            (vec![42], Some(thread("8")), "7")
+        );
+        driver.answer::<StartIssues>(());
+        driver.answer::<RecordRequest>(());
+        assert!(driver.last.finish.is_some());
+    }
+
+    #[test]
+    fn an_issue_that_github_refuses_is_said_and_starts_nothing() {
+        let mut driver = filing();
+        driver.answer::<FileIssue>(Err("issues are off".into()));
+        assert!(
+            matches!(driver.call::<AnswerRequest>().unwrap().outcome, RequestOutcome::Said(it) if it.contains("issues are off"))
+        );
+        driver.answer::<AnswerRequest>(None);
+        driver.answer::<RecordRequest>(());
+        assert!(driver.last.finish.is_some());
     }
 }

@@ -8,7 +8,7 @@ use crate::reference::Reference;
 pub const LONGEST_PARK: SignedDuration = SignedDuration::from_hours(366 * 24);
 pub const MAX_TYPED_BYTES: usize = 200;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Until {
     Time(Timestamp),

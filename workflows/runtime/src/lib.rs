@@ -72,3 +72,6 @@ rig_proto::with_signals!(machine_workflow! { IssueWorkflow Issue "Issue"; });
 rig_proto::with_signals!(machine_workflow! { ReviewWorkflow Review "Review"; });
 rig_proto::with_signals!(machine_workflow! { FleetWorkflow Fleet "Fleet"; });
 rig_proto::with_signals!(machine_workflow! { IncidentWorkflow Incident "Incident"; });
+
+rig_proto::with_signals!(machine_workflow! { RequestWorkflow Request "Request"; });
+rig_proto::with_signals!(machine_workflow! { DefaultBranchWorkflow DefaultBranch "DefaultBranch"; });

@@ -6,13 +6,13 @@ use rig_lifecycle::{
     marker::{Kind, Marker},
     messages,
     names::{Item, Key, digest},
-    request::Progress,
+    rules::request::Progress,
     text,
 };
 use rig_linear::{Comment, Issue, State};
 
 use super::{Link, Tracker, cursor_of};
-use crate::{Conductor, observe::Writers};
+use crate::{Conductor, writers::Writers};
 
 impl Tracker {
     /// Linear's own kinds of state do not tell a review from other work, so that goes by its name.
@@ -55,7 +55,7 @@ impl Conductor {
             self.change_link(&issue.id, |link| link.shown = Some(progress)).await?;
         }
 
-        let writers = Writers::new(&api);
+        let writers = self.writers(&api);
         self.copy_to_linear(tracker, issue, &api, &writers, [item.number, status.pr.into()]).await?;
         self.copy_to_github(tracker, issue, link, &api, &writers).await?;
         if !is_running && !status.phase.is_empty() {
@@ -73,7 +73,7 @@ impl Conductor {
         tracker: &Tracker,
         issue: &Issue,
         api: &RepoApi,
-        writers: &Writers<'_>,
+        writers: &Writers,
         numbers: [u64; 2],
     ) -> Result<()> {
         for number in numbers.into_iter().filter(|number| *number > 0) {
@@ -103,7 +103,7 @@ impl Conductor {
         issue: &Issue,
         link: &Link,
         api: &RepoApi,
-        writers: &Writers<'_>,
+        writers: &Writers,
     ) -> Result<()> {
         let (number, mut told) = (link.item.number, Vec::new());
         let Some(there) = api.comments(number).await.found()? else { return Ok(()) };

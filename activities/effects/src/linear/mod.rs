@@ -1,36 +1,26 @@
-//! A Linear issue is worked through a GitHub issue that is linked to it. The item reads its comments like a thread's.
-//!
-//! No workflow stands behind the rest, so the intake calls it whenever either side has changed, until it succeeds.
+//! A Linear issue is worked through a GitHub issue that is linked to it. A request's workflow makes that link, and the
+//! poller keeps both sides up to date after that.
 
 mod mirror;
-mod start;
+mod request;
+mod tracker;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use async_trait::async_trait;
 use jiff::Timestamp;
-use rig_chat::{Author, Forum, Incoming};
 use rig_lifecycle::{
-    names::{Item, Key, RepoName},
-    request::Progress,
-    settings::Service,
+    calls::Request,
+    names::{Item, Key},
+    rules::request::Progress,
 };
-use rig_linear::{Comment, Issue, Linear};
+use rig_linear::Issue;
 use rig_proto::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conductor, trace};
-
-const FOLLOWED: &str = "linear/followed";
-
-pub struct Tracker {
-    pub client: Linear,
-    pub teams: BTreeMap<String, RepoName>,
-    pub projects: BTreeMap<String, RepoName>,
-    /// The operator's names for the states.
-    pub states: BTreeMap<Progress, String>,
-}
+pub use self::tracker::Tracker;
+use self::tracker::cursor_of;
+use crate::{Conductor, keys::FOLLOWED_ON_LINEAR as FOLLOWED, trace};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Link {
@@ -50,61 +40,7 @@ fn links(id: &str) -> Key {
     Key(format!("linear/links/{id}"))
 }
 
-fn back_link(item: &Item) -> Key {
-    Key(format!("linear/issues/{}/{}", item.repo.id, item.number))
-}
-
-/// Sorts by time, as an [`Incoming`]'s must.
-fn cursor_of(comment: &Comment) -> String {
-    format!("{:015}:{}", comment.created_at.as_millisecond(), comment.id)
-}
-
-#[async_trait]
-impl Forum for Tracker {
-    fn service(&self) -> Service {
-        Service::Linear
-    }
-
-    async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>> {
-        let incoming = |comment: &Comment| Incoming {
-            id: cursor_of(comment),
-            number: comment.created_at.as_millisecond().unsigned_abs(),
-            at: comment.created_at,
-            author: match &comment.user {
-                _ if comment.is_rigs() => Author::Rig,
-                Some(user) => Author::Person { id: user.email.to_lowercase(), name: user.name.clone() },
-                None => Author::Other,
-            },
-            content: comment.body.trim().to_owned(),
-            mentions_rig: false,
-            nonce: None,
-        };
-        let is_new = |it: &Incoming| after.is_none_or(|after| after == place || it.id.as_str() > after);
-        Ok(self
-            .client
-            .issue(place)
-            .await?
-            .map(|issue| issue.comments.iter().map(incoming).filter(is_new).collect()))
-    }
-
-    async fn acknowledge(&self, _: &str, message: &str) -> Result<()> {
-        self.client.acknowledge(message.split_once(':').map_or(message, |(_, id)| id)).await
-    }
-}
-
 impl Conductor {
-    pub(crate) async fn linear_issue_of(&self, item: &Item) -> Result<Option<String>> {
-        self.store.find(&back_link(item)).await
-    }
-
-    /// Linear hears of every attempt at a linked issue, wherever that was started.
-    pub(crate) async fn follow_on_linear(&self, item: &Item) -> Result<()> {
-        match self.linear_issue_of(item).await? {
-            Some(id) => self.store.put(&Key(format!("{FOLLOWED}/{id}/item")), item).await,
-            None => Ok(()),
-        }
-    }
-
     /// The Linear issues whose item's end has not been told there.
     pub async fn followed_on_linear(&self) -> Result<BTreeMap<String, Item>> {
         let mut followed = BTreeMap::new();
@@ -115,8 +51,8 @@ impl Conductor {
         Ok(followed)
     }
 
-    /// Brings both sides up to date. A label from before `since` starts nothing.
-    pub async fn sync_with_linear(&self, tracker: &Tracker, id: &str, since: Timestamp) -> Result<()> {
+    /// Brings both sides up to date, and returns false while a request is under way. A label from before `since` starts nothing.
+    pub async fn sync_with_linear(&self, tracker: &Tracker, id: &str, since: Timestamp) -> Result<bool> {
         let (issue, label) = (tracker.client.issue(id).await?, self.settings().labels.ready.clone());
         let labelling = issue.as_ref().and_then(|it| it.labelling(&label));
         let (is_dropped, link) =
@@ -138,21 +74,27 @@ impl Conductor {
             issue.as_ref().zip(labelling).filter(|_| !is_dropped && !label_stands)
             && labelling.updated_at >= since
             && issue.state.kind != "completed"
+            && !self
+                .take_request(&Request::Linear { issue: id.to_owned(), cause: request::cause_of(&labelling) })
+                .await?
         {
-            self.start_from_linear(tracker, issue, &labelling, link.as_ref()).await?;
+            return Ok(false);
         }
 
         let followed = Key(format!("{FOLLOWED}/{id}"));
-        let Some(link) = self.store.newest::<Link>(&links(id)).await? else { return Ok(()) };
+        let Some(link) = self.store.newest::<Link>(&links(id)).await? else { return Ok(true) };
         if self.store.names_under(&followed).await?.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
         // Asked first, so that what is mirrored of an item that has ended is the last of it.
         let is_running = self.temporal.is_running(&link.item.to_string()).await?;
         if let Some(issue) = &issue {
             self.mirror(tracker, issue, &link, is_running).await?;
         }
-        if is_running && issue.is_some() { Ok(()) } else { self.store.delete_under(&followed).await }
+        if !is_running || issue.is_none() {
+            self.store.delete_under(&followed).await?;
+        }
+        Ok(true)
     }
 
     pub async fn wake_for_linear(&self, item: &Item) -> Result<()> {
@@ -165,7 +107,9 @@ impl Conductor {
     async fn change_link(&self, id: &str, change: impl Fn(&mut Link)) -> Result<()> {
         let changed = |link: Option<Link>| {
             let mut changed = link.clone();
-            changed.iter_mut().for_each(&change);
+            if let Some(link) = &mut changed {
+                change(link);
+            }
             Ok(changed.filter(|it| Some(it) != link.as_ref()))
         };
         self.store.change(&links(id), changed).await.map(drop)

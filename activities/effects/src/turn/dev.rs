@@ -29,7 +29,7 @@ use super::{
     sources::Sources,
     tools::DevTools,
 };
-use crate::{dependencies::Tried, keys::brief_key};
+use crate::dependencies::Tried;
 
 /// How the turn ended.
 #[derive(Deserialize, JsonSchema)]
@@ -226,7 +226,7 @@ impl Job for DevJob {
         if memory != Memory::Whole {
             parts.extend(relatives::of_the_family(&context.worker.store, &self.call.turn.attempt).await?);
         }
-        let issue = AgentInput::Stored(brief_key(&self.call.turn.attempt));
+        let issue = AgentInput::Stored(self.call.turn.attempt.brief_key());
         if memory != Memory::Whole && !self.call.notes.contains(&issue) {
             parts.push(self.words_for(&issue, context, &mut images).await?);
         }

@@ -4,7 +4,6 @@ pub(crate) mod checkpoint;
 mod dev;
 mod environment;
 mod guides;
-pub(crate) mod hand_over;
 mod install;
 mod job;
 mod learn;

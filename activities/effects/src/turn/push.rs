@@ -5,14 +5,13 @@ use rig_git::Mirror;
 use rig_lifecycle::{
     calls::{Push, Pushed},
     names::Sha,
-    text::{MAX_QUOTE, closes_other_issue, code_block},
+    rules::push::{is_a_workflow_file, shown_for_approval},
+    text::closes_other_issue,
 };
 
 use secrecy::ExposeSecret;
 
 use super::{Worker, checkpoint::Checkpoints};
-
-const WORKFLOWS: &str = ".github/workflows/";
 
 impl Worker {
     pub(crate) async fn push(&self, call: Push) -> Result<Pushed> {
@@ -52,13 +51,11 @@ impl Worker {
         if !workflows_approved
             && let Some(diff) = workflow_changes(&mirror, &base_tip, branch_tip.as_ref(), commit).await?
         {
-            // Nobody is asked to approve what they cannot see in full.
-            let shown = code_block("diff", &diff);
-            if shown.len() > MAX_QUOTE || diff.contains("\nBinary files ") {
+            let Some(shown) = shown_for_approval(&diff) else {
                 return Ok(Pushed::Refused(
                     "its change to workflow files cannot be shown for approval".into(),
                 ));
-            }
+            };
             let key = attempt.key(format!("workflows-{commit}"));
             self.store.put(&key, &shown).await?;
             return Ok(Pushed::NeedsApproval(key));
@@ -92,10 +89,7 @@ async fn workflow_changes(
 ) -> Result<Option<String>> {
     let fork_point = mirror.merge_base(base_tip, commit).await?;
     let mut changed = mirror.changed_paths(&fork_point, commit).await?;
-    // A file in the place of either folder may be a link to somewhere else.
-    changed.retain(|path| {
-        path.to_lowercase().starts_with(WORKFLOWS) || WORKFLOWS.starts_with(&format!("{path}/"))
-    });
+    changed.retain(|path| is_a_workflow_file(path));
     if let Some(tip) = branch_tip.filter(|_| !changed.is_empty()) {
         let unpushed = mirror.changed_paths(tip, commit).await?;
         changed.retain(|path| unpushed.contains(path));

@@ -11,10 +11,7 @@ use rig_proto::{Phase, Status};
 use rig_store::Store;
 
 use super::prompt::quoted;
-use crate::{
-    family,
-    keys::{brief_key, ending_key},
-};
+use crate::{family, keys::ending_key};
 
 const MAX_BYTES_OF_AN_ANCESTOR: usize = 8000;
 const MAX_BYTES_OF_A_RESULT: usize = 2000;
@@ -26,7 +23,7 @@ pub(super) async fn of_the_family(store: &Store, attempt: &Attempt) -> Result<Op
     let Some(parent) = ancestors.first() else { return Ok(None) };
     for ancestor in ancestors.iter().rev() {
         if let Some(Feedback::Issue { number, title, body, .. }) =
-            store.find(&brief_key(&ancestor.attempt)).await?
+            store.find(&ancestor.attempt.brief_key()).await?
         {
             parts.push(quoted(
                 "parent",

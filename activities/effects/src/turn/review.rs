@@ -8,6 +8,7 @@ use rig_lifecycle::{
     findings::{Findings, ReviewReport, Tracked},
     marker::{Kind, Marker},
     names::{Attempt, Key, Sha},
+    rules::reviews::finding_marker,
     settings::{model_choice::Role, policy::Paths},
     text::cut,
 };
@@ -19,7 +20,7 @@ use super::{
     job::{Brief, Job, Memory, TurnContext},
     prompt,
 };
-use crate::{dependencies::Tried, reviews::finding_marker};
+use crate::dependencies::Tried;
 
 /// About 75,000 tokens, which leaves the reviewer room to read around the change.
 const MAX_DIFF_BYTES: usize = 300_000;

@@ -5,9 +5,9 @@ use std::{sync::Mutex, time::Duration};
 use anyhow::Result;
 use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream};
 use jiff::Timestamp;
-use rig_agents::{Ending, Ran, Run};
+use rig_agents::{Ending, Message, Ran, Run};
 use rig_lifecycle::{
-    calls::{Turn, TurnEnd},
+    calls::{Feedback, Turn, TurnEnd},
     names::{Item, Key, Sha},
     reports::rates::Usage,
     settings::model_choice::Role,
@@ -26,6 +26,7 @@ use super::{
     run_turn::Tried,
     set_up::Start,
 };
+use crate::Worker;
 
 /// Sorts after every checkpoint that a run makes on its way.
 const LAST: u32 = u32::MAX;
@@ -44,7 +45,7 @@ impl TurnContext<'_> {
         turn: &Turn,
         start: &Start,
         usd_left_today: f64,
-        letterbox: UnboundedReceiver<Key>,
+        inbox: UnboundedReceiver<Key>,
         stop: &CancellationToken,
     ) -> Result<Aftermath> {
         let (log, ended, given) = (&Log::default(), CancellationToken::new(), &Mutex::new(Vec::new()));
@@ -83,7 +84,7 @@ impl TurnContext<'_> {
         };
         let first = worker.message(start.brief.message.clone(), &start.brief.images).await?;
         // One that cannot be read now stays in the inbox, and begins the next turn.
-        let later = letterbox.filter_map(|key| async move {
+        let later = inbox.filter_map(|key| async move {
             let message = worker.late_message(&key).await.ok()?;
             given.lock().expect("never poisoned").push((message.id, key));
             Some(message)
@@ -180,4 +181,12 @@ fn output_schema<T: JsonSchema>() -> serde_json::Value {
         .into_generator()
         .into_root_schema_for::<T>()
         .into()
+}
+
+impl Worker {
+    async fn late_message(&self, key: &Key) -> Result<Message> {
+        let feedback: Feedback = self.store.get(key).await?;
+        let images: Vec<_> = feedback.images().into_iter().cloned().collect();
+        self.message(prompt::in_mid_turn(&feedback), &images).await
+    }
 }

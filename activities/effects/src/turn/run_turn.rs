@@ -65,7 +65,7 @@ impl Worker {
         };
         let allowed_hosts = AllowedHosts::default();
         allowed_hosts.set(J::allowed_hosts(&call));
-        let letterbox = self.letterboxes.open(&turn.attempt, allowed_hosts.clone());
+        let inbox = self.live_messages.open(&turn.attempt, allowed_hosts.clone());
         self.store.put(&session_key(turn.attempt.session_id()), &turn.attempt).await?;
         self.announce(&turn, &workflow).await?;
         let Some(context) = stop.run_until_cancelled(self.context(&turn, allowed_hosts)).await.transpose()?
@@ -92,7 +92,7 @@ impl Worker {
             return Ok((None, TurnEnd::Interrupted));
         }
 
-        let run = context.run(&job, &turn, &start, usd_left_today, letterbox, stop).await?;
+        let run = context.run(&job, &turn, &start, usd_left_today, inbox, stop).await?;
         let cost_usd = run.ran.spent.usd;
         if self.is_superseded(&turn).await? {
             return Ok((None, TurnEnd::Interrupted));

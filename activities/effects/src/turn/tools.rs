@@ -17,6 +17,7 @@ use rig_lifecycle::{
     calls::Turn,
     marker::Marker,
     names::Sha,
+    rules::look::PROGRESS,
     text::{cut, defuse},
 };
 use rig_proto::{Signal, SignalPayload};
@@ -33,10 +34,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{job::TurnContext, prompt::quoted, skills};
-use crate::observe::{Writers, output_of};
+use crate::{read::output_of, writers::Writers};
 
-/// The folder of an attempt's progress reports.
-pub(crate) const PROGRESS: &str = "progress";
 /// In one turn.
 const MAX_REPORTS: u32 = 10;
 const MAX_REPORT_BYTES: usize = 1500;
@@ -185,7 +184,8 @@ impl DevTools {
         let api = self.api();
         let issue = api.issue(number).await?.with_context(|| format!("this repository has no #{number}"))?;
         let (writers, kind) = (Writers::new(&api), if issue.is_pr() { "pull request" } else { "issue" });
-        let is_edited_by_others = !issue.is_pr() && !writers.wrote(&issue).await?;
+        let is_edited_by_others = !issue.is_pr()
+            && !writers.judge_edits(|edits, context| context.writers_wrote(&issue, edits)).await?;
         let mut opening = issue.writing;
         opening.body = format!("# {}\n\n{}", issue.title, opening.body);
         let mut writings = Vec::from_iter((!is_edited_by_others).then_some(opening));

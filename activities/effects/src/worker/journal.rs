@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::Worker;
 
 /// Dropping it takes the call out of the journal.
-pub(super) struct Entry(PathBuf);
+pub(crate) struct Entry(PathBuf);
 
 impl Drop for Entry {
     fn drop(&mut self) {
@@ -21,13 +21,13 @@ impl Drop for Entry {
 
 impl Worker {
     /// If it cannot be written, the timeout still finds a call that was lost.
-    pub(super) fn note_call(&self, token: &Token) -> Entry {
+    pub(crate) fn note_call(&self, token: &Token) -> Entry {
         let entry = Entry(self.home.calls_folder().join(Uuid::new_v4().to_string()));
         fs::write(&entry.0, &token.0).ok();
         entry
     }
 
-    pub(super) async fn report_dead_calls(&self) -> Result<()> {
+    pub(crate) async fn report_dead_calls(&self) -> Result<()> {
         for file in fs::read_dir(self.home.calls_folder())? {
             let entry = Entry(file?.path());
             let message = format!("the worker {} was killed", self.name);

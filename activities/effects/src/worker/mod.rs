@@ -1,11 +1,9 @@
-//! A worker: it takes calls from its queues, and clears up after those that have ended.
+//! A worker: its settings, its folders and its slots. `serve` gives it calls, and `turn` runs them.
 
 mod home;
-mod journal;
-mod reaper;
-mod serve;
-mod stats;
-mod trial;
+pub(crate) mod journal;
+pub(crate) mod live_messages;
+pub(crate) mod stats;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -23,10 +21,9 @@ use rig_sandbox::Access;
 use rig_store::Store;
 use rig_temporal::Temporal;
 pub use stats::WorkerStats;
-pub use trial::Build;
 use uuid::Uuid;
 
-use crate::turn::hand_over::Letterboxes;
+use self::live_messages::LiveMessages;
 
 /// What the calls on a worker's queues work with.
 pub struct Worker {
@@ -46,7 +43,7 @@ pub struct Worker {
     /// New at each start, which tells a worker that crashed from one whose host slept.
     pub process_id: Uuid,
     pub stats: Arc<WorkerStats>,
-    pub letterboxes: Letterboxes,
+    pub live_messages: LiveMessages,
 }
 
 /// What the operator gives the agent of this worker's role.
@@ -74,7 +71,7 @@ impl Worker {
 }
 
 /// Asked for just before each use, since an App's token can expire during a turn.
-async fn remote(github: &GitHub, repo: &Repo) -> Result<Remote> {
+pub(crate) async fn remote(github: &GitHub, repo: &Repo) -> Result<Remote> {
     let access = github.repo(repo).git_access().await?;
     Ok(Remote { url: access.url.into(), host: github.git_host(), token: Some(access.token) })
 }

@@ -23,7 +23,7 @@ pub struct WorkerStats {
     failures_in_a_row: AtomicU32,
 }
 
-pub(super) type Slot = OwnedSemaphorePermit;
+pub(crate) type Slot = OwnedSemaphorePermit;
 
 impl WorkerStats {
     pub fn new(slots: usize) -> Self {
@@ -49,36 +49,36 @@ impl WorkerStats {
         self.changed.notified().await;
     }
 
-    pub(super) async fn slot(&self) -> Slot {
+    pub(crate) async fn slot(&self) -> Slot {
         self.slots.clone().acquire_owned().await.expect("never closed")
     }
 
-    pub(super) fn free_slot(&self) -> Option<Slot> {
+    pub(crate) fn free_slot(&self) -> Option<Slot> {
         self.slots.clone().try_acquire_owned().ok()
     }
 
     /// Completes when a slot is free that no resumed turn was waiting for. A worker whose turns keep
     /// failing always has room, so it holds back and lets others take the work.
-    pub(super) async fn has_room(&self) {
+    pub(crate) async fn has_room(&self) {
         if let failures @ 3.. = self.failures_in_a_row.load(Ordering::Relaxed) {
             tokio::time::sleep(PAUSE_FOR_A_FAILURE * (failures - 2).min(12)).await;
         }
         drop(self.slot().await);
     }
 
-    pub(super) fn note_health(&self, is_well: bool) {
+    pub(crate) fn note_health(&self, is_well: bool) {
         match is_well {
             true => self.failures_in_a_row.store(0, Ordering::Relaxed),
             false => drop(self.failures_in_a_row.fetch_add(1, Ordering::Relaxed)),
         }
     }
 
-    pub(super) fn begin(&self, item: &str) {
+    pub(crate) fn begin(&self, item: &str) {
         self.items.lock().expect("never poisoned").push(item.to_owned());
         self.changed.notify_one();
     }
 
-    pub(super) fn end(&self, item: &str, sample: TurnSample) {
+    pub(crate) fn end(&self, item: &str, sample: TurnSample) {
         let mut items = self.items.lock().expect("never poisoned");
         items.iter().position(|it| it == item).map(|index| items.remove(index));
         let mut samples = self.samples.lock().expect("never poisoned");

@@ -1,7 +1,7 @@
 //! Calls between workflows.
 
 use rig_lifecycle::{
-    calls::{AskForPermits, FleetStatus, Report, Survey, SurveyQueue, Target, Wake, WakeAll},
+    calls::{AskForPermits, FleetStatus, Priority, Report, Survey, SurveyQueue, Target, Tell, Wake, WakeAll},
     contract::{Failure, Input},
     names::FLEET_ID,
     watch::Watch,
@@ -26,6 +26,9 @@ impl World {
     }
 
     pub(super) fn read_permits(&self, ticket: u64, call: AskForPermits) -> Answer<AskForPermits> {
+        if call.wants.is_empty() {
+            return Ok(Vec::new());
+        }
         let fleet = self.fleet_status();
         let has_receipt = fleet.receipts.contains(&format!("{ticket:012}"));
         has_receipt.then(|| fleet.permits_of(&call.item)).ok_or(Failure::TimedOut)
@@ -34,8 +37,9 @@ impl World {
     pub(super) fn survey(&self, SurveyQueue { repo, permit, mut holders, capacity }: SurveyQueue) -> Survey {
         let held = holders.len();
         holders.retain(|holder| !self.workflows.contains_key(holder));
-        let waiting =
-            (held - holders.len() < capacity).then(|| self.watchers(&Watch::Permit(permit).key(&repo)));
+        let mut waiting = self.watchers(&Watch::Permit(permit).key(&repo));
+        waiting.sort_by_key(|id| Priority::of_watches(&self.workflows[id].view.watches));
+        let waiting = (held - holders.len() < capacity).then_some(waiting);
         Survey { waiting, gone: holders, repo, permit }
     }
 
@@ -53,7 +57,16 @@ impl World {
     }
 
     pub(super) fn wake(&mut self, Wake { target, signal, payload }: Wake) -> Answer<Wake> {
-        let input = Input::Signal { name: signal, payload: Ok(json!(payload)) };
+        self.send(target, Input::Signal { name: signal, payload: Ok(json!(payload)) });
+        Ok(())
+    }
+
+    pub(super) fn tell(&mut self, Tell { target, message }: Tell) -> Answer<Tell> {
+        self.send(target, Input::Signal { name: rig_proto::Signal::Refresh, payload: Ok(json!(message)) });
+        Ok(())
+    }
+
+    fn send(&mut self, target: Target, input: Input) {
         match target {
             Target::IfRunning(id) => self.deliver(&id, input),
             Target::Launch(launch) => self.signal_with_start(launch, input),
@@ -63,6 +76,5 @@ impl World {
                 }
             }
         }
-        Ok(())
     }
 }

@@ -1,15 +1,18 @@
 //! The activities, played on the forge, and all that can befall one on its way.
 
 mod fleet;
+mod issues;
 mod observe;
 mod publish;
-mod standing;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rig_lifecycle::{
-    calls::{AskForPermits, Call, Deferral, DevTurn, Filed, Parent, PostFleetNews, ReviewTurn},
+    calls::{
+        AskForPermits, Batch, BatchedCall, Call, Deferral, DevTurn, Filed, Parent, PostFleetNews,
+        RecordRequest, ReviewTurn, StartAuthorization, TriageTurn,
+    },
     contract::{Failure, Input, Run},
     names::Attempt,
 };
@@ -43,6 +46,11 @@ pub struct Store {
     posted: BTreeSet<(u64, String)>,
     /// By the attempt of the child.
     pub parents: BTreeMap<AttemptId, (Attempt, Parent)>,
+    pub authorizations: BTreeMap<AttemptId, StartAuthorization>,
+    /// By a parent's attempt and its child's number: the labelling before the one that the parent made.
+    pub started: BTreeMap<(AttemptId, u64), AttemptId>,
+    /// The causes of the requests that were dealt with.
+    pub requests: BTreeSet<String>,
 }
 
 impl World {
@@ -82,7 +90,9 @@ impl World {
             return self.answer(ticket, Err(failure));
         }
         let duration = match run.name.as_str() {
-            DevTurn::NAME | ReviewTurn::NAME => self.begin_turn(ticket, &workflow, &run.input["turn"]),
+            DevTurn::NAME | ReviewTurn::NAME | TriageTurn::NAME => {
+                self.begin_turn(ticket, &workflow, &run.input["turn"])
+            }
             AskForPermits::NAME => self.send_wants(ticket, &run.input),
             _ => return self.conclude_call(ticket),
         };
@@ -133,9 +143,45 @@ impl World {
             "PostFleetNews" => {
                 play(input, |call: PostFleetNews| Ok(call.posts.into_iter().map(|it| it.cause).collect()))
             }
-            "ClearSession" | "HandOver" | "RecordEnding" => Ok(Value::Null),
+            "OpenGate" => play(input, |call| self.open_gate(call)),
+            "CloseGate" => play(input, |call| self.close_gate(call)),
+            "Tell" => play(input, |call| self.tell(call)),
+            "ReopenIssue" => play(input, |call| self.reopen_issue(call)),
+            "AdoptPr" => play(input, |call| self.adopt_pr(call, &flight.workflow)),
+            "ReadRequest" => play(input, |call| self.read_request(call)),
+            "RecordRequest" => play(input, |call: RecordRequest| {
+                self.store.requests.insert(call.request.cause());
+                Ok(())
+            }),
+            "ObserveDefaultBranch" => play(input, |call| self.observe_default_branch(call)),
+            "ObserveIncident" => play(input, |call| self.observe_incident(call)),
+            "TriageTurn" => play(input, |call| Ok(self.triage_turn(call, flight))),
+            "Batch" => play(input, |call| Ok(self.batch(call, ticket, flight))),
+            "ClearSession" | "HandOver" | "RecordEnding" | "WithdrawReview" | "AnswerRequest" => {
+                Ok(Value::Null)
+            }
             other => panic!("nothing in the simulation calls for {other}"),
         }
+    }
+
+    /// Each call of a batch can fail by itself, before its effect or after it.
+    fn batch(&mut self, Batch { calls }: Batch, ticket: u64, flight: &Flight) -> BTreeMap<u64, Value> {
+        let mut outputs = BTreeMap::new();
+        for BatchedCall { id, name, input } in calls {
+            if self.mishap() {
+                continue;
+            }
+            if name == AskForPermits::NAME {
+                self.send_wants(ticket, &input);
+            }
+            let run = Run { name, input, summary: String::new(), route: flight.run.route.clone(), id };
+            let output = self.perform(
+                ticket,
+                &Flight { run, workflow: flight.workflow.clone(), deferral: None, ..*flight },
+            );
+            outputs.extend(output.ok().filter(|_| !self.mishap()).map(|output| (id, output)));
+        }
+        outputs
     }
 
     fn failure(&mut self) -> Failure {

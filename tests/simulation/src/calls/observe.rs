@@ -1,44 +1,77 @@
-//! Reading the forge, running the real gate on what was read, and merging.
+//! The calls that run the real rules on what the forge shows: claiming, looking, and clearing a head.
 
 use rig_lifecycle::{
     calls::*,
-    command::Command,
     contract::Failure,
-    gate::{self, *},
-    names::{Attempt, Key},
+    facts::{Details, Identity, LastEdit, Missing},
+    gate::{PrEnd, Refusal},
+    names::{Attempt, Sha},
+    rules::{
+        Context,
+        claim::{self, ClaimFacts},
+        family::{is_a_prerequisite, joins_its_parent},
+        look,
+        reviews::{self, ReviewFacts},
+    },
 };
 
 use super::Answer;
 use crate::{
-    forge::{BASE, CHECKS, Forge, OUTSIDER, Pr, base_sha, commit_id, sha},
+    facts::shown_reviews,
+    forge::{Forge, RIG, WRITERS, commit_id, item},
     world::{Event, World},
 };
 
-fn find_pr(forge: &Forge, number: u64) -> Result<&Pr, Failure> {
-    forge.prs.get(&number).ok_or_else(|| Failure::Error("404 Not Found".into()))
+pub(super) fn not_found() -> Failure {
+    Failure::Error("404 Not Found".into())
 }
 
 impl World {
-    pub(super) fn claim(&mut self, ClaimIssue { item }: ClaimIssue) -> Claim {
-        let issue = self.read().issues.get(&item.number).cloned().unwrap_or_default();
-        if let Some(status) = self.store.endings.get(&issue.labelling) {
-            return Claim::Declined(Decline::Ended(Box::new(status.clone())));
+    pub(super) fn judge<T>(&self, rule: impl FnOnce(&Context) -> T) -> T {
+        let rig = &Identity { login: RIG.into(), app_slug: Some("rig-dev".into()), scopes: None };
+        let has_write_access = &|user: &rig_lifecycle::facts::User| WRITERS.contains(&user.login.as_str());
+        rule(&Context {
+            now: self.timestamp(),
+            settings: &self.scenario.settings,
+            rig,
+            reviewer: rig,
+            has_write_access,
+        })
+    }
+
+    /// Nobody edits an issue here.
+    pub(super) fn judge_unedited<T>(&self, rule: impl FnOnce(&Details, &Context) -> Result<T, Missing>) -> T {
+        let last_edits = self.forge.issues.keys().map(|number| (*number, LastEdit::default())).collect();
+        self.judge(|context| rule(&Details { last_edits, ..Details::default() }, context)).unwrap()
+    }
+
+    pub(super) fn claim(&mut self, ClaimIssue { item: claimed }: ClaimIssue) -> Claim {
+        let (forge, number) = (self.read(), claimed.number);
+        let facts = ClaimFacts {
+            issue: forge.shown_issue(number),
+            events: forge.shown_events(number),
+            labelling: self.labelling(&forge, number),
+            comments: forge.shown_comments(number),
+        };
+        let accepted = match self.judge(|context| claim::accept(&claimed, &facts, context)) {
+            Ok(accepted) => accepted,
+            Err(decline) => return Claim::Declined(decline),
+        };
+        let (assignment, _) = self.judge_unedited(|edits, context| accepted.assignment(edits, context));
+        let parent = match &accepted.labelling.authorized {
+            Some(authorized) => authorized.authorization.parent.clone(),
+            None => forge.issues[&number].parent.and_then(|parent| {
+                let is_a_prerequisite = self.judge(|context| is_a_prerequisite(context.rig, accepted.issue));
+                let attempt = Attempt { item: item(parent), id: self.forge.issues[&parent].labelling };
+                joins_its_parent(is_a_prerequisite, &self.running_status(parent)?)
+                    .then_some(Parent { attempt, is_convoy: !is_a_prerequisite })
+            }),
+        };
+        if let Some(parent) = parent {
+            self.store.parents.entry(assignment.attempt).or_insert((accepted.attempt.clone(), parent));
         }
-        if issue.is_closed || !issue.is_labelled {
-            return Claim::Declined(Decline::NotLabelled);
-        }
-        Claim::Won(Box::new(Assignment {
-            attempt: issue.labelling,
-            by: "maintainer".into(),
-            title: "Mend the widget".into(),
-            url: format!("https://github.com/acme/app/issues/{}", item.number),
-            branch: format!("rig/issue-{}-{}", item.number, issue.labelling),
-            status_comment: 1,
-            brief: Some(Attempt { item, id: issue.labelling }.key("issue")),
-            cursors: Cursors { issue_comment: issue.labelling, ..Cursors::default() },
-            depth: issue.depth,
-            ..Assignment::default()
-        }))
+        let branch = format!("rig/issue-{number}-{}", assignment.attempt);
+        Claim::Won(Box::new(Assignment { branch, status_comment: 1, ..assignment }))
     }
 
     pub(super) fn observe(&mut self, call: Observe) -> Answer<Observe> {
@@ -46,10 +79,62 @@ impl World {
         self.look(&forge, &call)
     }
 
+    fn look(&mut self, forge: &Forge, call: &Observe) -> Answer<Observe> {
+        let is_there = call.candidate.as_ref().is_none_or(|it| forge.prs.contains_key(&it.pr));
+        if !is_there || !forge.issues.contains_key(&call.attempt.item.number) {
+            return Err(not_found());
+        }
+        let mut snapshot = self.snapshot(forge, call);
+        loop {
+            (self.tamper)(&mut snapshot);
+            match self.judge(|context| look::observe(call, &snapshot, context)) {
+                Ok(observed) => return Ok(observed.observation),
+                Err(missing) => self.add_detail(missing, forge, call, &mut snapshot.details),
+            }
+        }
+    }
+
+    /// Makes the gate green if the rules have nothing against the head, and returns what they saw then.
+    fn clear(&mut self, forge: &Forge, head: &Sha, look: &Observe) -> Result<Option<PrSeen>, Failure> {
+        let seen = self.look(forge, look)?.pr;
+        let seen = seen
+            .filter(|it| it.head == *head && it.refusal.as_ref().is_none_or(Refusal::leaves_it_to_github));
+        if seen.is_some() {
+            self.check_clearance(forge, look.candidate.as_ref().expect("a PR was seen").pr);
+            self.set_gate(head, true);
+        }
+        Ok(seen)
+    }
+
+    fn set_gate(&mut self, head: &Sha, is_green: bool) {
+        if self.forge.commits[commit_id(head)].gate_is_green != is_green {
+            self.edit().commits[commit_id(head)].gate_is_green = is_green;
+            self.prompt_auto_merge();
+        }
+    }
+
+    pub(super) fn open_gate(&mut self, OpenGate { head, look }: OpenGate) -> Answer<OpenGate> {
+        let forge = self.read();
+        self.reached.insert("gate opened");
+        Ok(self.clear(&forge, &head, &look)?.is_some())
+    }
+
+    pub(super) fn close_gate(
+        &mut self,
+        CloseGate { pr, head, was_green, .. }: CloseGate,
+    ) -> Answer<CloseGate> {
+        if self.forge.prs[&pr.number].end != Some(PrEnd::Merged) {
+            self.set_gate(&head, false);
+            if was_green && self.forge.prs[&pr.number].is_queued {
+                self.edit().pr(pr.number).is_queued = false;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn merge(&mut self, Merge { head, look }: Merge) -> Answer<Merge> {
         let (forge, number) = (self.read(), look.candidate.as_ref().expect("a merge names its PR").pr);
-        let is_cleared =
-            self.look(&forge, &look)?.pr.is_some_and(|it| it.refusal.is_none() && it.head == head);
+        let is_cleared = self.clear(&forge, &head, &look)?.is_some_and(|it| it.refusal.is_none());
         let pr = &self.forge.prs[&number];
         if !is_cleared || pr.head != commit_id(&head) {
             return Ok(MergeOutcome::NotCleared);
@@ -68,182 +153,13 @@ impl World {
         Ok(MergeOutcome::Merged)
     }
 
-    pub(super) fn observe_pr(&mut self, call: ObservePr) -> Answer<ObservePr> {
+    pub(super) fn observe_pr(&mut self, ObservePr { pr, .. }: ObservePr) -> Answer<ObservePr> {
         let forge = self.read();
-        let (pr, policy) = (find_pr(&forge, call.pr.number)?, &self.scenario.policy);
-        Ok(pr.end.is_none().then(|| Reviewable {
-            head: sha(pr.head),
-            base: BASE.into(),
-            reviewed: pr.rig_reviews.last().is_some_and(|review| review.head == pr.head),
-            is_followed: false,
-            command: None,
-            ignore: Vec::new(),
-            budget_usd: policy.budget_usd,
-            max_turn_minutes: policy.max_turn_minutes,
-        }))
-    }
-
-    fn look(
-        &mut self,
-        forge: &Forge,
-        Observe { attempt, cursors, candidate, inquiry, .. }: &Observe,
-    ) -> Answer<Observe> {
-        let issue = forge.issues.get(&attempt.item.number).ok_or(Failure::Error("404 Not Found".into()))?;
-        let (mut cursors, standing) = (cursors.clone(), self.standing(forge, attempt, inquiry));
-        let withdrawn = [
-            (issue.labelling > attempt.id, Withdrawal::Relabelled),
-            (issue.labelling == attempt.id && !issue.is_labelled, Withdrawal::Unlabelled),
-            (issue.is_closed, Withdrawal::Closed),
-        ];
-        let withdrawn = withdrawn.into_iter().find_map(|(applies, withdrawal)| applies.then_some(withdrawal));
-        let mut heard = Vec::new();
-        for comment in forge.said_to(attempt.item.number, cursors.issue_comment) {
-            cursors.issue_comment = comment.id;
-            heard.push(comment.command.clone().map_or(Heard::Message(comment.key()), |command| {
-                Heard::Command {
-                    by: comment.by.into(),
-                    comment: comment.id,
-                    command,
-                    head: comment.head.map(sha),
-                }
-            }));
-        }
-
-        let busy = (withdrawn.is_some() || standing.holds_the_gate())
-            .then_some(Busy::Held)
-            .or(heard.iter().any(Heard::holds_the_gate).then_some(Busy::UnreadMessage));
-        let pr = candidate.as_ref().map(|it| self.judge(forge, it, busy.or(it.busy))).transpose()?;
-        let terms = Ok(ItemPolicy::new(&self.scenario.policy, BASE, false));
-        Ok(Observation {
-            withdrawn,
-            tampered_by: None,
-            terms,
-            heard,
-            cursors,
-            pr,
-            choice: Default::default(),
-            pipeline_thread: None,
-            standing,
-        })
-    }
-
-    fn judge(&mut self, forge: &Forge, candidate: &Candidate, busy: Option<Busy>) -> Result<PrSeen, Failure> {
-        let (pr, now) = (find_pr(forge, candidate.pr)?, self.timestamp());
-        // Runs are only ever added or finished, so these two numbers tell any change.
-        let runs = &forge.commits[pr.head].checks;
-        let running = runs.iter().filter(|(_, state)| *state == CheckState::Running).count();
-        let digest = format!("{:06}{:03}{running:03}", pr.head, runs.len());
-        let checks = candidate.checks.clone().filter(|it| it.digest == digest);
-        let checks = checks.unwrap_or(ChecksSeen { digest, since: now });
-        let checks_settled = now >= checks.since + self.scenario.settings.timing.settle;
-        let mut facts = Facts { busy, checks_settled, ..self.facts(forge, pr, candidate) };
-        (self.tamper)(&mut facts);
-
-        let policy = &self.scenario.policy;
-        let verdict = gate(&facts, policy);
-        let refusal = verdict.refusal().cloned();
-        let evidence = match &refusal {
-            Some(Refusal::Repair(Defect::FailedChecks(_))) => Some(format!("checks-{}", checks.digest)),
-            Some(Refusal::Repair(Defect::Findings)) => Some(format!("findings-{}", pr.rig_reviews.len())),
-            _ => None,
-        };
-        let has_failed = forge.commits[pr.head].newest_run(CHECKS[1]) == Some(&CheckState::Failed);
-        let health =
-            if forge.base_is_red() && has_failed { BaseHealth::Failing } else { BaseHealth::Passing };
-        let seen = PrSeen {
-            checklist: gate::Checklist::of(&facts, policy),
-            head: sha(pr.head),
-            base: matches!(refusal, Some(Refusal::Repair(Defect::FailedChecks(_))))
-                .then(|| BaseSeen { tip: base_sha(forge.base), health }),
-            evidence: evidence.map(|name| Key(format!("items/123456789/{}/{name}", candidate.pr))),
-            checks,
-            review: facts.review.as_ref().filter(|it| it.head == facts.pull.head).map(|it| it.verdict),
-            review_summary: None,
-            review_cost_usd: pr.rig_reviews.last().map_or(0.0, |review| review.cost_usd),
-            ignored_failures: ignored_failures(&facts, policy),
-            draft: gate::draft(&facts, policy, &verdict, pr.is_draft),
-            is_queued: pr.is_queued && refusal.is_none(),
-            merged_uncleared: pr.merged_uncleared,
-            refusal,
-        };
-        if pr.end.is_none() && facts.lineage != Lineage::Precedes {
-            self.show_gate(
-                forge,
-                candidate.pr,
-                seen.refusal.as_ref().is_none_or(Refusal::leaves_it_to_github),
-            );
-        }
-        Ok(seen)
-    }
-
-    fn show_gate(&mut self, forge: &Forge, number: u64, is_green: bool) {
-        let pr = &forge.prs[&number];
-        if is_green {
-            self.check_clearance(forge, number);
-        } else if pr.is_queued {
-            self.edit().pr(number).is_queued = false;
-        }
-        if self.forge.commits[pr.head].gate_is_green != is_green {
-            self.edit().commits[pr.head].gate_is_green = is_green;
-            self.prompt_auto_merge();
-        }
-    }
-
-    fn facts(&mut self, forge: &Forge, pr: &Pr, candidate: &Candidate) -> Facts {
-        let head = &forge.commits[pr.head];
-        let lineage = match candidate.last_push.as_ref().map(commit_id).filter(|_| pr.end.is_none()) {
-            Some(pushed) if self.forge.contains(pr.head, pushed) => Lineage::Contains,
-            Some(pushed) if self.forge.contains(pushed, pr.head) => Lineage::Precedes,
-            Some(_) => Lineage::Rewritten,
-            None => Lineage::Contains,
-        };
-        let checks = head.checks.iter().cloned().zip(1..).map(|((name, state), id)| Check {
-            name: name.into(),
-            reporter: "ci".into(),
-            app: None,
-            link: None,
-            id,
-            state,
-            is_background: false,
-        });
-        let reviews = pr.reviews.iter().filter(|it| it.by != OUTSIDER).map(|it| PersonReview {
-            id: it.id,
-            by: it.by.into(),
-            head: Some(sha(it.head)),
-            stance: it.stance,
-        });
-        let approvals = (forge.said_to(pr.issue, pr.attempt.max(candidate.approvals_after)))
-            .filter(|it| matches!(it.command, Some(Command::Approve(_))))
-            .map(|it| Approval { id: it.id, by: it.by.into(), head: it.head.map(sha) });
-        Facts {
-            pull: Pull {
-                end: pr.end.clone(),
-                head: sha(pr.head),
-                base: BASE.into(),
-                is_a_persons_draft: pr.is_draft && candidate.own_drafts.is_none(),
-                labels: pr.has_hold_label.then(|| "do-not-merge".into()).into_iter().collect(),
-                mergeable: (!self.mishap()).then(|| !forge.conflicts(pr.head)),
-                state: MergeState::Other,
-                is_behind: head.base < forge.base,
-            },
-            base: candidate.base.clone(),
-            busy: None,
-            held_by: self.merge_holder(pr).inspect(|_| _ = self.reached.insert("held merge")),
-            lineage,
-            rules: self.scenario.rules.clone(),
-            checks: checks.collect(),
-            checks_settled: false,
-            checks_are_partial: false,
-            review: pr.rig_reviews.last().map(|it| RigReview { head: sha(it.head), verdict: it.verdict }),
-            reviews: reviews.collect(),
-            approvals: approvals.collect(),
-            same_change: (0..pr.head)
-                .filter(|it| forge.commits[*it].change == head.change)
-                .map(sha)
-                .collect(),
-            unresolved_threads: 0,
-            words: candidate.words.clone(),
-            changed_paths: Some(vec!["src/widget.rs".into()]),
-        }
+        let pull = forge.shown_pull(pr.number).ok_or_else(not_found)?;
+        let facts = ReviewFacts { pull, reviews: shown_reviews(&forge.prs[&pr.number]), comments: None };
+        Ok(facts
+            .pull
+            .is_open()
+            .then(|| self.judge(|context| reviews::reviewable(&facts, &self.scenario.policy, context))))
     }
 }

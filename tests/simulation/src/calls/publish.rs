@@ -9,7 +9,7 @@ use rig_lifecycle::{
 
 use super::Answer;
 use crate::{
-    forge::{BASE, Pr, RigReview, commit_id, sha},
+    forge::{BASE, Pr, RigReview, RigsComment, commit_id, sha},
     world::{Event, World},
 };
 
@@ -37,10 +37,18 @@ impl World {
         let needs_review = policy.approval == ApprovalMode::Human || self.scenario.rules.approvals > 0;
         let number = self.forge.pr_from(&branch).unwrap_or_else(|| {
             let (issue, head) = (attempt.item.number, self.forge.branches[&branch]);
-            let number = 100 + self.forge.prs.len() as u64;
+            let (opening, number) = ((self.now, head), 100 + self.forge.prs.len() as u64);
             self.edit().prs.insert(
                 number,
-                Pr { issue, attempt: attempt.id, branch: branch.clone(), head, is_draft, ..Pr::default() },
+                Pr {
+                    opening,
+                    issue,
+                    attempt: attempt.id,
+                    branch: branch.clone(),
+                    head,
+                    is_draft,
+                    ..Pr::default()
+                },
             );
             self.store.announced.insert(issue, head);
             if needs_review && self.dice.percent(60) {
@@ -73,7 +81,15 @@ impl World {
             Ok(_) => ReviewVerdict::Passed,
             Err(_) => ReviewVerdict::Incomplete,
         };
-        self.edit().pr(number).rig_reviews.push(RigReview { cause, head, verdict, cost_usd: call.cost_usd });
+        let (id, at) = (self.edit().next_id(), self.now);
+        self.edit().pr(number).rig_reviews.push(RigReview {
+            id,
+            at,
+            cause,
+            head,
+            verdict,
+            cost_usd: call.cost_usd,
+        });
         self.announce(Watch::Pr(number));
         Some(verdict)
     }
@@ -114,6 +130,18 @@ impl World {
     pub(super) fn post_comment(&mut self, call: PostComment) -> String {
         if self.store.posted.insert((call.on, call.post.cause.clone())) {
             self.check_comment(&call);
+            let (id, at, announces) =
+                (self.edit().next_id(), self.now, call.announces.as_ref().map(commit_id));
+            // A reviewer's attempt is at a PR, whose own comments nothing here reads.
+            if let Some(issue) = self.edit().issues.get_mut(&call.attempt.item.number) {
+                issue.rigs_comments.push(RigsComment {
+                    id,
+                    at,
+                    attempt: call.attempt.id,
+                    announces,
+                    wants_answer: call.wants_answer,
+                });
+            }
             self.store
                 .announced
                 .extend(call.announces.map(|head| (call.attempt.item.number, commit_id(&head))));

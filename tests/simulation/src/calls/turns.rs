@@ -72,6 +72,13 @@ impl World {
         self.report(&call.turn, end)
     }
 
+    pub(super) fn triage_turn(&mut self, call: TriageTurn, flight: &Flight) -> TurnReport<Key> {
+        let end = self
+            .run_model(&call.turn, flight, 0.25)
+            .unwrap_or(TurnEnd::Finished(call.turn.attempt.key("finding")));
+        self.report(&call.turn, end)
+    }
+
     /// Pays for a try, and answers with how it fell short, if it did.
     fn run_model<T>(&mut self, turn: &Turn, flight: &Flight, price_usd: f64) -> Option<TurnEnd<T>> {
         if let Some(deferral) = flight.deferral.clone() {

@@ -4,7 +4,7 @@ use rig_lifecycle::{
     calls::{AgentInput, Call, DevTurn, Merge, PostComment, Propose, PublishReview, Push},
     command::Command,
     contract::{Machine, Run},
-    names::Attempt,
+    names::{Attempt, Key},
 };
 use rig_proto::Status;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ impl World {
             let id = it.state["work"]["assignment"]["attempt"].as_u64();
             it.machine == Machine::Issue
                 && !matches!(it.view.phase.as_str(), "done" | "cancelled")
-                && it.state["work"]["order"]["ancestry"]["is_mending"] != true
+                && it.state["work"]["relatives"]["ancestry"]["is_mending"] != true
                 && id.is_some_and(|id| {
                     self.ledger.attempts.contains_key(&id) && !self.ledger.rested.contains(&id)
                 })
@@ -68,19 +68,31 @@ impl World {
             let AgentInput::Stored(key) = note else { continue };
             let is_new = self.ledger.attempts.entry(attempt.id).or_default().read.insert(key.clone());
             // A person may have a repair tried again.
-            let is_repair = ["/checks-", "/findings-", "/smoke-"].iter().any(|kind| key.0.contains(kind));
+            let is_repair = self.kind_of_repair(key).is_some();
             self.reached.extend(is_repair.then_some("repair"));
             let may_repeat = is_repair && self.grants(attempt) > 1;
             self.require(is_new || may_repeat, || format!("a second turn was paid for {}", key.0));
         }
-        let policy = &self.scenario.policy;
-        for (kind, cap) in [("/checks-", policy.max_repairs), ("/findings-", policy.max_reviews)] {
+        let policy = self.scenario.policy.clone();
+        for (kind, cap) in [("checks", policy.max_repairs), ("findings", policy.max_reviews)] {
             let read = self.ledger.attempts[&attempt.id].read.iter();
-            let count = read.filter(|key| key.0.contains(kind)).count();
+            let count = read.filter(|key| self.kind_of_repair(key) == Some(kind)).count();
             let allowed = cap as usize * self.grants(attempt);
             self.require(count <= allowed, || {
                 format!("{count} repairs of {kind}, and {allowed} are allowed")
             });
+        }
+    }
+
+    fn kind_of_repair(&self, key: &Key) -> Option<&'static str> {
+        let is_rigs = |id: &str| {
+            self.forge.prs.values().flat_map(|pr| &pr.rig_reviews).any(|it| it.id.to_string() == id)
+        };
+        match key.0.rsplit('/').next()?.split_once('-')? {
+            ("checks", _) => Some("checks"),
+            ("smoke", _) => Some("smoke"),
+            ("review", id) if is_rigs(id) => Some("findings"),
+            _ => None,
         }
     }
 
@@ -104,7 +116,7 @@ impl World {
     /// Notes the occasion of each letter as it is written, since it may be posted much later.
     pub(super) fn witness_letters(&mut self, id: &str) {
         let work = &self.workflows[id].state["work"];
-        for queued in work["outbox"]["letters"].as_array().into_iter().flatten().map(|entry| &entry[0]) {
+        for queued in work["outbox"]["queue"].as_array().into_iter().flatten().map(|entry| &entry[0]) {
             let cause = queued["cause"].as_str().unwrap_or_default().to_owned();
             self.ledger.occasions.entry(cause).or_insert_with(|| {
                 let (hold, turns) = (&work["hold"], &work["session"]["finished_turns"]);

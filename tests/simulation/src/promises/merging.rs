@@ -10,9 +10,10 @@ use rig_lifecycle::{
 };
 
 use crate::{
-    forge::{Forge, Pr, WRITERS},
+    forge::{Forge, Pr, WRITERS, item},
     world::World,
 };
+use rig_proto::Phase;
 
 impl World {
     /// A green `rig/gate` lets the queue or the repo's own automation merge, so it promises as much as a merge.
@@ -28,6 +29,29 @@ impl World {
         self.require(is_rigs_job, || format!("rig merged #{number}, which is for the repo's automation"));
         let keeps_all = pr.peoples_commits.iter().all(|commit| read.contains(pr.head, *commit));
         self.require(keeps_all, || format!("#{number} was merged without a person's commit"));
+    }
+
+    /// After the calm, no gate is left green on a PR that must not be merged.
+    pub fn check_gates(&mut self) {
+        let forge = self.forge.clone();
+        for number in forge.open_prs() {
+            let pr = &forge.prs[&number];
+            let has_ended = self.store.endings.contains_key(&pr.attempt);
+            let is_held = self
+                .running_status(pr.issue)
+                .is_some_and(|it| it.pr == number as u32 && it.is(Phase::Paused));
+            let is_wrong = forge.commits[pr.head].gate_is_green && (has_ended || is_held);
+            self.require(!is_wrong, || format!("the gate of #{number} was left green"));
+        }
+    }
+
+    fn is_held_by_another(&self, pr: &Pr) -> bool {
+        let (fleet, own) = (self.fleet_status(), item(pr.issue));
+        let is_mending = self
+            .workflows
+            .get(&own.to_string())
+            .is_some_and(|it| it.state["work"]["relatives"]["ancestry"]["is_mending"] == true);
+        !is_mending && fleet.merge_holders(&own, None).iter().any(|holder| self.is_under_way(holder))
     }
 
     /// By a writer, for a time that cannot have passed yet.
@@ -70,7 +94,7 @@ impl World {
             (orders().any(|it| *it == Command::Cancel), "it was cancelled"),
             (last_switch == Some(&Command::Pause) && self.ledger.resumes_by_hand == 0, "it is paused"),
             (self.is_parked(forge, pr), "it is parked"),
-            (self.merge_holder(pr).is_some(), "another item holds the merges"),
+            (self.is_held_by_another(pr), "another item holds the merges"),
             (!head.is_green(), "CI is not green"),
             (!is_reviewed, "its head has not passed review"),
             (!is_approved || approvals < rules.approvals, "its head is not approved"),

@@ -44,8 +44,8 @@ impl Ledger {
         }
     }
 
-    fn was_read(&self, attempt: AttemptId, key: &Key) -> bool {
-        self.attempts.get(&attempt).is_some_and(|it| it.read.contains(key))
+    fn was_read(&self, attempt: AttemptId, key: &str) -> bool {
+        self.attempts.get(&attempt).is_some_and(|it| it.read.iter().any(|read| read.0.ends_with(key)))
     }
 }
 

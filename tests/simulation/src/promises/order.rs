@@ -1,24 +1,27 @@
 //! Work is done in a valid order, and is done only when it has proved itself.
 
 use rig_lifecycle::{
-    calls::{DevTurn, Permit},
+    calls::{DevTurn, Permit, Priority, Purpose},
     contract::Machine,
     gate::{CheckState, PrEnd},
     names::Attempt,
     reasons::MAX_DEPTH,
 };
 
-use crate::{forge::item, world::World};
+use crate::{
+    forge::{Issue, item},
+    world::World,
+};
 
 impl World {
     pub(super) fn check_blockers(&mut self, DevTurn { turn, .. }: &DevTurn) {
         let (number, forge) = (turn.attempt.item.number, &self.forge);
         let may_be_waived = self.grants(&turn.attempt) > 1;
         let is_in_the_way = |blocker: &&u64| {
-            let (it, is_mutual) =
-                (&forge.issues[blocker], forge.issues[blocker].blocked_by.contains(&number));
+            let (it, is_in_a_cycle) =
+                (&forge.issues[blocker], forge.waits_in_a_cycle(**blocker, forge.issues.len()));
             let is_finished = it.is_closed && !it.is_not_planned;
-            !is_finished && !(may_be_waived && (it.is_not_planned || is_mutual))
+            !is_finished && !(may_be_waived && (it.is_not_planned || is_in_a_cycle))
         };
         let blocker = forge.issues[&number].blocked_by.iter().find(is_in_the_way).copied();
         let is_a_convoy = self.is_a_convoy(number);
@@ -30,9 +33,38 @@ impl World {
         self.forge.children(number).iter().any(|child| self.forge.issues[child].filed_for.is_none())
     }
 
-    pub fn check_filing(&mut self, number: u64) {
+    pub fn check_filing(&mut self, number: u64, purpose: Purpose) {
         let depth = self.forge.issues[&number].depth;
-        self.require((1..=MAX_DEPTH).contains(&depth), || format!("#{number} was filed {depth} deep"));
+        let is_an_agents = matches!(purpose, Purpose::Prerequisite | Purpose::FollowUp);
+        self.require(!is_an_agents || (1..=MAX_DEPTH).contains(&depth), || {
+            format!("#{number} was filed {depth} deep")
+        });
+        if purpose == Purpose::Incident {
+            self.reached.insert("incident");
+            let open = self.forge.issues.values().filter(|it| is_an_incidents(it) && !it.is_closed).count();
+            self.require(open == 1 && !self.forge.red_bases.is_empty(), || {
+                format!("#{number} is one incident too many")
+            });
+        }
+    }
+
+    /// A base that rig has seen sound, and that has been red all through the calm, has an issue.
+    pub fn check_incident(&mut self) {
+        let watch = self.workflows.values().find(|it| it.machine == Machine::DefaultBranch);
+        let is_due = self.forge.base_is_red()
+            && self.now > self.last_change() + 5 * 60
+            && watch.is_some_and(|it| it.state["was_sound"] == true);
+        let is_reported = self.forge.issues.values().any(is_an_incidents);
+        self.require(!is_due || is_reported, || "the base is red, and nobody was told".into());
+    }
+
+    pub fn check_adoption(&mut self, pr: u64, issue: u64, attempt: u64) {
+        self.reached.insert("adoption");
+        self.ledger.rested.insert(attempt);
+        let before = self.forge.prs[&pr].issue;
+        self.require(before == 0 || before == issue, || {
+            format!("#{pr} was adopted by #{before} and by #{issue}")
+        });
     }
 
     pub(super) fn check_done(&mut self, attempt: &Attempt) {
@@ -55,7 +87,7 @@ impl World {
             return self.require(false, || format!("#{number} is done, unmerged"));
         };
         let is_proved = self.scenario.policy.smoke.is_empty()
-            || self.workflows[&attempt.item.to_string()].state["work"]["order"]["ancestry"]["is_mending"]
+            || self.workflows[&attempt.item.to_string()].state["work"]["relatives"]["ancestry"]["is_mending"]
                 == true
             || self.forge.smoke.range(last..).any(|(_, result)| *result == CheckState::Succeeded);
         self.require(is_proved, || format!("#{number} is done, and no smoke check has passed"));
@@ -68,12 +100,13 @@ impl World {
             ("blocker", on.get("blockers").is_some()),
             ("prerequisite", on.get("prerequisite").is_some()),
             ("park", on.get("wake").is_some()),
+            ("held merge", on["gate"].get("smoke_of").is_some()),
             ("smoke failure", work["landed"]["is_blamed"] == true),
         ];
-        let rests = seen.iter().any(|(_, is_seen)| *is_seen)
+        let rests = seen.iter().any(|(what, is_seen)| *is_seen && *what != "held merge")
             || work["landed"].is_object()
-            || work["order"]["ancestry"]["is_mending"] == true
-            || work["order"]["children"].is_object();
+            || work["relatives"]["ancestry"]["is_mending"] == true
+            || work["relatives"]["children"].is_object();
         self.ledger.rested.extend(work["assignment"]["attempt"].as_u64().filter(|_| rests));
         self.reached.extend(seen.into_iter().filter_map(|(what, is_seen)| is_seen.then_some(what)));
     }
@@ -90,7 +123,19 @@ impl World {
             }
             let is_parked = workflow.is_some_and(|it| it.view.phase == "parked");
             let is_blamed = workflow.is_some_and(|it| it.state["work"]["landed"]["is_blamed"] == true);
+            // A look is sure to have come only after a webhook, so a priority is checked only where none was lost.
+            let wanted = Priority::of_labels(issue.priority);
+            let shown = workflow
+                .filter(|it| it.view.phase != "done" && it.view.phase != "cancelled")
+                .map(|it| Priority::of_watches(&it.view.watches));
+            let has_its_priority =
+                self.scenario.mishaps > 0 || wanted.is_none() || shown.is_none() || shown == wanted;
+            let was_checked = wanted.is_some() && shown == wanted;
             let holds_merges = self.fleet_status().permits_of(&item(number)).contains(&Permit::HoldMerges);
+            self.reached.extend(was_checked.then_some("priority"));
+            self.require(has_its_priority, || {
+                format!("#{number} has the priority {shown:?}, against its label")
+            });
             self.require(issue.shows_waiting == is_parked, || {
                 format!("#{number} is parked: {is_parked}, against its label")
             });
@@ -99,4 +144,8 @@ impl World {
             });
         }
     }
+}
+
+fn is_an_incidents(issue: &Issue) -> bool {
+    matches!(issue.filed_for, Some((_, Purpose::Incident)))
 }

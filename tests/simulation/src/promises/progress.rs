@@ -82,13 +82,22 @@ impl World {
     }
 
     pub fn unfinished(&self) -> Option<String> {
-        let running = self.workflows.iter().find(|(id, _)| *id != FLEET_ID);
+        let running = self
+            .workflows
+            .iter()
+            .find(|(_, it)| !matches!(it.machine, Machine::Fleet | Machine::DefaultBranch));
         let held = || self.fleet_status().queues.into_values().find(|queue| !queue.holders.is_empty());
         let ignored = self.forge.issues.iter().find(|(_, issue)| {
             issue.is_labelled && !issue.is_closed && !self.store.endings.contains_key(&issue.labelling)
         });
         (running.map(|(id, it)| format!("{id} never ends: {}", it.view.status)))
             .or_else(|| held().map(|queue| format!("a permit is never given back: {queue:?}")))
+            .or(self
+                .forge
+                .prs
+                .iter()
+                .find(|(_, pr)| pr.issue == 0 && pr.end.is_none())
+                .map(|(number, _)| format!("#{number} is never adopted")))
             .or(ignored.map(|(number, _)| format!("the labelling of #{number} is never taken up")))
     }
 

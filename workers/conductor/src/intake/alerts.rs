@@ -7,10 +7,11 @@ use axum::{
     extract::{Query, State},
     http::{HeaderMap, StatusCode, header},
 };
-use rig_effects::{Conductor, MAX_OPEN_INCIDENTS};
+use rig_effects::Conductor;
 use rig_lifecycle::{
     messages::{self, TitleAndBody},
     names::{Repo, digest},
+    rules::default_branch::MAX_OPEN_INCIDENTS,
 };
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};

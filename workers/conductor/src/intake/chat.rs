@@ -90,7 +90,9 @@ impl ChatPoller {
     ) -> Result<()> {
         let watchers = self.watchers(&place).await?;
         if watchers.is_empty() {
-            self.take_mentions(&place, &newest).await?;
+            if !self.take_mentions(&place, &newest).await? {
+                return Ok(());
+            }
             if !unwatched_before.contains(&place) {
                 self.unwatched.insert(place);
                 return Ok(());
@@ -102,9 +104,10 @@ impl ChatPoller {
         Ok(())
     }
 
-    /// Each has a receipt in the store, so after a restart they are read again and not taken again.
-    async fn take_mentions(&self, place: &str, newest: &str) -> Result<()> {
-        let Some(horizon) = &self.horizon else { return Ok(()) };
+    /// Returns true once all have been dealt with. They are taken one at a time, because the first may make the place an
+    /// item's thread.
+    async fn take_mentions(&self, place: &str, newest: &str) -> Result<bool> {
+        let Some(horizon) = &self.horizon else { return Ok(true) };
         let order = |id: &str| (id.len(), id.to_owned());
         let mut after = self.seen.get(place).into_iter().chain([horizon]).max_by_key(|it| order(it)).cloned();
         while let Some(cursor) = after.filter(|it| order(it) < order(newest)) {
@@ -112,11 +115,13 @@ impl ChatPoller {
             for message in
                 messages.iter().filter(|it| it.mentions_rig && matches!(it.author, Author::Person { .. }))
             {
-                self.effects.take_mention(&*self.chat, place, message).await?;
+                if !self.effects.take_mention(place, message).await? {
+                    return Ok(false);
+                }
             }
             after = messages.last().map(|last| last.id.clone());
         }
-        Ok(())
+        Ok(true)
     }
 
     /// rig's own posts wake nobody. In doubt, the item looks.

@@ -81,40 +81,45 @@ impl LinearPoller {
             self.effects.wake_for_linear(item).await?;
         }
 
-        let mut outcome = Ok(());
+        let mut outcome = anyhow::Ok(true);
         for id in news.keys().chain(&ids).collect::<BTreeSet<_>>() {
-            outcome = outcome.and(self.attend(id, news.get(id), followed.get(id), first_start).await);
+            let attended = self.attend(id, news.get(id), followed.get(id), first_start).await;
+            outcome = outcome.and_then(|all| Ok(attended? && all));
         }
-        self.caught_up = if outcome.is_ok() { Some(began) } else { self.caught_up };
-        outcome
+        if outcome? {
+            self.caught_up = Some(began);
+        }
+        Ok(())
     }
 
+    /// Returns false if the issue has a request under way, and must be attended to again.
     async fn attend(
         &mut self,
         id: &str,
         news: Option<&BTreeSet<String>>,
         item: Option<&Item>,
         since: Timestamp,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let has_news =
             news.is_some_and(|news| self.on_linear.get(id).is_none_or(|known| !news.is_subset(known)));
         if let Some(item) = item.filter(|_| has_news) {
             self.effects.wake_for_linear(item).await?;
         }
         let on_github = match item {
-            Some(item) => Some(self.standing_of(item).await?),
+            Some(item) => Some(self.fingerprint(item).await?),
             None => None,
         };
-        if has_news || on_github.as_ref() != self.on_github.get(id) {
-            self.effects.sync_with_linear(&self.tracker, id, since).await?;
+        let has_changed = has_news || on_github.as_ref() != self.on_github.get(id);
+        if has_changed && !self.effects.sync_with_linear(&self.tracker, id, since).await? {
+            return Ok(false);
         }
         self.on_linear.extend(news.map(|news| (id.to_owned(), news.clone())));
         self.on_github.extend(on_github.map(|it| (id.to_owned(), it)));
-        Ok(())
+        Ok(true)
     }
 
     /// It differs after any change that Linear should hear of, and once more when GitHub's reads must show that.
-    async fn standing_of(&self, item: &Item) -> Result<String> {
+    async fn fingerprint(&self, item: &Item) -> Result<String> {
         let (temporal, id, now) = (&self.effects.temporal, item.to_string(), Timestamp::now());
         let (health, status) =
             (temporal.health(&id).await?, temporal.last_status(&id).await?.unwrap_or_default());

@@ -15,7 +15,7 @@ use rig_github::{
     model::{Branch, Issue},
 };
 use rig_lifecycle::{
-    gate::CheckState,
+    gate::{CheckState, checks_digest},
     names::{Item, Sha, digest, is_rigs_status},
     reference::Reference,
     settings::Settings,
@@ -49,7 +49,7 @@ pub struct Poller {
     /// PRs that have changed, and may have no item.
     unattended: BTreeSet<u64>,
     default_branch: Option<Branch>,
-    /// A digest.
+    /// A digest of that branch's tip and its checks.
     its_checks: String,
 }
 
@@ -83,7 +83,7 @@ impl Poller {
                 self.changes().await,
                 self.unsettled_checks().await,
                 self.default_branch().await,
-                self.bystanders().await,
+                self.unmanaged_prs().await,
             ];
             self.rounds += 1;
             let error = parts.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));
@@ -224,15 +224,16 @@ impl Poller {
             }
         }
         self.default_branch = branch;
-        match &self.default_branch {
-            Some(branch) => {
-                self.router.effects().examine_default_branch(&self.api, branch, &mut self.its_checks).await
-            }
-            None => Ok(()),
+        let Some(tip) = self.default_branch.as_ref().map(|it| &it.commit.sha) else { return Ok(()) };
+        let checks = checks_digest(tip.as_str(), &Vec::from_iter(&self.api.ci(tip).await?.checks()));
+        if checks != self.its_checks {
+            self.router.effects().wake_default_branch(self.api.repo(), tip).await?;
+            self.its_checks = checks;
         }
+        Ok(())
     }
 
-    async fn bystanders(&mut self) -> Result<()> {
+    async fn unmanaged_prs(&mut self) -> Result<()> {
         let mut outcome = self.wake(WakeUp::AttendToMergeGroups).await;
         for pr in std::mem::take(&mut self.unattended) {
             let attended = self.wake(WakeUp::Attend(pr)).await;

@@ -89,7 +89,8 @@ impl Purpose {
 pub struct StartIssues {
     pub repo: Repo,
     pub numbers: Vec<u64>,
-    pub commission: StartAuthorization,
+    #[serde(rename = "commission")]
+    pub authorization: StartAuthorization,
 }
 
 /// Why a labelling by rig's own account counts.

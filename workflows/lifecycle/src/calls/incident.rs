@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Turn;
 use crate::{
-    names::{Key, Repo},
+    names::{Key, Repo, Sha},
     settings::policy::Incidents,
 };
 
 /// The payload of `REFRESH` for an incident.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Alert {
     /// With a `TitleAndBody` in the store: the title, and the alert or the checks' output.
@@ -57,4 +57,31 @@ pub struct Diagnosis {
     pub suspects: Vec<String>,
     /// What a person or an agent should do first.
     pub next_step: String,
+}
+
+/// Reads the checks on the tip of the default branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObserveDefaultBranch {
+    pub repo: Repo,
+    /// A branch that was red before rig came has not gone red.
+    pub was_sound: bool,
+    /// The last tip that was reported as red.
+    pub reported: Option<Sha>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BranchHealth {
+    /// No check has failed. `ends_an_incident` is true if all have passed while an incident is open.
+    Sound {
+        ends_an_incident: bool,
+    },
+    Red {
+        tip: Sha,
+        evidence: Key,
+    },
+    /// It is red, and that is no news.
+    Ignored,
+    /// It is red, and is judged again soon: an item may be repairing it, or the repo has too many incidents.
+    Undecided,
 }

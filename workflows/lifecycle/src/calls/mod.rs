@@ -11,6 +11,7 @@ mod notify;
 mod observe;
 mod publish;
 mod relations;
+mod request;
 
 pub use agent::*;
 pub use claim::*;
@@ -23,6 +24,7 @@ pub use notify::*;
 pub use observe::*;
 pub use publish::*;
 pub use relations::*;
+pub use request::*;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -56,9 +58,9 @@ calls! {
     DevTurn -> TurnReport<DevOutcome>;
     ReviewTurn -> TurnReport<crate::names::Key>;
     HandOver -> ();
-Push -> Pushed;
+    Push -> Pushed;
     RecordEnding -> ();
-ClearSession -> ();
+    ClearSession -> ();
     Propose -> Result<OpenedPr, String>;
     SetDraft -> Result<(), String>;
     PublishReview -> Option<crate::gate::ReviewVerdict>;
@@ -74,6 +76,18 @@ ClearSession -> ();
     KeepMessage -> crate::names::Key;
     Wake -> ();
     WakeAll -> ();
+    Tell -> ();
+    Batch -> std::collections::BTreeMap<u64, serde_json::Value>;
+    Acknowledge -> ();
+    CloseGate -> ();
+    OpenGate -> bool;
+    WithdrawReview -> ();
+    ReadRequest -> RequestPlan;
+    OpenThread -> Thread;
+    RewriteIssue -> ();
+    AnswerRequest -> Option<Thread>;
+    RecordRequest -> ();
+    ObserveDefaultBranch -> BranchHealth;
     AskForPermits -> Vec<Permit>;
     SurveyQueue -> Survey;
     FileIssue -> Result<Filed, String>;

@@ -3,10 +3,11 @@
 use rig_proto::{Signal, SignalPayload, Status};
 use serde::{Deserialize, Serialize};
 
-use super::Feedback;
+use super::{Alert, Feedback};
 use crate::{
     contract::Launch,
     names::{Attempt, Item, Key, Sha},
+    settings::{Service, model_choice::ModelChoice},
 };
 
 /// Edits the attempt's status comment. Answers with its id, which is new if someone had deleted it.
@@ -121,4 +122,58 @@ pub enum Target {
     Launch(Launch),
     /// Whoever watches one of these keys.
     Watchers(Vec<String>),
+}
+
+/// Sends another machine a message, as the payload of `REFRESH`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tell {
+    pub target: Target,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    Review(ReviewRequest),
+    #[serde(untagged)]
+    Alert(Alert),
+}
+
+/// An item asks its PR's reviewer for a review.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReviewRequest {
+    pub head: Sha,
+    /// People push in bursts, which the reviewer waits out. The agent pushes once.
+    pub is_own_push: bool,
+    /// What is left of the item's budget.
+    pub usd_left: Option<f64>,
+    pub choice: ModelChoice,
+    /// The id of a `/rig review`, which has even a reviewed head reviewed again.
+    pub command: Option<u64>,
+}
+
+/// Makes several independent writes side by side. Answers with the output of each that succeeded in time, by its id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub calls: Vec<BatchedCall>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BatchedCall {
+    pub id: u64,
+    pub name: String,
+    pub input: serde_json::Value,
+}
+
+/// Reacts to messages in the chat or on Linear, so that their authors see that they were taken.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Acknowledge {
+    pub messages: Vec<MessageId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MessageId {
+    pub service: Service,
+    pub thread: String,
+    pub id: String,
 }

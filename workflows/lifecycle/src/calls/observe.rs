@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    calls::{Relations, RelationsQuery, Thread},
+    calls::{MessageId, Relations, RelationsQuery, Thread},
     command::Command,
     gate::{Approval, Busy, Checklist, DraftSeen, Override, Refusal, ReviewVerdict},
     names::{Attempt, Item, Key, Platform, Sha},
@@ -18,7 +18,7 @@ use crate::{
     text::Truncated,
 };
 
-/// Reads what has happened to an issue and its PR, runs the gate, and shows its verdict as `rig/gate`.
+/// Reads what has happened to an issue and its PR, and runs the gate. It changes nothing outside rig.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observe {
     pub attempt: Attempt,
@@ -31,8 +31,8 @@ pub struct Observe {
     pub threads: Vec<String>,
     /// How many more messages the agent's inbox takes. No others are acknowledged.
     pub room: usize,
-    #[serde(default)]
-    pub inquiry: RelationsQuery,
+    #[serde(default, rename = "inquiry")]
+    pub query: RelationsQuery,
 }
 
 /// How far rig has read.
@@ -48,7 +48,10 @@ pub struct Cursors {
     /// The newest message, by thread or Linear issue.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub chat: BTreeMap<String, String>,
-    /// The name of the agent's newest word on its progress.
+    /// A digest of each chat user who has been told that rig does not listen to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unheard: Vec<String>,
+    /// The name of the agent's newest report on its progress.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub progress: String,
 }
@@ -72,7 +75,8 @@ pub struct Candidate {
     pub base: String,
     pub last_push: Option<Sha>,
     pub busy: Option<Busy>,
-    pub words: Vec<Override>,
+    #[serde(rename = "words")]
+    pub overrides: Vec<Override>,
     /// Approvals up to this comment id were for pushing a commit, not for merging it.
     pub approvals_after: u64,
     /// The gate reads those on GitHub for itself.
@@ -96,7 +100,8 @@ pub struct Observation {
     /// An outsider who changed the issue's text.
     pub tampered_by: Option<String>,
     /// `Err` says what is wrong with the policy file.
-    pub terms: Result<ItemPolicy, String>,
+    #[serde(rename = "terms")]
+    pub policy: Result<ItemPolicy, String>,
     /// What people with write access said, oldest first.
     pub heard: Vec<Heard>,
     pub cursors: Cursors,
@@ -106,15 +111,29 @@ pub struct Observation {
     pub choice: ModelChoice,
     /// The thread that the team's pipeline has made for the PR, if it is not one of those that were read.
     pub pipeline_thread: Option<Thread>,
-    #[serde(default)]
-    pub standing: Relations,
+    #[serde(default, rename = "standing")]
+    pub relations: Relations,
+    /// The messages among `heard` whose authors expect a reaction.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_acknowledge: Vec<MessageId>,
 }
 
 impl Observation {
-    /// Of an issue without a PR, on which nobody has said anything.
-    pub fn of(terms: Result<ItemPolicy, String>, standing: Relations) -> Self {
-        let (withdrawn, tampered_by, heard, cursors, pr, choice, pipeline_thread) = Default::default();
-        Self { withdrawn, tampered_by, terms, heard, cursors, pr, choice, pipeline_thread, standing }
+    /// The observation of an issue without a PR, on which nobody has said anything.
+    #[cfg(test)]
+    pub fn of(policy: Result<ItemPolicy, String>, relations: Relations) -> Self {
+        Self {
+            withdrawn: None,
+            tampered_by: None,
+            policy,
+            heard: Vec::new(),
+            cursors: Cursors::default(),
+            pr: None,
+            choice: ModelChoice::default(),
+            pipeline_thread: None,
+            relations,
+            to_acknowledge: Vec::new(),
+        }
     }
 }
 
@@ -232,6 +251,9 @@ pub struct PrSeen {
     pub ignored_failures: Truncated,
     pub draft: DraftSeen,
     pub is_queued: bool,
+    /// Whether GitHub shows `rig/gate` as green, or has the PR in a merge queue.
+    #[serde(default)]
+    pub is_open_to_others: bool,
     /// Whether it was merged while `rig/gate` was not green.
     pub merged_uncleared: bool,
 }

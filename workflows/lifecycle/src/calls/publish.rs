@@ -88,3 +88,27 @@ pub enum MergeOutcome {
 pub struct CloseIssue {
     pub item: Item,
 }
+
+/// Sets `rig/gate` to pending. That is always safe, so nothing is read first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CloseGate {
+    pub pr: Item,
+    pub head: Sha,
+    pub description: String,
+    /// If the gate may have been green, the PR may be in a merge queue, and is taken out of it.
+    pub was_green: bool,
+}
+
+/// Observes once more, and sets `rig/gate` to green only if the gate clears that same head. Answers whether it did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenGate {
+    pub head: Sha,
+    pub look: Observe,
+}
+
+/// Takes back rig's own review, which a person has overruled, because the branch's rules may count it too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WithdrawReview {
+    pub pr: Item,
+    pub head: Sha,
+}

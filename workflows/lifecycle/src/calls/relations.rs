@@ -1,6 +1,5 @@
-//! How an item stands among the others: what a look is asked about that, and what it finds.
+//! An item's blockers, parents, children, park and smoke checks: what a look is asked about them, and what it finds.
 
-use rig_proto::Status;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -10,11 +9,12 @@ use crate::{
     until::Until,
 };
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RelationsQuery {
     /// No agent has begun, so sub-issues would make it a convoy.
-    pub is_fresh: bool,
+    #[serde(rename = "is_fresh")]
+    pub has_not_begun: bool,
     pub minds_claims: bool,
     /// Blockers that a person said to go on without.
     pub waived: Vec<Reference>,
@@ -26,7 +26,7 @@ pub struct RelationsQuery {
 }
 
 /// A merged PR whose smoke checks are awaited.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Landing {
     pub pr: u64,
     pub base: String,
@@ -124,8 +124,11 @@ pub struct Children {
     /// The next few that rig is to label, or that run already and do not know their parent.
     pub to_start: Vec<u64>,
     pub stuck: Option<(Reference, Stuck)>,
-    /// With all that is under them.
+    /// What they and all under them have spent.
     pub cost_usd: f64,
+    /// How many of them may take a turn at once.
+    #[serde(default)]
+    pub spenders: u32,
 }
 
 impl Children {
@@ -155,25 +158,19 @@ pub struct Ancestry {
     pub ended: Option<u64>,
     /// One of them holds the repo's merges, and waits for this item.
     pub is_mending: bool,
-    /// The one with the least left of its budget, and how much that is.
-    pub poorest: Option<(u64, f64)>,
-    /// What one turn may spend, so that those which run side by side stay within every budget together.
-    pub share_usd: Option<f64>,
+    /// One for each of them that has a budget of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<ParentBudget>,
 }
 
-/// Without a floor, ever smaller shares would never use a budget up.
-const SMALLEST_SHARE_USD: f64 = 1.0;
-
-impl Ancestry {
-    /// `spent_usd` is by all under that ancestor, and `spenders` is how many of them may take a turn at once.
-    pub fn add_budget(&mut self, number: u64, status: &Status, spent_usd: f64, spenders: usize) {
-        if status.budget_usd > 0.0 {
-            let left = status.budget_usd - status.cost_usd - spent_usd;
-            self.poorest = self.poorest.filter(|(_, least)| *least < left).or(Some((number, left)));
-            let share = (left / spenders.max(1) as f64).max(SMALLEST_SHARE_USD).min(left);
-            self.share_usd = Some(self.share_usd.unwrap_or(share).min(share));
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ParentBudget {
+    pub number: u64,
+    pub ceiling_usd: f64,
+    /// What the parent and all under it have spent.
+    pub spent_usd: f64,
+    /// How many of the items under it may take a turn at once.
+    pub spenders: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! The machine for what items share: the day's spend, credentials that are out of action, permits and workers.
 
 mod census;
-mod limits;
 #[cfg(test)]
 mod tests;
 
@@ -64,6 +63,8 @@ enum Task {
 }
 
 impl Lifecycle for Fleet {
+    const MACHINE: Machine = Machine::Fleet;
+
     fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()> {
         self.status.turn_the_day(step.now);
         match input {

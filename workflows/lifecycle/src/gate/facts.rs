@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
-use crate::names::Sha;
+use crate::names::{Sha, digest};
 
 #[derive(Clone, Debug)]
 pub struct Facts {
@@ -30,7 +30,7 @@ pub struct Facts {
     /// Earlier heads from which this one differs only by merges of the base that left the PR's diff unchanged.
     pub same_change: Vec<Sha>,
     pub unresolved_threads: usize,
-    pub words: Vec<Override>,
+    pub overrides: Vec<Override>,
     /// The files that the PR changes, old names too. `None` if they could not all be listed.
     pub changed_paths: Option<Vec<String>>,
 }
@@ -68,7 +68,7 @@ pub enum PrEnd {
 }
 
 /// Why the item itself is not ready, whatever GitHub shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Busy {
     Held,
@@ -86,7 +86,7 @@ pub enum Lineage {
     Rewritten,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub name: String,
     /// Who reports it. Checks of one name and one reporter are runs of the same check.
@@ -99,6 +99,17 @@ pub struct Check {
     pub state: CheckState,
     /// Whether GitHub started it by itself, as it does Copilot's review and Dependabot's updates.
     pub is_background: bool,
+}
+
+/// A digest of some checks, which names their evidence in the store. Running items remember such keys, so the text
+/// that is hashed must never change.
+pub fn checks_digest(prefix: &str, checks: &[&Check]) -> String {
+    let describe = |Check { name, reporter, app, link, id, state, .. }: &&Check| {
+        format!(
+            "Check {{ name: {name:?}, reporter: {reporter:?}, app: {app:?}, link: {link:?}, id: {id}, state: {state:?} }}"
+        )
+    };
+    digest(&format!("{prefix}[{}]", checks.iter().map(describe).collect::<Vec<_>>().join(", ")))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -186,7 +197,7 @@ pub enum Stance {
     Comments,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Approval {
     /// The id of the comment, or of the chat message.
     pub id: u64,
@@ -195,14 +206,14 @@ pub struct Approval {
     pub head: Option<Sha>,
 }
 
-/// The word of the operator, or of a writer with `/rig override`, about one head.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The operator, or a writer with `/rig override`, has declared a requirement met for one head.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Override {
     pub stands_for: Requirement,
     pub head: Sha,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Requirement {
     Ci,
@@ -212,6 +223,6 @@ pub enum Requirement {
 
 impl Facts {
     pub fn is_overridden(&self, requirement: Requirement) -> bool {
-        self.words.iter().any(|word| word.stands_for == requirement && word.head == self.pull.head)
+        self.overrides.iter().any(|it| it.stands_for == requirement && it.head == self.pull.head)
     }
 }

@@ -50,7 +50,7 @@ fn ready() -> Facts {
             stance: Stance::Approves,
         }],
         approvals: Vec::new(),
-        words: Vec::new(),
+        overrides: Vec::new(),
         changed_paths: Some(vec!["src/lib.rs".into()]),
     }
 }
@@ -88,7 +88,7 @@ impl Facts {
     }
 
     fn word(self, stands_for: Requirement, head: char) -> Self {
-        self.with(|it| it.words.push(Override { stands_for, head: sha(head) }))
+        self.with(|it| it.overrides.push(Override { stands_for, head: sha(head) }))
     }
 
     fn requiring(self, name: &str, app: Option<u64>) -> Self {

@@ -61,7 +61,7 @@ pub(crate) struct Incident {
 #[serde(default)]
 struct Work {
     issue: Option<u64>,
-    look: Freshness,
+    freshness: Freshness,
     seen: Option<IncidentSeen>,
     wait: Option<Wait>,
     last_fired: Timestamp,
@@ -105,6 +105,8 @@ enum Task {
 }
 
 impl Lifecycle for Incident {
+    const MACHINE: Machine = Machine::Incident;
+
     fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()> {
         match input {
             Input::Signal { name: Signal::Cancel, .. } | Input::CancelRequested => {
@@ -137,7 +139,7 @@ impl Lifecycle for Incident {
 impl Incident {
     fn absorb_signal(&mut self, name: Signal, payload: Value, step: &mut Step) {
         match (from_value(payload.clone()), read_signal_payload(payload), &mut self.work.episode) {
-            (Ok(sighting), ..) => self.see(sighting, step),
+            (Ok(alert), ..) => self.see(alert, step),
             (_, Ok(payload), Some(episode)) if name == Signal::WorkStarted => {
                 episode.session.note_start(&payload);
             }
@@ -146,13 +148,13 @@ impl Incident {
             {
                 self.running.reset_backoff(Task::Turn)
             }
-            _ => self.work.look.request(),
+            _ => self.work.freshness.request(),
         }
     }
 
-    fn see(&mut self, sighting: Alert, step: &Step) {
+    fn see(&mut self, alert: Alert, step: &Step) {
         let work = &mut self.work;
-        let Alert::Firing(evidence) = sighting else {
+        let Alert::Firing(evidence) = alert else {
             work.resolved.get_or_insert(step.now);
             return;
         };
@@ -176,7 +178,6 @@ impl Incident {
                 reopens,
             });
             work.episodes += 1;
-            work.look.invalidate();
         }
     }
 
@@ -192,12 +193,10 @@ impl Incident {
             (Task::Turn, Err(failure)) => self.absorb_turn(Err(failure), step),
             (Task::Observe, Ok(seen)) => {
                 self.running.reset_backoff(task);
-                self.work.look.finish(step.now);
+                self.work.freshness.finish(step.now);
                 let seen: IncidentSeen = from_value(seen)?;
-                let is_completed = self.work.issue.is_some()
-                    && self.work.look.is_fresh()
-                    && !seen.issue_is_open
-                    && !seen.is_dismissed;
+                let is_completed =
+                    self.work.issue.is_some() && self.is_fresh() && !seen.issue_is_open && !seen.is_dismissed;
                 self.work.closed = self.work.closed.or(Some(step.now)).filter(|_| is_completed);
                 self.work.seen = Some(seen);
             }
@@ -205,7 +204,6 @@ impl Incident {
                 Ok(Filed { number, .. }) => {
                     self.running.reset_backoff(task);
                     self.work.issue = Some(number);
-                    self.work.look.invalidate();
                     step.news.push(format!("Filed #{number}."));
                 }
                 Err(why) => {
@@ -217,15 +215,14 @@ impl Incident {
             },
             (Task::Clear, _) | (_, Ok(_)) => {
                 self.running.reset_backoff(task);
-                self.work.episode.iter_mut().for_each(|episode| episode.done.push(task));
-                self.work.has_started_a_fix |= task == Task::Start;
-                if task == Task::Reopen {
-                    self.work.look.invalidate();
+                if let Some(episode) = &mut self.work.episode {
+                    episode.done.push(task);
                 }
+                self.work.has_started_a_fix |= task == Task::Start;
             }
             (_, Err(failure)) => {
                 if task == Task::Observe {
-                    self.work.look.request();
+                    self.work.freshness.request();
                 }
                 self.running.fail(task, &failure, step.now);
             }
@@ -242,6 +239,15 @@ impl Incident {
             Reading::Over(finding) => finding,
         });
         self.running.reset_backoff(Task::Turn);
+    }
+
+    fn question(&self) -> (Option<u64>, u32, bool) {
+        let has_reopened = self.work.episode.as_ref().is_some_and(|it| it.done.contains(&Task::Reopen));
+        (self.work.issue, self.work.episodes, has_reopened)
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.work.freshness.is_fresh(self.question())
     }
 
     /// An alert describes production, and everyone can read a public repo's issues. Its CI's logs are public already.

@@ -42,9 +42,7 @@ impl Incident {
         let is_off = work.seen.as_ref().is_some_and(|seen| seen.incidents == Incidents::Off);
         let is_over = work.is_cancelled
             || is_off
-            || (!is_open
-                && work.look.is_fresh()
-                && (is_quiet || step.reached(work.last_fired + FORGOTTEN_AFTER)));
+            || (!is_open && self.is_fresh() && (is_quiet || step.reached(work.last_fired + FORGOTTEN_AFTER)));
         let is_triaged = episode.finding.is_some();
 
         let is_done = |task| episode.done.contains(&task);
@@ -73,7 +71,7 @@ impl Incident {
         match (work.issue, is_triaged) {
             _ if !due.is_empty() => Next::Do(due),
             _ if is_over => Next::Finish,
-            _ if !work.look.is_fresh() && !self.running.has(Task::Turn) => Next::Look,
+            _ if !self.is_fresh() && !self.running.has(Task::Turn) => Next::Look,
             (None, _) => Next::File,
             (Some(_), false) => Next::Triage,
             (Some(_), true) => Next::Watch,
@@ -92,8 +90,11 @@ impl Incident {
     pub(super) fn look(&mut self, step: &mut Step) {
         let pace = Pace::OnceThenEvery(step.settings.timing.poll * 4, RARELY);
         let is_wanted = self.work.episode.is_some() && !self.work.is_cancelled;
-        if is_wanted && self.running.may_start(Task::Observe, step) && self.work.look.is_due(pace, step) {
-            self.work.look.begin();
+        if is_wanted
+            && self.running.may_start(Task::Observe, step)
+            && (!self.is_fresh() || self.work.freshness.is_due(pace, step))
+        {
+            self.work.freshness.begin(self.question());
             let call = ObserveIncident { repo: self.repo.clone(), issue: self.work.issue };
             self.running.start(
                 Task::Observe,
@@ -219,10 +220,13 @@ impl Incident {
                 )
             }
             Task::Start => {
-                let commission =
+                let authorization =
                     StartAuthorization { priority: Priority::High, ..StartAuthorization::default() };
-                let call =
-                    StartIssues { repo: self.repo.clone(), numbers: vec![attempt.item.number], commission };
+                let call = StartIssues {
+                    repo: self.repo.clone(),
+                    numbers: vec![attempt.item.number],
+                    authorization,
+                };
                 self.running.start(task, call, "Start work on the issue", route, step)
             }
             Task::SayRecovered => {

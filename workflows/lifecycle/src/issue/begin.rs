@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::{
     Issue, Task,
     plan::Next,
-    stage::{Stage, WorkflowChange},
+    transitions::{Stage, WorkflowChange},
 };
 use crate::{
     calls::{AgentInput, Propose, Push},
@@ -41,21 +41,23 @@ impl Issue {
                 self.keep_waiting(on.unwrap_or(WaitReason::Errand(ShortCall::Read)), step);
             }
             Next::LookAgain => {
-                self.work.look.invalidate();
+                self.work.freshness.discard();
                 return Continue(());
             }
-            Next::Enter(stage) => {
-                self.work.stage = stage;
+            Next::Apply(event) => {
+                self.work.stage.apply(event);
                 return Continue(());
             }
             Next::Repair(defect) => {
                 self.queue_repair(defect, step);
                 return Continue(());
             }
-            Next::WithPermit(permit, next) => match self.work.permits.want(permit) {
-                true => return self.begin(*next, step),
-                false => self.wait_for_permit(permit, step),
-            },
+            Next::WithPermit(permit, next) => {
+                if self.work.permits.want(permit) {
+                    return self.begin(*next, step);
+                }
+                self.wait_for_permit(permit, step);
+            }
             Next::Turn => self.take_turn(step),
             Next::Push => self.push(step),
             Next::Propose => self.propose(step),
@@ -86,7 +88,7 @@ impl Issue {
     }
 
     fn queue_repair(&mut self, defect: Defect, step: &mut Step) {
-        let Some(pr) = &mut self.work.pr else { return };
+        let Some(pr) = &mut self.work.change.pr else { return };
         pr.note_try(&defect);
         self.work.inbox.add(pr.evidence().cloned().map_or(AgentInput::Conflict, AgentInput::Stored));
         self.work.inbox.nudged = false;
@@ -95,7 +97,7 @@ impl Issue {
     }
 
     fn push(&mut self, step: &mut Step) {
-        if let Stage::Pushing(delivery) = &self.work.stage
+        if let Stage::Pushing(delivery) = &*self.work.stage
             && self.running.may_start(Task::Push, step)
         {
             let (branch, base) = self.branches();
@@ -118,8 +120,11 @@ impl Issue {
             && self.running.may_start(Task::Propose, step)
         {
             let (branch, base) = self.branches();
-            let summary =
-                if self.work.pr.is_some() { "Update the pull request" } else { "Open the pull request" };
+            let summary = if self.work.change.pr.is_some() {
+                "Update the pull request"
+            } else {
+                "Open the pull request"
+            };
             let keeps_issue_open = self.work.needs_smoke || self.work.landed.is_some();
             let call = Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open };
             self.running.start(Task::Propose, call, summary, step.on_conductor(), step);
@@ -129,12 +134,12 @@ impl Issue {
 
     /// The branch that the agent's work goes to, and its base.
     pub(super) fn branches(&self) -> (String, String) {
-        match &self.work.pr {
+        match &self.work.change.pr {
             Some(pr) => (pr.branch.clone(), pr.base.clone()),
             None => (
-                self.work.assignment.as_ref().map(|it| it.branch.clone()).unwrap_or_default(),
+                self.work.change.branch.clone().unwrap_or_default(),
                 (self.work.landed.as_ref().map(|it| &it.base))
-                    .or(self.work.terms().map(|terms| &terms.base))
+                    .or(self.work.policy().map(|policy| &policy.base))
                     .cloned()
                     .unwrap_or_default(),
             ),

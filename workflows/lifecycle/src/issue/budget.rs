@@ -19,12 +19,12 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub fn usd_left(&self, cost_usd: f64, terms: &ItemPolicy) -> f64 {
-        self.ceiling_usd(terms) - cost_usd - self.children_cost_usd
+    pub fn usd_left(&self, cost_usd: f64, policy: &ItemPolicy) -> f64 {
+        self.ceiling_usd(policy) - cost_usd - self.children_cost_usd
     }
 
-    pub fn ceiling_usd(&self, terms: &ItemPolicy) -> f64 {
-        self.granted_at_usd + terms.budget_usd
+    pub fn ceiling_usd(&self, policy: &ItemPolicy) -> f64 {
+        self.granted_at_usd + policy.budget_usd
     }
 
     pub fn reviews_usd(&self) -> f64 {
@@ -43,28 +43,31 @@ impl Budget {
     }
 
     /// The number of tries made, if no more are allowed for this kind of defect.
-    pub fn spent_on(&self, defect: &Defect, terms: &ItemPolicy) -> Option<u32> {
+    pub fn spent_on(&self, defect: &Defect, policy: &ItemPolicy) -> Option<u32> {
         let (used, allowed) = match defect {
-            Defect::Findings => (self.reviews, terms.max_reviews),
-            Defect::Conflict | Defect::FailedChecks(_) | Defect::Behind => (self.repairs, terms.max_repairs),
+            Defect::Findings => (self.reviews, policy.max_reviews),
+            Defect::Conflict | Defect::FailedChecks(_) | Defect::Behind => (self.repairs, policy.max_repairs),
         };
         (used >= allowed).then_some(used)
     }
 
     /// Counts a round, or answers with the number made if there is no room for it.
-    pub fn take_round(&mut self, like: &Defect, terms: Option<&ItemPolicy>) -> Result<(), u32> {
-        terms.and_then(|terms| self.spent_on(like, terms)).map_or(Ok(()), Err).inspect(|()| self.count(like))
+    pub fn take_round(&mut self, like: &Defect, policy: Option<&ItemPolicy>) -> Result<(), u32> {
+        policy
+            .and_then(|policy| self.spent_on(like, policy))
+            .map_or(Ok(()), Err)
+            .inspect(|()| self.count(like))
     }
 
     /// Grants again the caps that are spent, and no others.
-    pub fn grant_again(&mut self, cost_usd: f64, terms: &ItemPolicy) {
-        if self.repairs >= terms.max_repairs {
+    pub fn grant_again(&mut self, cost_usd: f64, policy: &ItemPolicy) {
+        if self.repairs >= policy.max_repairs {
             self.repairs = 0;
         }
-        if self.reviews >= terms.max_reviews {
+        if self.reviews >= policy.max_reviews {
             self.reviews = 0;
         }
-        if self.usd_left(cost_usd, terms) <= 0.0 {
+        if self.usd_left(cost_usd, policy) <= 0.0 {
             self.granted_at_usd = cost_usd + self.children_cost_usd;
         }
     }

@@ -1,54 +1,42 @@
 //! The item's side of the chat: its thread, the conductor's channel, and finding the team's own thread.
 
-use super::{Issue, Task, outbox::Destination};
+use super::{Issue, Task, desired::Desired, outbox::Destination};
 use crate::{
     calls::{ChatProgress, Post, PostFleetNews, PostToChat, Thread},
     machine::Step,
     messages,
     reasons::Notification,
+    settings::Settings,
 };
 
 impl Issue {
-    pub(super) fn post_to_chat(&mut self, step: &mut Step) {
-        let (outbox, Some(assignment)) = (&self.work.outbox, &self.work.assignment) else { return };
+    pub(super) fn chat_posts(&self, settings: &Settings) -> Option<Desired> {
+        let outbox = &self.work.outbox;
         let posts: Vec<Post> = (outbox.waiting(Destination::Chat))
-            .map(|it| {
-                messages::chat_post(&it.cause, &it.notice, &self.subject(it.head.as_ref(), step.settings))
-            })
+            .map(|it| messages::chat_post(&it.cause, &it.notice, &self.subject(it.head.as_ref(), settings)))
             .collect();
-        let move_to = outbox.move_to.clone().filter(|_| !self.work.has_ended());
-        if (!posts.is_empty() || move_to.is_some()) && self.running.may_start(Task::Chat, step) {
-            let summary =
-                format!("Chat: {}", posts.first().map_or("move to the pull request's thread", |it| &it.text));
-            let (name, opening) = messages::chat_thread(&self.attempt(), assignment);
-            let call = PostToChat {
-                item: self.item.clone(),
-                thread: outbox.thread.clone(),
-                move_to,
-                name,
-                opening,
-                posts,
-            };
-            self.running.start(Task::Chat, call, summary, step.on_conductor(), step);
-        }
+        let move_to = outbox.move_to.clone().filter(|_| !self.has_ended());
+        let first = posts.first().map(|it| it.text.as_str());
+        let summary =
+            format!("Chat: {}", first.or(move_to.as_ref().map(|_| "move to the pull request's thread"))?);
+        let (name, opening) = messages::chat_thread(&self.attempt(), self.work.assignment.as_ref()?);
+        let call = PostToChat {
+            item: self.item.clone(),
+            thread: outbox.thread.clone(),
+            move_to,
+            name,
+            opening,
+            posts,
+        };
+        Some(Desired::new(Task::Chat, call, summary))
+    }
 
-        let status = self.status(step.settings);
-        let posts: Vec<Post> = self
-            .work
-            .outbox
-            .waiting(Destination::Conductor)
-            .map(|it| messages::conductor_post(&it.cause, &it.notice, &status))
+    pub(super) fn conductor_posts(&self, settings: &Settings) -> Option<Desired> {
+        let posts: Vec<Post> = (self.work.outbox.waiting(Destination::Conductor))
+            .map(|it| messages::conductor_post(&it.cause, &it.notice, &self.status(settings)))
             .collect();
-        if !posts.is_empty() && self.running.may_start(Task::ConductorChat, step) {
-            let summary = format!("Conductor's channel: {}", posts[0].text);
-            self.running.start(
-                Task::ConductorChat,
-                PostFleetNews { posts },
-                summary,
-                step.on_conductor(),
-                step,
-            );
-        }
+        let summary = format!("Conductor's channel: {}", posts.first()?.text);
+        Some(Desired::new(Task::ConductorChat, PostFleetNews { posts }, summary))
     }
 
     pub(super) fn absorb_chat(&mut self, ChatProgress { thread, posted, asked_for }: ChatProgress) {
@@ -58,7 +46,7 @@ impl Issue {
         if before.as_ref() != outbox.thread.as_ref().map(|it| &it.id) {
             outbox.former_thread = before;
             // People may have written there already.
-            self.work.look.request();
+            self.work.freshness.request();
         }
         // A thread that rig may not write in is still read, and not tried again.
         if let Some(wanted) = outbox.move_to.take_if(|wanted| asked_for.as_ref() == Some(&wanted.id))
@@ -68,16 +56,15 @@ impl Issue {
         }
     }
 
-    /// After a look at a PR.
-    pub(super) fn settle_on_a_thread(&mut self, pipelines: Option<Thread>, step: &mut Step) {
-        let outbox = &mut self.work.outbox;
-        match (pipelines, &outbox.thread) {
-            (Some(thread), _) => (outbox.move_to, outbox.is_linked) = (Some(thread), true),
-            (None, Some(_)) if !outbox.is_linked && self.work.ending.is_none() => {
-                outbox.is_linked = true;
-                self.tell(Notification::ThreadIsHere, step);
-            }
-            (None, _) => {}
+    /// The item moves to the thread that the team's pipeline has made for the PR, or else names its own on the PR.
+    pub(super) fn link_pr_to_a_thread(&mut self, pipelines: Option<Thread>, step: &mut Step) {
+        let work = &mut self.work;
+        if pipelines.is_some() {
+            (work.outbox.move_to, work.change.is_linked_to_a_thread) = (pipelines, true);
+        } else if work.outbox.thread.is_some() && !work.change.is_linked_to_a_thread && work.ending.is_none()
+        {
+            work.change.is_linked_to_a_thread = true;
+            self.tell(Notification::ThreadIsHere, step);
         }
     }
 }

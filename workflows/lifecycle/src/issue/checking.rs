@@ -2,8 +2,8 @@
 
 use super::{
     Issue, Task,
+    change::{Draft, Pr, Rerun},
     plan::Next,
-    pr::{Draft, Pr, Rerun},
     repair::{Circumstances, reason_to_skip},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 /// "The base was modified" clears itself, so GitHub is asked a few times before a person is.
 const MAX_REFUSALS: u32 = 3;
 
-pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, terms: &ItemPolicy, settings: &Settings) -> Next {
+pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, settings: &Settings) -> Next {
     let Some(seen) = &pr.seen else { return Next::LookAgain };
     let at_head = &pr.at_head;
     if at_head.is_updating {
@@ -53,10 +53,10 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, terms: &ItemPolicy, settin
         }
         // A re-run would test the old base again, so the mended one is merged in.
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _) if base_has_healed => Next::Update,
-        (Some(Refusal::Repair(defect)), _) => repair(issue, pr, seen, defect, terms, settings),
+        (Some(Refusal::Repair(defect)), _) => repair(issue, pr, seen, defect, policy, settings),
         (None, _) if pr.draft != Draft::Lifted => Next::Wait(WaitReason::Errand(ShortCall::Propose)),
         (None, _) if seen.is_queued => Next::Wait(WaitReason::MergeQueue),
-        (None, _) if terms.merge == Merger::External => Next::Wait(WaitReason::ExternalMerge),
+        (None, _) if policy.merge == Merger::External => Next::Wait(WaitReason::ExternalMerge),
         (None, _) if at_head.was_enqueued => Next::Wait(WaitReason::Block(Block::Ejected)),
         (None, _) => unless_refused(Next::Merge),
     }
@@ -67,31 +67,31 @@ fn repair(
     pr: &Pr,
     seen: &PrSeen,
     defect: &Defect,
-    terms: &ItemPolicy,
+    policy: &ItemPolicy,
     settings: &Settings,
 ) -> Next {
     let circumstances = Circumstances {
         turn_is_running: issue.running.has(Task::Turn),
-        switched_off: switched_off(issue, terms, settings),
+        switched_off: switched_off(issue, policy, settings),
         base: seen.base.as_ref().map(|base| base.health).filter(|_| !pr.at_head.ignores_base),
         base_was_red: pr.at_head.base_was_red,
         head_is_a_persons: pr.at_head.is_a_persons,
         was_tried: pr.was_tried(defect),
-        spent: issue.work.budget.spent_on(defect, terms),
+        spent: issue.work.budget.spent_on(defect, policy),
     };
     match reason_to_skip(defect, &circumstances) {
         None => Next::Repair(defect.clone()),
-        Some(Skip::TurnIsRunning) => Next::Wait(WaitReason::Turn { max_minutes: terms.max_turn_minutes }),
+        Some(Skip::TurnIsRunning) => Next::Wait(WaitReason::Turn { max_minutes: policy.max_turn_minutes }),
         Some(skip) => Next::Wait(WaitReason::Block(Block::NotRepaired(defect.clone(), skip))),
     }
 }
 
-pub(super) fn switched_off(issue: &Issue, terms: &ItemPolicy, settings: &Settings) -> Option<Switch> {
+pub(super) fn switched_off(issue: &Issue, policy: &ItemPolicy, settings: &Settings) -> Option<Switch> {
     let started_by = issue.work.assignment.as_ref().map_or("", |it| &it.by);
     let switches = [
         (Switch::Pr, !issue.work.autofix_is_off),
         (Switch::Person, settings.wants_autofix(started_by)),
-        (Switch::Repo, terms.ci_repair),
+        (Switch::Repo, policy.ci_repair),
     ];
     switches.into_iter().find(|(_, is_on)| !is_on).map(|(switch, _)| switch)
 }

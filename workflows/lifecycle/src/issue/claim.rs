@@ -10,7 +10,7 @@ use crate::{
 impl Issue {
     pub(super) fn claim(&mut self, step: &mut Step) {
         if self.work.declined.is_none() && !self.running.has(Task::Claim) {
-            self.work.look.request();
+            self.work.freshness.request();
             self.expect_news(step);
         }
         step.finished = self.rules_out_a_labelling(step);
@@ -29,9 +29,9 @@ impl Issue {
     /// Nothing else would look once this workflow is gone, so it asks until no stale read can explain a "no".
     pub(super) fn rules_out_a_labelling(&mut self, step: &mut Step) -> bool {
         let news_must_show = self.work.news_shows_by.is_some_and(|time| step.reached(time));
-        let is_due = news_must_show || self.work.look.is_wanted();
+        let is_due = news_must_show || self.work.freshness.is_wanted();
         if is_due && self.running.may_start(Task::Claim, step) {
-            self.work.look.begin();
+            self.work.freshness.begin(());
             self.work.news_shows_by.take_if(|_| news_must_show);
             let (call, summary) =
                 (ClaimIssue { item: self.item.clone() }, "Read the issue and who labelled it");

@@ -26,9 +26,9 @@ pub struct Details {
 }
 
 pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
-    let issue: Issue = serde_json::from_value(state)?;
+    let issue: Issue = crate::machine::read(state)?;
     let (attempt, work) = (issue.attempt(), issue.work);
-    let gate = work.pr.as_ref().filter(|_| work.ending.is_none()).map(|pr| {
+    let gate = work.change.pr.as_ref().filter(|_| work.ending.is_none()).map(|pr| {
         let seen = pr.seen.as_ref().filter(|seen| seen.head == pr.head);
         seen.map_or_else(Checklist::of_an_unread_head, |seen| seen.checklist.clone())
     });
@@ -40,11 +40,11 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
             WaitReason::WorkflowApproval { commit, diff } => Some((commit, diff)),
             _ => None,
         }),
-        blockers: work.order.blockers(),
+        blockers: work.relatives.blockers(),
         attempt,
-        pr_url: work.pr.map(|pr| pr.url),
+        pr_url: work.change.pr.map(|pr| pr.url),
         thread_url: work.outbox.thread.map(|thread| thread.url),
-        parent: work.order.ancestry.and_then(|it| it.numbers.first().copied()),
-        children: work.order.children.map(|it| it.open.first).unwrap_or_default(),
+        parent: work.relatives.ancestry.and_then(|it| it.numbers.first().copied()),
+        children: work.relatives.children.map(|it| it.open.first).unwrap_or_default(),
     })
 }

@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use rig_proto::{Signal, SignalPayload};
 use serde::{Deserialize, Serialize};
 
-use super::{Issue, Task};
+use super::{Issue, Task, desired::Desired};
 use crate::{
     calls::{
         FileIssue, Filed, Filing, FilingKind, Parent, Priority, Purpose, StartAuthorization, StartIssues,
         Target, Wake,
     },
+    contract::json,
     machine::Step,
     messages,
     names::{Platform, digest},
@@ -28,8 +29,6 @@ pub(super) struct Family {
     filed: usize,
     /// Whether any issue has this one as its parent.
     pub has_children: bool,
-    /// A digest of what the relatives were last woken for.
-    pub spread: String,
 }
 
 impl Family {
@@ -44,7 +43,7 @@ impl Family {
 }
 
 impl Issue {
-    /// Answers with the block, if a prerequisite is past the caps.
+    /// Returns the block, if a prerequisite is past the caps.
     pub(super) fn queue_filings(&mut self, filings: Vec<Filing>, step: &mut Step) -> Option<Block> {
         let mut block = None;
         for filing in filings {
@@ -69,7 +68,7 @@ impl Issue {
     fn parent_for(&self, kind: FilingKind) -> Option<u64> {
         match kind {
             FilingKind::Prerequisite => Some(self.item.number),
-            FilingKind::NeededFollowUp => self.work.order.ancestry.as_ref()?.convoy,
+            FilingKind::NeededFollowUp => self.work.relatives.ancestry.as_ref()?.convoy,
             FilingKind::FollowUp => None,
         }
     }
@@ -78,7 +77,7 @@ impl Issue {
         if let Some(Filing { text, kind }) = self.work.family.unfiled.first().cloned()
             && self.running.may_start(Task::File, step)
         {
-            let is_on_a_mac = self.work.terms().is_some_and(|terms| terms.platform == Platform::Macos);
+            let is_on_a_mac = self.work.policy().is_some_and(|policy| policy.platform == Platform::Macos);
             let call = FileIssue {
                 withholds_body: false,
                 repo: self.item.repo.clone(),
@@ -109,9 +108,8 @@ impl Issue {
         };
         self.work.family.unfiled.remove(0);
         if kind == FilingKind::Prerequisite {
-            self.work.order.prerequisite = Some(number);
+            self.work.relatives.prerequisite = Some(number);
         }
-        self.work.look.invalidate();
         self.tell(
             Notification::Filed { number, kind, parent: self.parent_for(kind).filter(|_| is_a_sub_issue) },
             step,
@@ -119,11 +117,11 @@ impl Issue {
     }
 
     pub(super) fn start_children(&mut self, step: &mut Step) {
-        if let (Some(children), Some(assignment)) = (&self.work.order.children, &self.work.assignment)
-            && self.work.look.is_fresh()
+        if let (Some(children), Some(assignment)) = (&self.work.relatives.children, &self.work.assignment)
+            && self.is_fresh()
             && self.running.may_start(Task::StartChildren, step)
         {
-            let commission = StartAuthorization {
+            let authorization = StartAuthorization {
                 by: (!assignment.is_by_policy).then(|| assignment.by.clone()),
                 parent: Some(Parent { attempt: self.attempt(), is_convoy: children.is_convoy }),
                 // Last in, first out.
@@ -134,8 +132,11 @@ impl Issue {
                 "Start {}",
                 messages::few(&children.to_start.iter().copied().map(Reference::own).collect())
             );
-            let call =
-                StartIssues { repo: self.item.repo.clone(), numbers: children.to_start.clone(), commission };
+            let call = StartIssues {
+                repo: self.item.repo.clone(),
+                numbers: children.to_start.clone(),
+                authorization,
+            };
 
             self.running.start(Task::StartChildren, call, summary, step.on_conductor(), step);
         }
@@ -143,25 +144,28 @@ impl Issue {
         self.wait_on(WaitReason::Errand(ShortCall::StartChildren), step);
     }
 
-    /// Children read a pause and a budget from their parents' status, and a parent learns here that its budget is spent.
-    pub(super) fn spread_news(&mut self, step: &mut Step) {
-        let starved_by = self.work.order.starved_by();
-        let for_children =
-            self.work.family.has_children.then(|| (self.holds_its_children(), self.budget_usd().to_bits()));
-        let is_silent = starved_by.is_none() && for_children.is_none();
-        let news = if is_silent { String::new() } else { digest(&format!("{starved_by:?}{for_children:?}")) };
-        if news != self.work.family.spread && self.running.may_start(Task::Spread, step) {
-            self.work.family.spread = news;
-            self.wake_relatives(Task::Spread, starved_by, step);
-        }
+    /// Children read a pause and a budget from their parents' status, and parents add up what their children spent.
+    pub(super) fn news_for_relatives(&self) -> Option<Desired> {
+        let work = &self.work;
+        let has_spent = work.relatives.ancestry.is_some() && work.cost_usd() > 0.0;
+        let for_parents = has_spent.then(|| work.cost_usd());
+        let for_children = work.family.has_children.then(|| (self.holds_its_children(), self.budget_usd()));
+        let starved_by = work.relatives.starved_by();
+        let has_news = for_parents.is_some() || starved_by.is_some() || for_children.is_some();
+        has_news.then(|| {
+            let version = digest(&json(&(for_parents, starved_by, for_children)).to_string());
+            self.wake_relatives(Task::Spread, for_children.is_some()).version(version)
+        })
     }
 
-    /// Those that watch this item, and `parent` too.
-    pub(super) fn wake_relatives(&mut self, task: Task, parent: Option<u64>, step: &mut Step) {
-        let watches = [Watch::Other(Reference::to(&self.item))].into_iter().chain(parent.map(Watch::Issue));
+    /// Wakes the item's parents, and with `and_watchers` also its children and the items that it blocks.
+    pub(super) fn wake_relatives(&self, task: Task, and_watchers: bool) -> Desired {
+        let parents =
+            self.work.relatives.ancestry.iter().flat_map(|it| &it.numbers).copied().map(Watch::Issue);
+        let watches = parents.chain(and_watchers.then(|| Watch::Other(Reference::to(&self.item))));
         let target = Target::Watchers(watches.map(|watch| watch.key(&self.item.repo)).collect());
         let call = Wake { target, signal: Signal::Refresh, payload: SignalPayload::from_intake("issue") };
-        self.running.start(task, call, "Wake the items that this concerns", step.on_conductor(), step);
+        Desired::new(task, call, "Wake the items that this concerns")
     }
 
     pub(super) fn holds_its_children(&self) -> bool {
@@ -171,8 +175,8 @@ impl Issue {
     /// What the item and all under it may have spent. 0 if it has no budget of its own.
     pub(super) fn budget_usd(&self) -> f64 {
         self.work
-            .terms()
-            .filter(|_| self.work.order.has_own_budget())
-            .map_or(0.0, |terms| self.work.budget.ceiling_usd(terms))
+            .policy()
+            .filter(|_| self.work.relatives.has_own_budget())
+            .map_or(0.0, |policy| self.work.budget.ceiling_usd(policy))
     }
 }

@@ -1,17 +1,18 @@
-//! After the merge: waiting for the smoke checks, and mending what the change broke.
+//! After the merge: waiting for the smoke checks, and repairing what the change broke.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Issue, Task,
+    Issue,
+    change::Change,
     checking::switched_off,
     plan::Next,
     repair::{Circumstances, reason_to_skip},
-    stage::Stage,
+    transitions::{Event, Stage},
 };
 use crate::{
-    calls::{AgentInput, Closing, ItemPolicy, Landing, ReopenIssue, Smoke, SmokeState, Withdrawal},
+    calls::{AgentInput, Closing, ItemPolicy, Landing, Smoke, SmokeState, Withdrawal},
     gate::Defect,
     machine::Step,
     names::{Key, Sha},
@@ -33,7 +34,6 @@ pub(super) struct Landed {
     pub is_blamed: bool,
     /// The change is no longer in the base.
     is_a_revert: bool,
-    needs_branch: bool,
     reopening: Reopening,
 }
 
@@ -47,17 +47,12 @@ enum Reopening {
 }
 
 impl Landed {
-    pub fn landing(&self) -> Landing {
-        Landing {
-            pr: self.pr,
-            base: self.base.clone(),
-            is_blamed: self.is_blamed,
-            needs_branch: self.needs_branch,
-        }
+    pub fn landing(&self, needs_branch: bool) -> Landing {
+        Landing { pr: self.pr, base: self.base.clone(), is_blamed: self.is_blamed, needs_branch }
     }
 
-    pub fn has_a_branch(&self) -> bool {
-        !self.needs_branch
+    pub fn wants_the_issue_reopened(&self) -> bool {
+        self.reopening == Reopening::Wanted
     }
 
     pub fn start_over(&mut self) {
@@ -68,7 +63,7 @@ impl Landed {
 pub(super) fn follow_the_smoke(
     issue: &Issue,
     landed: &Landed,
-    terms: &ItemPolicy,
+    policy: &ItemPolicy,
     settings: &Settings,
 ) -> Next {
     match &landed.state {
@@ -78,9 +73,9 @@ pub(super) fn follow_the_smoke(
         Some(SmokeState::Failed { names, evidence }) => {
             let defect = Defect::FailedChecks(names.clone());
             let circumstances = Circumstances {
-                switched_off: switched_off(issue, terms, settings),
+                switched_off: switched_off(issue, policy, settings),
                 was_tried: landed.tried.as_ref() == Some(evidence),
-                spent: issue.work.budget.spent_on(&defect, terms),
+                spent: issue.work.budget.spent_on(&defect, policy),
                 ..Circumstances::default()
             };
             match reason_to_skip(&defect, &circumstances) {
@@ -99,7 +94,7 @@ impl Issue {
             return self.end(Ending::Merged);
         }
         // An item that is ending stays for no smoke check, and so is not done either.
-        let Some(pr) = work.pr.as_ref().filter(|_| work.ending.is_none()) else { return };
+        let Some(pr) = work.change.pr.as_ref().filter(|_| work.ending.is_none()) else { return };
         work.landed = Some(Landed {
             pr: pr.number,
             head: pr.head.clone(),
@@ -108,8 +103,7 @@ impl Issue {
             commits: Vec::new(),
             tried: None,
             is_blamed: work.landed.as_ref().is_some_and(|it| it.is_blamed),
-            is_a_revert: work.reverts,
-            needs_branch: true,
+            is_a_revert: work.change.reverts,
             reopening: Reopening::NotNeeded,
         });
         self.tell(Notification::Landed, step);
@@ -118,42 +112,37 @@ impl Issue {
 
     /// A fix that a person turns down leaves the failure standing.
     pub(super) fn see_pr_closed(&mut self, step: &mut Step) {
-        match &mut self.work.landed {
-            Some(landed) if self.work.ending.is_none() => {
-                landed.needs_branch = true;
-                self.leave_pr(step);
-            }
-            _ => self.end(Ending::PrClosed),
+        if self.work.landed.is_some() && self.work.ending.is_none() {
+            self.leave_pr(step);
+        } else {
+            self.end(Ending::PrClosed);
         }
     }
 
     fn leave_pr(&mut self, step: &mut Step) {
-        [Task::Turn, Task::Push].into_iter().for_each(|task| self.running.cancel(task, step));
+        self.cancel_work_on_the_branch(step);
         let work = &mut self.work;
-        work.former_pr = work.pr.take().map(|pr| pr.number);
-        (work.stage, work.last_push, work.unpushed, work.rewrite_accepted) =
-            (Stage::Smoke, None, None, false);
-        (work.reverts, work.outbox.is_linked, work.has_ended_its_review) = (false, false, false);
-        work.approvals_after = work.assignment.as_ref().map_or(0, |it| it.cursors.issue_comment);
+        let approvals_after = work.assignment.as_ref().map_or(0, |it| it.cursors.issue_comment);
+        let next =
+            Change { approvals_after, approved_push_at: work.change.approved_push_at, ..Change::default() };
+        work.former_pr = std::mem::replace(&mut work.change, next).pr.map(|pr| pr.number);
+        work.stage.apply(Event::PrEnded);
         work.budget.close_review();
         work.session.leave_branch();
-        work.look.invalidate();
     }
 
     pub(super) fn see_smoke(&mut self, Smoke { state, commits, branch, was_reverted, .. }: Smoke) {
         let work = &mut self.work;
-        let Some(landed) = work.landed.as_mut().filter(|_| work.stage == Stage::Smoke) else { return };
-        if let (Some(branch), Some(assignment)) = (branch, &mut work.assignment) {
-            (assignment.branch, landed.needs_branch) = (branch, false);
-        }
+        let Some(landed) = work.landed.as_mut().filter(|_| *work.stage == Stage::Smoke) else { return };
+        work.change.branch = branch.or(work.change.branch.take());
         if landed.state.as_ref() != Some(&state) {
-            work.look.reset_backoff();
+            work.freshness.reset_backoff();
         }
         landed.is_a_revert |= was_reverted;
         landed.is_blamed |= matches!(state, SmokeState::Failed { .. });
         (landed.state, landed.commits) = (Some(state.clone()), commits);
-        // The item that broke the check stands behind it, and cannot mend it until this one is done.
-        let is_excused = work.order.helps_to_repair() && matches!(state, SmokeState::FailedBefore(_));
+        // The item that broke the check stands behind it, and cannot repair it until this one is done.
+        let is_excused = work.relatives.helps_to_repair() && matches!(state, SmokeState::FailedBefore(_));
         if (state == SmokeState::Passed || is_excused) && !work.inbox.has_unread() {
             self.pass_smoke();
         }
@@ -164,13 +153,13 @@ impl Issue {
         self.end(if is_a_revert { Ending::Reverted } else { Ending::Merged });
     }
 
-    /// A person's word stands for a smoke check that is missing or pending, or that was failing before.
+    /// A person may waive a smoke check that is missing, pending or was failing before. Returns true if there was one.
     pub(super) fn waive_smoke(&mut self) -> bool {
         let state = self
             .work
             .landed
             .as_ref()
-            .filter(|_| self.work.stage == Stage::Smoke)
+            .filter(|_| *self.work.stage == Stage::Smoke)
             .and_then(|it| it.state.as_ref());
         let may = matches!(state, Some(SmokeState::Pending(_) | SmokeState::FailedBefore(_)));
         if may {
@@ -181,7 +170,9 @@ impl Issue {
 
     pub(super) fn queue_smoke_repair(&mut self, names: Truncated, evidence: Key, step: &mut Step) {
         let work = &mut self.work;
-        work.landed.iter_mut().for_each(|landed| landed.tried = Some(evidence.clone()));
+        if let Some(landed) = &mut work.landed {
+            landed.tried = Some(evidence.clone());
+        }
         work.inbox.add(AgentInput::Stored(evidence));
         work.inbox.nudged = false;
         work.budget.count(&Defect::FailedChecks(names.clone()));
@@ -204,35 +195,16 @@ impl Issue {
             (Reopening::NotNeeded, Some(Closing::ByTheMerge)) => landed.reopening = Reopening::Wanted,
             // A slow look may have been taken before the reopening.
             (Reopening::Done(_), Some(Closing::ByTheMerge)) => {}
-            // The look that found the merge was not asked yet.
-            (_, None) if self.work.stage == Stage::Smoke => {}
+            // The look that found the merge did not ask about the closing. The next one will.
+            (_, None) if *self.work.stage == Stage::Smoke => {}
             _ => return false,
         }
         true
     }
 
-    pub(super) fn keep_issue_open(&mut self, step: &mut Step) {
-        let is_wanted = self.work.landed.as_ref().is_some_and(|it| it.reopening == Reopening::Wanted);
-        if is_wanted && self.work.ending.is_none() && self.running.may_start(Task::Reopen, step) {
-            let (call, summary) =
-                (ReopenIssue { item: self.item.clone() }, "Keep the issue open for the smoke checks");
-            self.running.start(Task::Reopen, call, summary, step.on_conductor(), step);
-        }
-    }
-
-    /// Not while a call that would start the review again is under way.
-    pub(super) fn end_former_review(&mut self, step: &mut Step) {
-        if let Some(pr) = self.work.former_pr.filter(|_| !self.work.has_ended_its_review)
-            && !self.running.has(Task::WakeReviewer)
-            && !self.running.has(Task::AskReviewer)
-            && self.running.may_start(Task::EndFormerReview, step)
-        {
-            self.end_review(Task::EndFormerReview, pr, step);
-        }
-    }
-
     pub(super) fn absorb_reopening(&mut self, step: &Step) {
-        self.work.landed.iter_mut().for_each(|landed| landed.reopening = Reopening::Done(step.now));
-        self.work.look.invalidate();
+        if let Some(landed) = &mut self.work.landed {
+            landed.reopening = Reopening::Done(step.now);
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use super::{
     Issue, Task,
-    pr::{Draft, Rerun},
-    stage::Stage,
+    change::{Draft, Gate, Rerun},
+    transitions::Event,
 };
 use crate::{
-    calls::{Merge, MergeOutcome, RerunChecks, SetDraft, UpdateBranch},
+    calls::{Merge, MergeOutcome, RerunChecks, UpdateBranch},
     contract::Route,
     machine::Step,
     names::Item,
@@ -19,9 +19,9 @@ const RERUN_TRIES: u32 = 3;
 
 impl Issue {
     pub(super) fn merge(&mut self, step: &mut Step) {
-        // Both write `rig/gate`, so a merge never runs beside a look.
-        if let (Some(pr), Some(look)) = (&self.work.pr, self.observe_call())
-            && !self.running.has(Task::Observe)
+        // A look in flight may bring a reason not to merge, and the others write what the merge reads.
+        if let (Some(pr), Some(look)) = (&self.work.change.pr, self.observe_call())
+            && !self.running.has_any(&[Task::Observe, Task::OpenGate, Task::CloseGate, Task::WithdrawReview])
             && self.running.may_start(Task::Merge, step)
         {
             let summary = format!("Merge #{} at {}", pr.number, pr.head.short());
@@ -29,16 +29,18 @@ impl Issue {
             let ignored =
                 pr.seen.as_ref().map(|seen| seen.ignored_failures.clone()).filter(|names| !names.is_empty());
             self.running.start(Task::Merge, Merge { head: pr.head.clone(), look }, summary, route, step);
-            self.work.stage = Stage::Merging;
-            ignored.into_iter().for_each(|names| self.tell(Notification::IgnoredFailures(names), step));
+            self.work.stage.apply(Event::MergeOrdered);
+            self.change_pr(|pr| pr.at_head.gate = Gate::MaybeGreen);
+            if let Some(names) = ignored {
+                self.tell(Notification::IgnoredFailures(names), step);
+            }
         }
         self.wait_on(WaitReason::Errand(ShortCall::Merge), step);
     }
 
     pub(super) fn absorb_merge(&mut self, outcome: MergeOutcome, step: &mut Step) {
-        self.work.stage = Stage::Checking;
-        self.work.look.invalidate();
-        match (outcome, &mut self.work.pr) {
+        self.work.stage.apply(Event::MergeAnswered);
+        match (outcome, &mut self.work.change.pr) {
             (MergeOutcome::Merged, _) => {
                 self.running.reset_backoff(Task::Merge);
                 self.land(step);
@@ -55,8 +57,28 @@ impl Issue {
         }
     }
 
+    pub(super) fn absorb_gate_opening(&mut self, was_cleared: bool, step: &Step) {
+        if was_cleared {
+            self.running.reset_backoff(Task::OpenGate);
+            self.change_pr(|pr| pr.at_head.gate = Gate::Green);
+        } else {
+            self.running.defer(Task::OpenGate, step.now + step.settings.timing.poll, step.now);
+            self.work.finished_writes += 1;
+        }
+    }
+
+    /// Something else may have merged the PR while the gate was green, which only a later look can tell.
+    pub(super) fn absorb_gate_closing(&mut self) {
+        if let Some(pr) = self.work.change.pr.as_mut().filter(|pr| pr.gate_may_be_green()) {
+            // rig has taken the PR out of any merge queue, so it may put it in again.
+            (pr.at_head.gate, pr.at_head.was_enqueued) = (Gate::Closed, false);
+            self.work.finished_writes += 1;
+            self.work.written.doubt(Task::CloseGate);
+        }
+    }
+
     pub(super) fn update_branch(&mut self, step: &mut Step) {
-        if let Some(pr) = &mut self.work.pr
+        if let Some(pr) = &mut self.work.change.pr
             && self.running.may_start(Task::Update, step)
         {
             pr.at_head.is_updating = true;
@@ -73,8 +95,7 @@ impl Issue {
     }
 
     pub(super) fn absorb_update(&mut self, outcome: Result<(), String>, step: &mut Step) {
-        self.work.look.invalidate();
-        match (outcome, &mut self.work.pr) {
+        match (outcome, &mut self.work.change.pr) {
             (Err(why), Some(pr)) if pr.at_head.is_updating => {
                 pr.at_head.is_updating = false;
                 // With nothing new on the base, it was a re-run that mended it, and one may do here.
@@ -90,7 +111,7 @@ impl Issue {
     }
 
     pub(super) fn rerun_checks(&mut self, step: &mut Step) {
-        if let Some(pr) = &mut self.work.pr
+        if let Some(pr) = &mut self.work.change.pr
             && self.running.may_start(Task::Rerun, step)
         {
             pr.at_head.rerun =
@@ -110,8 +131,9 @@ impl Issue {
     }
 
     pub(super) fn absorb_rerun(&mut self, began: bool, step: &mut Step) {
-        self.work.look.invalidate();
-        if let Some(pr) = self.work.pr.as_mut().filter(|pr| matches!(pr.at_head.rerun, Rerun::Asked(_))) {
+        if let Some(pr) =
+            self.work.change.pr.as_mut().filter(|pr| matches!(pr.at_head.rerun, Rerun::Asked(_)))
+        {
             if !began {
                 pr.at_head.rerun = Rerun::Spent;
             }
@@ -120,8 +142,7 @@ impl Issue {
     }
 
     pub(super) fn doubt_rerun(&mut self) {
-        self.work.look.invalidate();
-        if let Some(pr) = &mut self.work.pr
+        if let Some(pr) = &mut self.work.change.pr
             && let Rerun::Asked(checks) = pr.at_head.rerun.clone()
         {
             let gives_up = self.running.failures_of(Task::Rerun) + 1 >= RERUN_TRIES;
@@ -129,32 +150,8 @@ impl Issue {
         }
     }
 
-    /// Lifts rig's own draft when the gate allows, and puts it back when only a draft can hold the merge.
-    pub(super) fn keep_draft(&mut self, step: &mut Step) {
-        let is_current = self.work.look.is_fresh();
-        let Some(pr) = &mut self.work.pr else { return };
-        let draft = match (pr.draft, &pr.seen) {
-            (Draft::Converting, _) => true,
-            (Draft::Lifted, _) if pr.runs_checks_since_its_lifting() => return,
-            (Draft::Lifted, Some(seen)) if seen.draft.is_needed && !seen.draft.is_on => true,
-            (Draft::Held, Some(seen)) if is_current && !seen.draft.is_wanted && !seen.draft.is_a_persons => {
-                false
-            }
-            _ => return,
-        };
-        let is_blocked = matches!(self.work.hold.block, Some(Block::NoDraft(_)));
-        if !is_blocked && self.running.may_start(Task::Draft, step) {
-            if draft {
-                pr.draft = Draft::Converting;
-            }
-            let summary = if draft { "Make the pull request a draft" } else { "Mark the pull request ready" };
-            let call = SetDraft { pr: Item::new(&self.item.repo, pr.number), draft };
-            self.running.start(Task::Draft, call, summary, step.on_conductor(), step);
-        }
-    }
-
     pub(super) fn absorb_draft(&mut self, outcome: Result<(), String>) {
-        let Some(pr) = &mut self.work.pr else { return };
+        let Some(pr) = &mut self.work.change.pr else { return };
         match (outcome, pr.draft) {
             (Ok(()), Draft::Converting) => (pr.draft, pr.conversions) = (Draft::Held, pr.conversions + 1),
             (Ok(()), Draft::Held | Draft::Lifted) => {
@@ -165,7 +162,8 @@ impl Issue {
                 self.work.hold.block = Some(Block::NoDraft(clip(&why, MAX_REASON)));
             }
         }
-        pr.seen.iter_mut().for_each(|seen| seen.draft.is_needed = false);
-        self.work.look.invalidate();
+        if let Some(seen) = &mut pr.seen {
+            seen.draft.is_needed = false;
+        }
     }
 }

@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::{
     Issue, Task,
     plan::{Next, plan},
-    stage::Stage,
+    transitions::Stage,
 };
 use crate::{
-    calls::{Claim, Decline, Observation},
+    calls::{Claim, Decline, Observation, Observe},
     machine::Step,
     messages,
     names::Item,
@@ -34,33 +34,44 @@ pub struct NextAction {
     pub reason: String,
 }
 
-/// Whether a workflow's state has come far enough to say more than GitHub does.
-pub fn has_an_attempt(state: &Value) -> bool {
-    state["work"]["assignment"].is_object() && !state["work"]["terms"].is_null()
+/// `None` until the workflow has come far enough to say more than GitHub does.
+pub fn next_action(state: Value, settings: &Settings) -> serde_json::Result<Option<NextAction>> {
+    let issue: Issue = crate::machine::read(state)?;
+    Ok(issue.work.policy.is_some().then(|| issue.next_action(settings)))
 }
 
-/// For a workflow's state.
-pub fn next_action(state: Value, settings: &Settings) -> serde_json::Result<NextAction> {
-    Ok(serde_json::from_value::<Issue>(state)?.next_action(settings))
+/// The first steps that a workflow would take for an issue that has none. The calls that it orders are never made.
+pub struct Rehearsal<'a> {
+    issue: Issue,
+    step: Step<'a>,
 }
 
-/// For an issue that has no workflow: what one would make of its claim and its first look.
-pub fn first_action(
-    item: &Item,
-    claim: Claim,
-    look: Option<Observation>,
-    settings: &Settings,
-    now: jiff::Timestamp,
-) -> NextAction {
-    let (running, signals, work) = Default::default();
-    let (mut issue, step) =
-        (Issue { item: item.clone(), running, signals, work }, &mut Step::new(now, settings));
-    issue.absorb_claim(claim, step);
-    if let Some(observation) = look {
-        issue.work.look.begin();
-        issue.absorb_observation(observation, step);
+impl<'a> Rehearsal<'a> {
+    pub fn after(item: &Item, claim: Claim, settings: &'a Settings, now: jiff::Timestamp) -> Self {
+        let mut issue = Issue {
+            item: item.clone(),
+            running: Default::default(),
+            signals: Default::default(),
+            work: Default::default(),
+        };
+        let mut step = Step::new(now, settings);
+        issue.absorb_claim(claim, &mut step);
+        Self { issue, step }
     }
-    issue.next_action(settings)
+
+    /// `None` if the claim was declined.
+    pub fn first_look(&mut self) -> Option<Observe> {
+        self.issue.begin_look();
+        self.issue.observe_call()
+    }
+
+    pub fn absorb(&mut self, observation: Observation) {
+        self.issue.absorb_observation(observation, &mut self.step);
+    }
+
+    pub fn next_action(&self) -> NextAction {
+        self.issue.next_action(self.step.settings)
+    }
 }
 
 impl Issue {
@@ -89,13 +100,13 @@ impl Issue {
     }
 
     fn verdict_on(&self, on: &WaitReason) -> Verdict {
-        let is_at_the_gate = matches!(self.work.stage, Stage::Checking | Stage::Merging);
+        let is_at_the_gate = self.work.stage.is_at_the_gate();
         match on {
             WaitReason::Blockers(_) | WaitReason::Block(_) | WaitReason::Concern(_) => Verdict::Blocked,
             WaitReason::Gate(_) | WaitReason::ExternalMerge | WaitReason::MergeQueue => Verdict::Gate,
             WaitReason::Errand(_) | WaitReason::Permit(_) if is_at_the_gate => Verdict::Gate,
             WaitReason::Errand(ShortCall::Push) if self.running.has(Task::Push) => Verdict::Wait,
-            WaitReason::Errand(_) if self.work.stage == Stage::Smoke => Verdict::Wait,
+            WaitReason::Errand(_) if *self.work.stage == Stage::Smoke => Verdict::Wait,
             WaitReason::Errand(_) | WaitReason::Permit(_) | WaitReason::Worker { .. } => Verdict::Step,
             WaitReason::Turn { .. }
             | WaitReason::Answer

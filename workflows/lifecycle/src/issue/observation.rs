@@ -2,8 +2,9 @@
 
 use super::{
     Issue, Task,
-    pr::{HumanFix, Pr, Rerun},
-    stage::Stage,
+    change::{Gate, HumanFix, Pr, Rerun},
+    inbox::MAX_NOTES,
+    transitions::Stage,
 };
 use crate::{
     calls::{AgentInput, BaseHealth, Heard, Observation, PrSeen},
@@ -21,33 +22,39 @@ impl Issue {
         let Observation {
             withdrawn,
             tampered_by,
-            terms,
+            policy,
             heard,
             cursors,
             pr,
             choice,
             pipeline_thread,
-            standing,
+            relations,
+            to_acknowledge,
         } = observation;
         let saw_a_pr = pr.is_some();
         self.work.labelled = choice;
-        self.work.look.finish(step.now);
-        self.work.permits.ask_again_if_waiting();
-        self.work.needs_smoke = terms.as_ref().map_or(self.work.needs_smoke, |terms| terms.has_smoke);
-        self.work.terms = Some(terms.map_err(|why| clip(&why, MAX_REASON)));
+        self.work.freshness.finish(step.now);
+        // The fleet wakes an item when it has room for it, so any look is a reason to ask again.
+        if self.work.permits.lacks_any() {
+            self.work.written.doubt(Task::Permits);
+        }
+        self.work.outbox.to_acknowledge.extend(to_acknowledge);
+        self.work.outbox.to_acknowledge.truncate(MAX_NOTES);
+        self.work.needs_smoke = policy.as_ref().map_or(self.work.needs_smoke, |policy| policy.has_smoke);
+        self.work.policy = Some(policy.map_err(|why| clip(&why, MAX_REASON)));
         self.work.take_the_convoys_budget();
         if let Some(assignment) = &mut self.work.assignment {
             assignment.cursors = cursors;
         }
         // The look may have begun before the item left that PR behind.
-        if let Some(seen) = pr.filter(|_| self.work.pr.is_some()) {
+        if let Some(seen) = pr.filter(|_| self.work.change.pr.is_some()) {
             self.see_pr(seen, step);
         }
-        if self.work.pr.is_some() && saw_a_pr {
-            self.settle_on_a_thread(pipeline_thread, step);
+        if self.work.change.pr.is_some() && saw_a_pr {
+            self.link_pr_to_a_thread(pipeline_thread, step);
         }
         if let Some(withdrawal) =
-            withdrawn.filter(|it| !self.ignores_closing(*it, standing.smoke.as_ref(), step))
+            withdrawn.filter(|it| !self.ignores_closing(*it, relations.smoke.as_ref(), step))
         {
             self.end(Ending::Withdrawn(withdrawal));
         }
@@ -56,20 +63,23 @@ impl Issue {
         }
         if let Some(by) = tampered_by {
             self.work.hold.block = Some(Block::Tampered { by });
-            self.work.look.invalidate();
         }
-        self.absorb_relations(standing, step);
+        self.absorb_relations(relations, step);
     }
 
     fn see_pr(&mut self, seen: PrSeen, step: &mut Step) {
         self.work.budget.review_cost_usd = self.work.budget.review_cost_usd.max(seen.review_cost_usd);
         if seen.refusal == Some(Refusal::Stop(PrEnd::Merged)) {
             let is_own = |pr: &Pr| pr.head == seen.head || pr.at_head.is_updating;
-            if !self.work.pr.as_ref().is_none_or(is_own) && !matches!(self.work.stage, Stage::Pushing(_)) {
+            if !self.work.change.pr.as_ref().is_none_or(is_own)
+                && !matches!(*self.work.stage, Stage::Pushing(_))
+            {
                 self.work.human_fix = HumanFix::Made;
             }
             // The ending names the commit that was merged, whoever pushed it.
-            self.work.pr.iter_mut().for_each(|pr| pr.head = seen.head.clone());
+            if let Some(pr) = &mut self.work.change.pr {
+                pr.head = seen.head.clone();
+            }
         }
         if seen.merged_uncleared {
             self.tell(Notification::MergedUncleared, step);
@@ -79,15 +89,16 @@ impl Issue {
             Some(Refusal::Stop(PrEnd::Closed)) => self.see_pr_closed(step),
             _ => {}
         }
-        let Some(pr) = self.work.pr.as_mut().filter(|_| self.work.look.is_fresh()) else { return };
+        let is_fresh = self.is_fresh();
+        let Some(pr) = self.work.change.pr.as_mut().filter(|_| is_fresh) else { return };
         // While rig pushes, the head may be one that the machine is about to be told of.
         let is_trustworthy = seen.refusal != Some(Refusal::Wait(GateWait::LastPush))
-            && !matches!(self.work.stage, Stage::Pushing(_));
-        let waits_on_the_head = self.work.stage == Stage::Checking && !self.work.hold.is_on();
+            && !matches!(*self.work.stage, Stage::Pushing(_));
+        let waits_on_the_head = *self.work.stage == Stage::Checking && !self.work.hold.is_on();
         if is_trustworthy
             && pr.move_to(
                 &seen.head,
-                !pr.at_head.is_updating && self.work.last_push.as_ref() != Some(&seen.head),
+                !pr.at_head.is_updating && self.work.change.last_push.as_ref() != Some(&seen.head),
             )
             && waits_on_the_head
         {
@@ -97,6 +108,14 @@ impl Issue {
             self.work.human_fix = HumanFix::Made;
         }
         let at_head = &mut pr.at_head;
+        // A write in flight may be newer than this look, or older.
+        if seen.head == pr.head && !self.running.has_any(&[Task::OpenGate, Task::CloseGate]) {
+            at_head.gate = match (seen.is_open_to_others, at_head.gate) {
+                (true, _) => Gate::Green,
+                (false, Gate::Closed) => Gate::Closed,
+                (false, Gate::Green | Gate::MaybeGreen) => Gate::MaybeGreen,
+            };
+        }
         at_head.base_was_red |=
             !at_head.ignores_base && seen.base.as_ref().is_some_and(|it| it.health == BaseHealth::Failing);
         // Something of rig's took it out of the queue, so it may go in again.
@@ -113,7 +132,7 @@ impl Issue {
             .as_ref()
             .is_none_or(|before| before.checks != seen.checks || before.refusal != seen.refusal)
         {
-            self.work.look.reset_backoff();
+            self.work.freshness.reset_backoff();
         }
         let verdict = seen.review.filter(|it| *it != ReviewVerdict::Incomplete && seen.head == pr.head);
         let knew =
@@ -137,7 +156,8 @@ impl Issue {
             }
             Heard::Reply(_) => {}
             Heard::ChatApproval { by, message, at, head } => {
-                let head = head.filter(|_| self.work.approved_push_at.is_none_or(|pushed| at > pushed));
+                let head =
+                    head.filter(|_| self.work.change.approved_push_at.is_none_or(|pushed| at > pushed));
                 self.hear_chat_approval(by, message, head, step)
             }
             Heard::Unheard(why) => self.tell(Notification::Unheard(why), step),
@@ -148,7 +168,7 @@ impl Issue {
     /// Whether a plain comment is for the agent.
     pub(super) fn awaits_words(&self) -> bool {
         let work = &self.work;
-        match work.stage {
+        match *work.stage {
             Stage::Asking => true,
             Stage::Working => work.hold.block.is_some() || work.inbox.is_being_answered,
             _ => false,
@@ -166,8 +186,8 @@ impl Issue {
         if work.inbox.room() > 0 {
             work.inbox.add(AgentInput::Stored(key));
         }
-        let terms = work.terms().cloned();
-        if starts_a_round && let Err(count) = work.budget.take_round(&Defect::Findings, terms.as_ref()) {
+        let policy = work.policy().cloned();
+        if starts_a_round && let Err(count) = work.budget.take_round(&Defect::Findings, policy.as_ref()) {
             work.hold.block.get_or_insert(Block::RoundsSpent(count));
         }
     }
@@ -177,8 +197,9 @@ impl Issue {
             Command::OverrideCi if self.waive_smoke() => return,
             Command::OverrideCi => Requirement::Ci,
             Command::Park(until) => return self.park_by_command(&until, comment, step),
-            // Intake acts on it, where it stands on a PR that has no item.
-            Command::Adopt if self.work.pr.is_some() || self.running.has(Task::Adopt) => return,
+            Command::Adopt if self.pr().is_some() || self.running.has(Task::Adopt) => {
+                return self.change_pr(|pr| pr.adopt_command = Some(comment));
+            }
             Command::Adopt => {
                 return self
                     .tell(Notification::NotAdopted("that command belongs on the pull request".into()), step);
@@ -188,7 +209,7 @@ impl Issue {
             Command::Pause => return self.pause(step),
             Command::Resume => return self.resume(step),
             Command::Cancel => return self.end(Ending::Cancelled { by: Some(by) }),
-            Command::Rerun => return self.work.pr.iter_mut().for_each(|pr| pr.at_head.rerun = Rerun::Wanted),
+            Command::Rerun => return self.change_pr(|pr| pr.at_head.rerun = Rerun::Wanted),
             Command::Autofix(is_on) => {
                 self.work.autofix_is_off = !is_on;
                 return self.tell(Notification::Autofix(is_on), step);
@@ -201,7 +222,7 @@ impl Issue {
             }
             Command::Allow(hosts) => return self.allow(hosts, comment, step),
             Command::Review => {
-                return self.work.pr.iter_mut().for_each(|pr| pr.review_command = Some(comment));
+                return self.change_pr(|pr| pr.review_command = Some(comment));
             }
         };
         if self.override_requirement(requirement, by.clone(), head, step).is_err() {
@@ -209,7 +230,7 @@ impl Issue {
         }
     }
 
-    /// It may be the cure for turns that keep failing.
+    /// Another model may be the cure for turns that keep failing, so the next one starts without a back-off.
     fn choose(&mut self, choice: ModelChoice, comment: u64, step: &mut Step) {
         self.work.commanded = choice;
         self.running.reset_backoff(Task::Turn);
@@ -223,10 +244,9 @@ impl Issue {
         if self.approve_push(|commit| head.as_ref() == Some(commit)) {
             return;
         }
-        match self.work.pr.as_mut().filter(|pr| head.as_ref() == Some(&pr.head)) {
+        match self.work.change.pr.as_mut().filter(|pr| head.as_ref() == Some(&pr.head)) {
             Some(pr) => {
                 pr.approval_in_chat = Some(Approval { id: message, by: by.clone(), head });
-                self.work.look.invalidate();
                 self.tell(Notification::Vouched { requirement: Requirement::Approval, by }, step);
             }
             None => self.tell(Notification::Unclear { comment: message, by }, step),
@@ -245,9 +265,9 @@ impl Issue {
         let is_meant =
             |commit: &Sha| typed.as_ref().map_or(head.as_ref() == Some(commit), |it| commit.is_named_by(it));
         if self.approve_push(is_meant) {
-            self.work.approvals_after = comment;
-        } else if self.work.pr.is_none() || matches!(self.work.stage, Stage::Pushing(_)) {
-            self.work.approvals_after = comment;
+            self.work.change.approvals_after = comment;
+        } else if self.work.change.pr.is_none() || matches!(*self.work.stage, Stage::Pushing(_)) {
+            self.work.change.approvals_after = comment;
             self.tell(Notification::Unclear { comment, by }, step);
         }
     }

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::park::WaitingLabel;
 use crate::{
-    calls::Thread,
+    calls::{MessageId, Thread},
     contract::json,
     names::{Sha, digest},
     reasons::Notification,
@@ -25,20 +24,15 @@ pub(super) struct QueuedNotification {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outbox {
-    /// Each letter is kept once, with where it still has to go.
-    letters: VecDeque<(QueuedNotification, Vec<Destination>)>,
+    /// Each notification is kept once, with where it still has to go.
+    queue: VecDeque<(QueuedNotification, Vec<Destination>)>,
     recent: VecDeque<String>,
     pub thread: Option<Thread>,
     /// Answers count there too.
     pub former_thread: Option<String>,
     pub move_to: Option<Thread>,
-    /// Whether the PR has a comment that names a thread.
-    #[serde(default)]
-    pub is_linked: bool,
-    /// A digest of what the status comment says.
-    pub status: String,
-    #[serde(default)]
-    pub waiting_label: WaitingLabel,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_acknowledge: Vec<MessageId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,24 +69,20 @@ impl Outbox {
         if destinations.is_empty() {
             return;
         }
-        if self.letters.len() >= MAX_QUEUED {
+        if self.queue.len() >= MAX_QUEUED {
             // A chat outage must not cost a comment.
-            let expendable = self.letters.iter().position(|(_, to)| !to.contains(&Destination::GitHub));
-            self.letters.remove(expendable.unwrap_or(0));
+            let expendable = self.queue.iter().position(|(_, to)| !to.contains(&Destination::GitHub));
+            self.queue.remove(expendable.unwrap_or(0));
         }
-        self.letters.push_back((queued, destinations));
+        self.queue.push_back((queued, destinations));
     }
 
     pub fn threads(&self) -> Vec<String> {
         self.thread.iter().map(|thread| thread.id.clone()).chain(self.former_thread.clone()).collect()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.letters.is_empty()
-    }
-
     pub fn waiting(&self, destination: Destination) -> impl Iterator<Item = &QueuedNotification> {
-        self.letters.iter().filter(move |(_, to)| to.contains(&destination)).map(|(queued, _)| queued)
+        self.queue.iter().filter(move |(_, to)| to.contains(&destination)).map(|(queued, _)| queued)
     }
 
     pub fn delivered(&mut self, destination: Destination, causes: &[String]) {
@@ -104,7 +94,7 @@ impl Outbox {
     }
 
     fn remove(&mut self, destination: Destination, which: impl Fn(&QueuedNotification) -> bool) {
-        self.letters.retain_mut(|(queued, to)| {
+        self.queue.retain_mut(|(queued, to)| {
             to.retain(|to| *to != destination || !which(queued));
             !to.is_empty()
         });

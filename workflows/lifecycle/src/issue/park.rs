@@ -2,36 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Issue, Task};
+use super::Issue;
 use crate::{
-    calls::{AgentInput, ShowWaiting, Waking},
+    calls::{AgentInput, Waking},
     machine::Step,
     names::Sha,
     reasons::{Block, Notification},
     until::Until,
 };
-use rig_proto::Phase;
 
-/// By the agent, for one item.
+/// How often the agent may park one item.
 const MAX_PARKS: u32 = 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Park {
     pub until: Until,
     pub by_agent: bool,
-    /// Of the base, if a check there is awaited.
+    /// The tip of the base, if the item waits for a check there.
     pub tip: Option<Sha>,
-}
-
-/// As far as rig put it there: an item that was never parked leaves a label of that name alone.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum WaitingLabel {
-    #[default]
-    Off,
-    On,
-    /// A call failed, perhaps after it took effect.
-    InDoubt,
 }
 
 impl Issue {
@@ -52,7 +40,7 @@ impl Issue {
             self.work.hold.parks = 0;
             return Some(Block::RoundsSpent(MAX_PARKS));
         }
-        // A person's word stands. The agent can park again when that is over.
+        // A person's park stands. The agent can park again when that is over.
         if self.work.hold.park.is_none() {
             self.park(until, true, step);
         }
@@ -66,14 +54,17 @@ impl Issue {
             other => other,
         };
         self.work.hold.park = Some(Park { until: until.clone(), by_agent, tip: None });
-        self.work.look.invalidate();
         self.tell(Notification::Parked(until), step);
     }
 
     pub(super) fn see_waking(&mut self, waking: Waking, step: &mut Step) {
         match waking {
             Waking::Due => self.wake_up(step),
-            Waking::NotYet(tip) => self.work.hold.park.iter_mut().for_each(|park| park.tip = tip.clone()),
+            Waking::NotYet(tip) => {
+                if let Some(park) = &mut self.work.hold.park {
+                    park.tip = tip;
+                }
+            }
             Waking::Never(reference, flaw) => {
                 self.work.hold.park = None;
                 self.work.hold.block.get_or_insert(Block::NeverWakes(reference, flaw));
@@ -96,30 +87,6 @@ impl Issue {
             self.work.inbox.add(AgentInput::Woke);
         }
         self.work.hold.resumes += 1;
-        self.work.look.invalidate();
         self.tell(Notification::Woke(park.until), step);
-    }
-
-    pub(super) fn keep_waiting_label(&mut self, step: &mut Step) {
-        let is_on = !self.work.has_ended() && self.phase() == Phase::Parked;
-        if self.owes_the_label(is_on) && self.running.may_start(Task::Label, step) {
-            self.work.outbox.waiting_label = if is_on { WaitingLabel::On } else { WaitingLabel::Off };
-            let summary = format!(
-                "{} the label `{}`",
-                if is_on { "Add" } else { "Remove" },
-                step.settings.labels.waiting
-            );
-            self.running.start(
-                Task::Label,
-                ShowWaiting { item: self.item.clone(), is_on },
-                summary,
-                step.on_conductor(),
-                step,
-            );
-        }
-    }
-
-    pub(super) fn owes_the_label(&self, is_on: bool) -> bool {
-        self.work.outbox.waiting_label != if is_on { WaitingLabel::On } else { WaitingLabel::Off }
     }
 }

@@ -1,11 +1,11 @@
-//! The whole order of precedence.
+//! What the item does next. The first rule that applies wins.
 
 use super::{
     Issue, Task,
     checking::follow_the_gate,
     landing::follow_the_smoke,
     relations::wait_for_others,
-    stage::{Stage, WorkflowChange},
+    transitions::{Event, Stage, WorkflowChange},
 };
 use crate::{
     calls::{ItemPolicy, Permit},
@@ -22,10 +22,11 @@ pub(super) enum Next {
     /// Stop any turn, and wait.
     Hold(WaitReason),
     Wait(WaitReason),
-    /// Wait for a look, which the chores start.
+    /// Wait until the facts are fresh.
     Look,
+    /// The facts are fresh, and describe a moment that has passed.
     LookAgain,
-    Enter(Stage),
+    Apply(Event),
     WithPermit(Permit, Box<Next>),
     Turn,
     Push,
@@ -43,13 +44,13 @@ pub(super) enum Next {
 pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     let work = &issue.work;
     let Some(assignment) = &work.assignment else { return Next::Claim };
-    if work.has_ended() {
+    if issue.has_ended() {
         return Next::WindUp;
     }
-    if work.stage == Stage::Merging {
-        let outcome_known = !issue.running.has(Task::Merge) && work.look.is_fresh();
+    if *work.stage == Stage::Merging {
+        let outcome_known = !issue.running.has(Task::Merge) && issue.is_fresh();
         return if outcome_known {
-            Next::Enter(Stage::Checking)
+            Next::Apply(Event::MergeAnswered)
         } else {
             Next::Wait(WaitReason::Errand(ShortCall::Merge))
         };
@@ -63,7 +64,7 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     if !settings.serves(&issue.item.repo) {
         return Next::Hold(WaitReason::Block(Block::NotServed));
     }
-    if let Some(parent) = work.order.held_by() {
+    if let Some(parent) = work.relatives.held_by() {
         return Next::Hold(WaitReason::Parent(parent, ParentHold::Held));
     }
     if let Some(block) =
@@ -81,38 +82,38 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
         return Next::Wait(WaitReason::Errand(ShortCall::Read));
     }
     if work.inbox.has_unread() && is_between_turns(issue) {
-        return Next::Enter(Stage::Working);
+        return Next::Apply(Event::AgentHasInput);
     }
-    match &work.terms {
+    match &work.policy {
         None => Next::Look,
         Some(Err(why)) => Next::Wait(WaitReason::Block(Block::BrokenPolicy(why.clone()))),
-        Some(Ok(terms)) => stage_rule(issue, terms, settings),
+        Some(Ok(policy)) => stage_rule(issue, policy, settings),
     }
 }
 
 fn is_between_turns(Issue { work, running, .. }: &Issue) -> bool {
-    match &work.stage {
-        Stage::Smoke => !running.has(Task::Turn) && work.landed.as_ref().is_some_and(|it| it.has_a_branch()),
+    match &*work.stage {
+        Stage::Smoke => !running.has(Task::Turn) && work.change.branch.is_some(),
         Stage::Asking | Stage::Checking => true,
         Stage::Pushing(delivery) => matches!(delivery.workflows, WorkflowChange::Shown(_)),
         Stage::Working | Stage::Proposing { .. } | Stage::Merging => false,
     }
 }
 
-fn stage_rule(issue: &Issue, terms: &ItemPolicy, settings: &Settings) -> Next {
+fn stage_rule(issue: &Issue, policy: &ItemPolicy, settings: &Settings) -> Next {
     let work = &issue.work;
-    if matches!(work.stage, Stage::Working | Stage::Checking)
-        && let Some(next) = wait_for_others(issue, terms)
+    if matches!(*work.stage, Stage::Working | Stage::Checking)
+        && let Some(next) = wait_for_others(issue, policy)
     {
         return next;
     }
-    match (&work.stage, &work.pr) {
-        (Stage::Working, _) if !issue.running.has(Task::Turn) && !work.look.is_fresh() => Next::Look,
-        (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(terms) <= 0.0 => {
-            Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: terms.budget_usd }))
+    match (&*work.stage, &work.change.pr) {
+        (Stage::Working, _) if !issue.running.has(Task::Turn) && !issue.is_fresh() => Next::Look,
+        (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(policy) <= 0.0 => {
+            Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: policy.budget_usd }))
         }
         // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
-        (Stage::Working, None) if work.landed.is_none() && !work.order.helps_to_repair() => {
+        (Stage::Working, None) if work.landed.is_none() && !work.relatives.helps_to_repair() => {
             Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
         }
         (Stage::Working, _) => Next::Turn,
@@ -129,11 +130,11 @@ fn stage_rule(issue: &Issue, terms: &ItemPolicy, settings: &Settings) -> Next {
             WorkflowChange::NoneKnown | WorkflowChange::Approved => Next::Push,
         },
         (Stage::Proposing { .. }, _) => Next::Propose,
-        (Stage::Checking, Some(pr)) if work.look.is_fresh() && !issue.running.has(Task::Keep) => {
-            follow_the_gate(issue, pr, terms, settings)
+        (Stage::Checking, Some(pr)) if issue.is_fresh() && !issue.running.has(Task::Keep) => {
+            follow_the_gate(issue, pr, policy, settings)
         }
-        (Stage::Smoke, _) => match work.landed.as_ref().filter(|_| work.look.is_fresh()) {
-            Some(landed) => follow_the_smoke(issue, landed, terms, settings),
+        (Stage::Smoke, _) => match work.landed.as_ref().filter(|_| issue.is_fresh()) {
+            Some(landed) => follow_the_smoke(issue, landed, policy, settings),
             None => Next::Look,
         },
         (Stage::Checking | Stage::Merging, _) => Next::Look,

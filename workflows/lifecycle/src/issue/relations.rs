@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Issue, Task, Work, plan::Next, stage::Stage};
+use super::{Issue, Task, Work, plan::Next, transitions::Stage};
 use crate::{
     calls::{
-        AgentInput, Ancestry, Children, ForeignClaim, ItemPolicy, Obstacle, Priority, Relations,
-        RelationsQuery, Withdrawal,
+        AgentInput, Ancestry, Children, ForeignClaim, ItemPolicy, Obstacle, ParentBudget, Priority,
+        Relations, RelationsQuery, Withdrawal,
     },
     machine::Step,
     reasons::{Block, Ending, Notification, ParentHold, WaitReason},
@@ -14,6 +14,8 @@ use crate::{
 };
 
 const MAX_WAIVED: usize = 8;
+/// Without a floor, ever smaller shares would never use a budget up.
+const SMALLEST_SHARE_USD: f64 = 1.0;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,13 +62,37 @@ impl Relatives {
         self.ancestry.as_ref().is_some_and(|it| it.is_mending)
     }
 
+    /// What one turn may spend, so that those which run side by side stay within every parent's budget together.
     pub fn share_usd(&self) -> f64 {
-        self.ancestry.as_ref().and_then(|it| it.share_usd).unwrap_or(f64::INFINITY)
+        let share = |it: &ParentBudget| {
+            let left = it.ceiling_usd - it.spent_usd;
+            (left / f64::from(it.spenders.max(1))).max(SMALLEST_SHARE_USD).min(left)
+        };
+        self.budgets().map(share).fold(f64::INFINITY, f64::min)
     }
 
     /// The parent, or one further up, whose budget is spent.
     pub fn starved_by(&self) -> Option<u64> {
-        self.ancestry.as_ref()?.poorest.filter(|(_, usd)| *usd <= 0.0).map(|(number, _)| number)
+        self.budgets().find(|it| it.spent_usd >= it.ceiling_usd).map(|it| it.number)
+    }
+
+    fn budgets(&self) -> impl Iterator<Item = &ParentBudget> {
+        self.ancestry.iter().flat_map(|it| &it.budgets)
+    }
+
+    /// A parent adds up its children's costs only when it looks, so the item counts its own turn at once.
+    pub fn charge_parents(&mut self, usd: f64) {
+        for budget in self.ancestry.iter_mut().flat_map(|it| &mut it.budgets) {
+            budget.spent_usd += usd;
+        }
+    }
+
+    fn see_ancestry(&mut self, mut ancestry: Option<Ancestry>) {
+        for new in ancestry.iter_mut().flat_map(|it| &mut it.budgets) {
+            let known = self.budgets().find(|known| known.number == new.number);
+            new.spent_usd = known.map_or(new.spent_usd, |known| known.spent_usd.max(new.spent_usd));
+        }
+        self.ancestry = ancestry;
     }
 
     /// A person said to go on, past what the item was blocked by.
@@ -96,23 +122,23 @@ impl Relatives {
 
 impl Work {
     pub(super) fn take_the_convoys_budget(&mut self) {
-        if let (Some(Ok(terms)), true) = (&mut self.terms, self.order.is_convoy()) {
-            terms.budget_usd = terms.convoy_budget_usd.unwrap_or(terms.budget_usd);
+        if let (Some(Ok(policy)), true) = (&mut self.policy, self.relatives.is_convoy()) {
+            policy.budget_usd = policy.convoy_budget_usd.unwrap_or(policy.budget_usd);
         }
     }
 }
 
 /// What keeps the next turn, or the merge, waiting for other issues.
-pub(super) fn wait_for_others(issue: &Issue, terms: &ItemPolicy) -> Option<Next> {
-    let (work, order) = (&issue.work, &issue.work.order);
-    let on = match (&order.obstacle, &order.children) {
+pub(super) fn wait_for_others(issue: &Issue, policy: &ItemPolicy) -> Option<Next> {
+    let (work, relatives) = (&issue.work, &issue.work.relatives);
+    let on = match (&relatives.obstacle, &relatives.children) {
         _ if work.session.started => return None,
         (Some(Obstacle::Open(open)), _) => WaitReason::Blockers(open.clone()),
         (Some(Obstacle::Flawed(reference, flaw)), _) => {
             WaitReason::Block(Block::Blocker(reference.clone(), flaw.clone()))
         }
-        (None, Some(_)) if order.has_own_budget() && work.usd_left(terms) <= 0.0 => {
-            WaitReason::Block(Block::BudgetSpent { usd: terms.budget_usd })
+        (None, Some(_)) if relatives.has_own_budget() && work.usd_left(policy) <= 0.0 => {
+            WaitReason::Block(Block::BudgetSpent { usd: policy.budget_usd })
         }
         (None, Some(children)) if !children.to_start.is_empty() => return Some(Next::StartChildren),
         (None, Some(Children { stuck: Some((child, why)), .. })) => {
@@ -121,7 +147,7 @@ pub(super) fn wait_for_others(issue: &Issue, terms: &ItemPolicy) -> Option<Next>
         (None, Some(children)) if children.is_convoy => WaitReason::SubIssues(children.open.clone()),
         (None, Some(children)) => WaitReason::Prerequisite(children.open.clone()),
         (None, None) => WaitReason::Parent(
-            order.starved_by().filter(|_| work.stage == Stage::Working)?,
+            relatives.starved_by().filter(|_| *work.stage == Stage::Working)?,
             ParentHold::BudgetSpent,
         ),
     };
@@ -130,49 +156,61 @@ pub(super) fn wait_for_others(issue: &Issue, terms: &ItemPolicy) -> Option<Next>
 
 impl Issue {
     pub(super) fn priority(&self) -> Priority {
-        self.work.order.priority.or(self.work.assignment.as_ref().map(|it| it.priority)).unwrap_or_default()
+        self.work
+            .relatives
+            .priority
+            .or(self.work.assignment.as_ref().map(|it| it.priority))
+            .unwrap_or_default()
     }
 
-    pub(super) fn inquiry(&self) -> RelationsQuery {
-        let (work, order) = (&self.work, &self.work.order);
-        let is_fresh = work.session.worker.is_none() && work.pr.is_none() && work.landed.is_none();
+    pub(super) fn query(&self) -> RelationsQuery {
+        let (work, relatives) = (&self.work, &self.work.relatives);
+        let is_untouched = work.session.worker.is_none() && work.change.pr.is_none() && work.landed.is_none();
         let adopts = work.assignment.as_ref().is_some_and(|it| it.adopts.is_some());
         RelationsQuery {
-            is_fresh: is_fresh && !adopts,
-            minds_claims: is_fresh && !adopts && !order.ignores_claims,
-            waived: order.waived.clone(),
-            prerequisite: order.prerequisite,
+            has_not_begun: is_untouched && !adopts,
+            minds_claims: is_untouched && !adopts && !relatives.ignores_claims,
+            waived: relatives.waived.clone(),
+            prerequisite: relatives.prerequisite,
             until: work.hold.park.as_ref().map(|park| park.until.clone()),
-            landing: work.landed.as_ref().filter(|_| work.stage == Stage::Smoke).map(|it| it.landing()),
+            landing: work
+                .landed
+                .as_ref()
+                .filter(|_| *work.stage == Stage::Smoke)
+                .map(|it| it.landing(work.change.branch.is_none())),
             has_landed: work.landed.is_some(),
         }
     }
 
-    pub(super) fn absorb_relations(&mut self, standing: Relations, step: &mut Step) {
-        let Relations { priority, obstacle, foreign, children, ancestry, waking, smoke } = standing;
+    pub(super) fn absorb_relations(&mut self, relations: Relations, step: &mut Step) {
+        let Relations { priority, obstacle, foreign, children, ancestry, waking, smoke } = relations;
         if let Some(parent) = ancestry.as_ref().and_then(|it| it.ended) {
             self.end(Ending::Withdrawn(Withdrawal::ParentEnded(parent)));
         }
-        let order = &mut self.work.order;
-        (order.priority, order.ancestry) = (priority, ancestry);
+        self.work.relatives.priority = priority;
+        self.work.relatives.see_ancestry(ancestry);
         // The rest answers questions that may have changed since they were asked.
-        if !self.work.look.is_fresh() || self.work.ending.is_some() {
+        if !self.is_fresh() || self.work.ending.is_some() {
             return;
         }
-        let (inquiry, is_claimed) = (self.inquiry(), foreign.is_some());
-        self.work.order.obstacle = obstacle;
+        let (query, is_claimed) = (self.query(), foreign.is_some());
+        self.work.relatives.obstacle = obstacle;
         // Anyone can open a PR, so one that is gone again needs no person.
         self.work
             .hold
             .block
             .take_if(|block| !is_claimed && matches!(block, Block::Foreign(ForeignClaim::Pr { .. })));
-        if let Some(claim) = foreign.filter(|_| inquiry.minds_claims) {
+        if let Some(claim) = foreign.filter(|_| query.minds_claims) {
             self.work.hold.block.get_or_insert(Block::Foreign(claim));
         }
-        let children = children.filter(|_| inquiry.is_fresh || inquiry.prerequisite.is_some());
+        let children = children.filter(|_| query.has_not_begun || query.prerequisite.is_some());
         self.see_children(children, is_claimed);
-        waking.into_iter().for_each(|waking| self.see_waking(waking, step));
-        smoke.into_iter().for_each(|smoke| self.see_smoke(smoke));
+        if let Some(waking) = waking {
+            self.see_waking(waking, step);
+        }
+        if let Some(smoke) = smoke {
+            self.see_smoke(smoke);
+        }
     }
 
     fn see_children(&mut self, children: Option<Children>, is_claimed: bool) {
@@ -183,12 +221,12 @@ impl Issue {
         }
         let is_free = !is_claimed
             && !work.hold.is_on()
-            && work.order.held_by().is_none()
-            && work.order.obstacle.is_none();
+            && work.relatives.held_by().is_none()
+            && work.relatives.obstacle.is_none();
         let drained =
             children.as_ref().filter(|it| it.is_convoy && it.open.first.is_empty()).map(|it| it.total);
-        work.order.children = children.filter(|it| it.is_convoy || !it.open.first.is_empty());
-        if let Some(done) = work.order.prerequisite.take_if(|_| work.order.children.is_none()) {
+        work.relatives.children = children.filter(|it| it.is_convoy || !it.open.first.is_empty());
+        if let Some(done) = work.relatives.prerequisite.take_if(|_| work.relatives.children.is_none()) {
             work.inbox.add(AgentInput::PrerequisiteEnded(done));
         }
         work.take_the_convoys_budget();
@@ -199,7 +237,7 @@ impl Issue {
 
     /// A convoy has no agent to read it.
     pub(super) fn turns_messages_away(&mut self, step: &mut Step) -> bool {
-        let is_convoy = self.work.order.is_convoy() && !self.running.has(Task::Turn);
+        let is_convoy = self.work.relatives.is_convoy() && !self.running.has(Task::Turn);
         if is_convoy {
             self.tell(Notification::NoAgent { at: step.now }, step);
         }

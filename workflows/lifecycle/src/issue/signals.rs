@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{
     Issue, Task,
+    change::HumanFix,
     inbox::MAX_NOTES,
-    landing::Landed,
-    pr::HumanFix,
-    stage::{Stage, WorkflowChange},
+    plan::{Next, plan},
+    transitions::{Delivery, Event, Stage, WorkflowChange},
 };
 use crate::{
     calls::{AdoptPr, AgentInput, Feedback, KeepMessage, Remark},
@@ -28,7 +28,7 @@ impl Issue {
         if name == Signal::WorkStarted {
             return self.note_start(&payload, step);
         }
-        self.work.look.request();
+        self.work.freshness.request();
         if self.work.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) {
             self.running.reset_backoff(Task::Turn);
         }
@@ -93,7 +93,7 @@ impl Issue {
 
     /// The head now awaited, unless the payload names another.
     fn head_meant(&self, payload: &SignalPayload) -> Result<Option<Sha>, &'static str> {
-        match &self.work.pr {
+        match &self.work.change.pr {
             Some(pr) if payload.pr.is_some_and(|named| u64::from(named) != pr.number) => {
                 Err("it names another PR")
             }
@@ -109,31 +109,26 @@ impl Issue {
         head: Option<Sha>,
         step: &mut Step,
     ) -> Result<(), &'static str> {
-        let pr = self.work.pr.as_mut().ok_or("there is no pull request yet")?;
+        let pr = self.work.change.pr.as_mut().ok_or("there is no pull request yet")?;
         if head.as_ref() != Some(&pr.head) {
             return Err("it is not about the head");
         }
         pr.add_override(requirement);
-        self.work.look.invalidate();
         self.tell(Notification::Vouched { requirement, by }, step);
         Ok(())
     }
 
-    /// Answers whether a commit was waiting for this.
+    /// Returns true if a commit was waiting for this approval.
     pub(super) fn approve_push(&mut self, is_meant: impl Fn(&Sha) -> bool) -> bool {
-        match &mut self.work.stage {
-            Stage::Pushing(it)
-                if matches!(it.workflows, WorkflowChange::Shown(_)) && is_meant(&it.commit) =>
-            {
-                it.workflows = WorkflowChange::Approved;
-                true
-            }
-            _ => false,
+        let was_waiting = matches!(&*self.work.stage, Stage::Pushing(Delivery { commit, workflows: WorkflowChange::Shown(_), .. }) if is_meant(commit));
+        if was_waiting {
+            self.work.stage.apply(Event::PushApproved);
         }
+        was_waiting
     }
 
     pub(super) fn adopt(&mut self, number: Option<u64>, step: &mut Step) -> Result<(), &'static str> {
-        match (number, &self.work.pr) {
+        match (number, &self.work.change.pr) {
             (Some(number), Some(pr)) if number != pr.number => {
                 Err("the item already has another pull request")
             }
@@ -161,7 +156,6 @@ impl Issue {
         // The text exists nowhere else, so this call outlasts an outage of the store.
         let route = Route { tries: 0, total_timeout: SignedDuration::from_hours(24), ..step.on_conductor() };
         self.running.start(Task::Keep, KeepMessage { key, feedback }, "Keep the signal's text", route, step);
-        self.work.look.invalidate();
         Ok(())
     }
 
@@ -169,57 +163,59 @@ impl Issue {
         if self.turns_messages_away(step) {
             return;
         }
-        if self.work.hold.park.take_if(|park| park.by_agent).is_some() {
-            self.work.look.invalidate();
-        }
+        self.work.hold.park.take_if(|park| park.by_agent);
         if self.work.inbox.room() == 0 {
             return self.tell(Notification::InboxFull { at: step.now }, step);
         }
         self.work.inbox.add(AgentInput::Stored(key));
-        if self.work.pr.is_some() {
+        if self.work.change.pr.is_some() {
             self.work.human_fix = self.work.human_fix.max(HumanFix::Perhaps);
         }
         self.work.inbox.nudged = false;
         if self.work.hold.block.take_if(|block| block.yields_to_message()).is_some() {
             self.work.hold.resumes += 1;
-            if self.work.stage != Stage::Smoke {
-                self.work.stage = Stage::Working;
+            // After a merge, the plan first needs a new branch for the agent.
+            if *self.work.stage != Stage::Smoke {
+                self.work.stage.apply(Event::AgentHasInput);
             }
         }
     }
 
     pub(super) fn pause(&mut self, step: &mut Step) {
         self.work.hold.paused = true;
-        self.work.look.invalidate();
         self.tell(Notification::Paused, step);
     }
 
     /// Lifts a pause, or else a park, or else whatever blocks the item, and grants a spent cap again.
     pub(super) fn resume(&mut self, step: &mut Step) {
-        let (cost_usd, terms) = (self.work.cost_usd(), self.work.terms().cloned());
+        let (cost_usd, policy) = (self.work.cost_usd(), self.work.policy().cloned());
+        let planned = plan(self, step.settings);
         let work = &mut self.work;
         if !std::mem::take(&mut work.hold.paused)
             && (work.hold.block.is_some() || work.hold.park.take().is_none())
         {
-            if let Some(WaitReason::Block(block)) = work.wait.as_ref().map(|wait| &wait.on) {
-                work.order.waive(block);
+            if let Next::Hold(WaitReason::Block(block)) = &planned {
+                work.relatives.waive(block);
             }
-            work.landed.iter_mut().for_each(Landed::start_over);
+            if let Some(landed) = &mut work.landed {
+                landed.start_over();
+            }
             if matches!(work.hold.block, Some(Block::IssueRefused(_))) {
                 work.family.drop_refused();
             }
             work.hold.block = None;
             work.inbox.nudged = false;
-            terms.inspect(|terms| work.budget.grant_again(cost_usd, terms));
-            if let Some(pr) = &mut work.pr {
+            if let Some(policy) = &policy {
+                work.budget.grant_again(cost_usd, policy);
+            }
+            if let Some(pr) = &mut work.change.pr {
                 pr.start_over();
                 let refusal = pr.seen.as_ref().and_then(|seen| seen.refusal.as_ref());
-                work.rewrite_accepted |= refusal.is_some_and(lost_the_last_push);
+                work.change.rewrite_accepted |= refusal.is_some_and(lost_the_last_push);
             }
         }
         work.hold.resumes += 1;
         work.wait = None;
-        work.look.invalidate();
         self.running.reset_backoff(Task::Turn);
         self.tell(Notification::Resumed, step);
         if let Some(pr) =

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{
     Issue, Task,
-    pr::{HumanFix, Pr, Rerun},
-    stage::{Delivery, Stage, WorkflowChange},
+    change::{HumanFix, Pr, Rerun},
+    transitions::{Delivery, Event, Stage, WorkflowChange},
 };
 use crate::{
     calls::{AgentInput, Cap, DevOutcome, DevStatus, DevTurn, HandOver, TurnReport},
@@ -19,8 +19,8 @@ use crate::{
 
 impl Issue {
     pub(super) fn take_turn(&mut self, step: &mut Step) {
-        let Some(terms) = self.work.terms().cloned() else { return };
-        let (queue, max_minutes) = (terms.platform.dev_queue(), terms.max_turn_minutes);
+        let Some(policy) = self.work.policy().cloned() else { return };
+        let (queue, max_minutes) = (policy.platform.dev_queue(), policy.max_turn_minutes);
         let (priority, session) = (self.priority(), &mut self.work.session);
         let has_moved =
             std::mem::replace(&mut session.priority, priority) != priority && session.worker.is_none();
@@ -31,7 +31,7 @@ impl Issue {
             if self.work.inbox.not_before.is_some_and(|time| !step.reached(time)) {
                 return self.wait_on(WaitReason::Errand(ShortCall::Read), step);
             }
-            let usd_left = self.work.usd_left(&terms).min(self.work.order.share_usd());
+            let usd_left = self.work.usd_left(&policy).min(self.work.relatives.share_usd());
             let attempt = self.attempt();
             let turn = self.work.session.begin(
                 &attempt,
@@ -45,17 +45,17 @@ impl Issue {
             if !self.work.inbox.has_unread() {
                 self.work.inbox.add(AgentInput::CarryOn);
             }
-            let (last_push, notes) = (self.work.last_push.clone(), self.work.inbox.notes().to_vec());
+            let (last_push, notes) = (self.work.change.last_push.clone(), self.work.inbox.notes().to_vec());
             self.work.inbox.given = notes.len();
             self.work.has_new_hosts = false;
-            let (allowed_hosts, is_off_trunk) = (self.work.allowed_hosts.clone(), base != terms.base);
+            let (allowed_hosts, is_off_trunk) = (self.work.allowed_hosts.clone(), base != policy.base);
             let call = DevTurn {
                 turn,
                 branch,
                 base,
                 last_push,
                 notes,
-                setup: terms.setup,
+                setup: policy.setup,
                 allowed_hosts,
                 is_off_trunk,
             };
@@ -69,7 +69,10 @@ impl Issue {
     pub(super) fn hand_over_news(&mut self, step: &mut Step) {
         let work = &self.work;
         let notes = work.inbox.notes().get(work.inbox.given..).unwrap_or_default().to_vec();
-        let is_running = self.running.has(Task::Turn) && work.session.started && !work.hold.is_on();
+        let is_running = self.running.has(Task::Turn)
+            && work.session.started
+            && !work.hold.is_on()
+            && work.ending.is_none();
         if is_running && (!notes.is_empty() || work.has_new_hosts) && !self.running.has(Task::HandOver) {
             let call = HandOver { attempt: self.attempt(), notes, allowed_hosts: work.allowed_hosts.clone() };
             let route = Route { tries: 1, ..work.session.route(step) };
@@ -88,7 +91,7 @@ impl Issue {
         }
         (work.allowed_hosts, work.has_new_hosts) = (all.into_iter().collect(), true);
         let was_blocked = work.hold.block.take_if(|block| matches!(block, Block::AgentBlocked(_))).is_some();
-        if was_blocked || work.stage == Stage::Asking {
+        if was_blocked || *work.stage == Stage::Asking {
             work.hold.resumes += u32::from(was_blocked);
             work.inbox.add(AgentInput::HostAllowed);
         }
@@ -99,12 +102,10 @@ impl Issue {
         for aside in result.iter().flat_map(|report| &report.asides) {
             self.tell(Notification::Aside(aside.clone()), step);
         }
-        // What the turn has spent is no longer left of a parent's budget.
-        let has_spent =
-            result.as_ref().is_ok_and(|report| report.session_cost_usd > self.work.session.cost_usd);
-        if has_spent && self.work.order.ancestry.is_some() && self.work.ending.is_none() {
-            self.work.look.invalidate();
-        }
+        let spent_usd =
+            result.as_ref().map_or(0.0, |report| report.session_cost_usd - self.work.session.cost_usd);
+        let has_spent = spent_usd > 0.0;
+        self.work.relatives.charge_parents(spent_usd.max(0.0));
         let block = match self.work.session.absorb(result) {
             Try::Again => return,
             Try::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
@@ -120,8 +121,8 @@ impl Issue {
             // It was its share of a parent's budget. It gets another, or else the parent tells a person.
             Try::Capped(Cap::Dollars)
                 if has_spent
-                    && self.work.order.ancestry.is_some()
-                    && self.work.terms().is_some_and(|it| self.work.usd_left(it) > 0.0) =>
+                    && self.work.relatives.ancestry.is_some()
+                    && self.work.policy().is_some_and(|it| self.work.usd_left(it) > 0.0) =>
             {
                 None
             }
@@ -148,34 +149,35 @@ impl Issue {
         } else if self.work.human_fix == HumanFix::Perhaps && !self.work.inbox.has_unread() {
             self.work.human_fix = HumanFix::No;
         }
-        if self.work.ending.is_some() || self.work.stage != Stage::Working {
+        if self.work.ending.is_some() || *self.work.stage != Stage::Working {
             return None;
         }
         if let Some(block) = self.queue_filings(filings, step) {
             self.tell(Notification::Remark(message), step);
             return Some(block);
         }
-        self.work.reverts = self.work.landed.is_some() && reverts.unwrap_or(self.work.reverts);
+        self.work.change.reverts = self.work.landed.is_some() && reverts.unwrap_or(self.work.change.reverts);
         // Answers that speak of a commit wait until it is pushed.
         if let Some(replies) = replies.clone().filter(|_| status != DevStatus::Ready || commit.is_none()) {
             self.tell(Notification::Answers(replies), step);
         }
         // Nothing else would post these words: a new PR has its own text.
-        if status == DevStatus::Ready && commit.is_some() && self.work.pr.is_none() && read.len() > 1 {
+        if status == DevStatus::Ready && commit.is_some() && self.work.change.pr.is_none() && read.len() > 1 {
             self.tell(Notification::Remark(message.clone()), step);
         }
         let work = &mut self.work;
-        let owes_a_commit = work.pr.as_ref().map_or(work.last_push.is_none(), Pr::is_being_repaired);
+        let owes_a_commit =
+            work.change.pr.as_ref().map_or(work.change.last_push.is_none(), Pr::is_being_repaired);
         let checkpoint = work.session.checkpoint.unwrap_or_default();
-        let still_stands = work.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
+        let still_stands = work.change.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
         if let (DevStatus::NoChange, Some(delivery)) = (status, still_stands) {
-            work.stage = Stage::Pushing(Delivery { checkpoint, ..delivery });
+            work.stage.apply(Event::AgentCommitted(Delivery { checkpoint, ..delivery }));
             self.tell(Notification::Reply(message), step);
             return None;
         }
-        match (status, commit, &mut work.pr) {
+        match (status, commit, &mut work.change.pr) {
             (DevStatus::Question, ..) => {
-                work.stage = Stage::Asking;
+                work.stage.apply(Event::AgentAsked);
                 self.tell(Notification::Question(message), step);
             }
             (DevStatus::Prerequisite, ..) => self.tell(Notification::Remark(message), step),
@@ -184,8 +186,7 @@ impl Issue {
                 return self.park_by_agent(&until, step);
             }
             (DevStatus::NoChange | DevStatus::Rerun, _, None) if work.landed.is_some() => {
-                work.stage = Stage::Smoke;
-                work.look.invalidate();
+                work.stage.apply(Event::NothingToRepair);
                 self.tell(Notification::Reply(message), step);
             }
             // Once for each head. After that the failure stands, and so goes to a person.
@@ -193,31 +194,33 @@ impl Issue {
                 if pr.at_head.rerun == Rerun::Unused {
                     pr.at_head.rerun = Rerun::Wanted;
                 }
-                work.stage = Stage::Checking;
-                work.look.invalidate();
+                work.stage.apply(Event::PrIsUpToDate);
                 self.tell(Notification::Reply(message), step);
             }
             (DevStatus::Blocked | DevStatus::Rerun, ..) => return Some(Block::AgentBlocked(message)),
             (DevStatus::NoChange, _, None) => return Some(Block::AgentSeesNoChange(message)),
             (DevStatus::Ready, Some(commit), _) => {
-                let earlier = work.unpushed.take();
+                let earlier = work.change.unpushed.take();
                 let proposal = proposal.or(earlier.as_ref().and_then(|it| it.proposal.clone()));
                 let replies = replies.or(earlier.and_then(|it| it.replies));
                 let workflows = WorkflowChange::NoneKnown;
                 let delivery = Delivery { commit, checkpoint, message, proposal, replies, workflows };
-                (work.unpushed, work.stage) = (Some(delivery.clone()), Stage::Pushing(delivery));
+                work.change.unpushed = Some(delivery.clone());
+                work.stage.apply(Event::AgentCommitted(delivery));
             }
             (DevStatus::Ready, None, _)
                 if owes_a_commit && work.inbox.nudge(AgentInput::NothingCommitted) => {}
-            (DevStatus::Ready, None, None) => match work.last_push.clone() {
-                Some(head) => work.stage = Stage::Proposing { head, proposal },
+            (DevStatus::Ready, None, None) => match work.change.last_push.clone() {
+                Some(head) => work.stage.apply(Event::PrNeedsWriting { head, proposal }),
                 None => return Some(Block::NothingCommitted),
             },
             (DevStatus::Ready | DevStatus::NoChange, _, Some(pr)) => {
                 let head = pr.head.clone();
-                work.stage =
-                    if proposal.is_some() { Stage::Proposing { head, proposal } } else { Stage::Checking };
-                work.look.invalidate();
+                work.stage.apply(if proposal.is_some() {
+                    Event::PrNeedsWriting { head, proposal }
+                } else {
+                    Event::PrIsUpToDate
+                });
                 self.tell(Notification::Reply(message), step);
             }
         }

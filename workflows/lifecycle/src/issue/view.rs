@@ -2,7 +2,7 @@
 
 use rig_proto::{Phase, Status};
 
-use super::{Issue, stage::Stage};
+use super::{Issue, transitions::Stage};
 use crate::{
     calls::{Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
@@ -19,20 +19,20 @@ use crate::{
 
 pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     let mut watches = vec![Watch::Issue(issue.item.number)];
-    if let Some(pr) = &issue.work.pr {
+    if let Some(pr) = &issue.work.change.pr {
         watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone()), Watch::Branch(pr.base.clone())]);
     }
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));
     let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
     // A backlog would spend the hour's requests at each start. Its items look when their turn comes.
-    let is_backlog = issue.work.pr.is_none()
+    let is_backlog = issue.work.change.pr.is_none()
         && awaited.is_some_and(|on| on.is_parked() || *on == WaitReason::Permit(Permit::OpenPr));
     watches.extend((!is_backlog).then_some(Watch::Repo));
     watches.extend(issue.watched_issues().into_iter().map(Watch::Other));
     watches.extend(Some(issue.priority()).filter(|it| *it != Priority::Normal).map(Watch::Priority));
     if let Some(landed) = &issue.work.landed {
         watches.extend((!matches!(landed.state, Some(SmokeState::FailedBefore(_)))).then_some(Watch::Landed));
-        if issue.work.stage == Stage::Smoke {
+        if *issue.work.stage == Stage::Smoke {
             watches.extend(on_the_base(&landed.base, &landed.commits));
         }
     }
@@ -44,7 +44,7 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
             GateWait::ChecksToAppear(_) | GateWait::ChecksToFinish(_) | GateWait::Rerun(_) | GateWait::Review,
         )) => watches.push(Watch::UnsettledChecks),
         Some(WaitReason::Block(Block::NotRepaired(_, Skip::BaseIsRed))) => {
-            let base = issue.work.pr.as_ref().and_then(|pr| pr.seen.as_ref()?.base.as_ref());
+            let base = issue.work.change.pr.as_ref().and_then(|pr| pr.seen.as_ref()?.base.as_ref());
             watches.extend(
                 base.map(|base| Watch::Sha(base.tip.clone())).into_iter().chain([Watch::UnsettledChecks]),
             );
@@ -70,7 +70,7 @@ impl Issue {
             Until::Closed(it) | Until::Merged(it) => Some(it.clone()),
             Until::Time(_) | Until::Green(_) => None,
         });
-        self.work.order.watched().into_iter().chain(awaited).collect()
+        self.work.relatives.watched().into_iter().chain(awaited).collect()
     }
     pub(super) fn phase(&self) -> Phase {
         let work = &self.work;
@@ -103,9 +103,9 @@ impl Issue {
             ) => Phase::Merging,
             (_, Some(WaitReason::Shortage(_) | WaitReason::Parent(..))) => Phase::Queued,
             (_, Some(on)) if on.is_parked() => Phase::Parked,
-            _ if work.order.is_convoy() => Phase::Working,
-            _ => match work.stage {
-                Stage::Working if work.session.worker.is_none() && work.pr.is_none() => Phase::Queued,
+            _ if work.relatives.is_convoy() => Phase::Working,
+            _ => match *work.stage {
+                Stage::Working if work.session.worker.is_none() && work.change.pr.is_none() => Phase::Queued,
                 Stage::Working | Stage::Pushing(_) | Stage::Proposing { .. } => Phase::Working,
                 Stage::Asking => Phase::Asking,
                 Stage::Checking => Phase::Checking,
@@ -126,7 +126,7 @@ impl Issue {
             work.declined.as_ref().map(|decline| messages::declined(decline, &settings.labels)),
             work.ending
                 .as_ref()
-                .filter(|_| work.has_ended())
+                .filter(|_| self.has_ended())
                 .map(|ending| messages::ending(ending, &subject)),
             self.running.trouble().filter(|_| work.declined.is_none()).map(messages::trouble),
             self.signals.ignored.clone(),
@@ -153,6 +153,8 @@ impl Issue {
             title: work.assignment.as_ref().map(|it| it.title.clone()).unwrap_or_default(),
             notes: notes.into_iter().flatten().collect(),
             budget_usd: self.budget_usd(),
+            children_cost_usd: work.budget.children_cost_usd,
+            children_spending: work.relatives.children.as_ref().map_or(0, |it| it.spenders),
             is_held: self.holds_its_children(),
             needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
@@ -170,7 +172,7 @@ impl Issue {
 
     fn progress(&self) -> Option<String> {
         self.work
-            .order
+            .relatives
             .children
             .as_ref()
             .filter(|it| it.is_convoy)
@@ -181,7 +183,7 @@ impl Issue {
     pub(super) fn report(&self, settings: &Settings) -> String {
         let work = &self.work;
         let subject = self.subject(self.head(), settings);
-        let ending = work.ending.as_ref().filter(|_| work.has_ended());
+        let ending = work.ending.as_ref().filter(|_| self.has_ended());
         let report = messages::report(
             &self.status(settings),
             work.wait.as_ref().map(|wait| &wait.on),
@@ -192,7 +194,7 @@ impl Issue {
     }
 
     pub(super) fn subject<'a>(&'a self, head: Option<&'a Sha>, settings: &'a Settings) -> Subject<'a> {
-        let (pr, assignment) = (self.work.pr.as_ref(), self.work.assignment.as_ref());
+        let (pr, assignment) = (self.work.change.pr.as_ref(), self.work.assignment.as_ref());
         let url = pr.map(|pr| pr.url.as_str()).or(assignment.map(|it| it.url.as_str())).unwrap_or_default();
         Subject {
             pr: self.pr_number(),

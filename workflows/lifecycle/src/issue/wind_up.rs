@@ -1,26 +1,41 @@
-//! What is left to do once an attempt has ended.
+//! The end of an attempt: waiting for its calls and its last writes, and then finishing the workflow.
 
 use jiff::{SignedDuration, Timestamp};
-use rig_proto::{Signal, SignalPayload};
 use serde::{Deserialize, Serialize};
 
 use super::{Issue, Task, outbox::Destination};
 use crate::{
-    calls::{ClearSession, CloseIssue, Target, UpdateStatus, Wake, Withdrawal},
+    calls::Withdrawal,
     machine::Step,
-    names::Item,
     reasons::{Ending, Notification},
 };
 
 /// How long GitHub may be away before an ended item gives up on telling it.
 const TIMEOUT: SignedDuration = SignedDuration::from_hours(24);
-/// The chat gets less, since labelling the issue again waits for this.
+/// The chat is given up on sooner, because labelling the issue again waits for the wind-up.
 const MAX_CHAT_FAILURES: u32 = 3;
+/// These may yet find that the PR was merged, overwrite the last status, or start the reviewer again.
+const MUST_FINISH_FIRST: [Task; 13] = [
+    Task::Turn,
+    Task::Push,
+    Task::Propose,
+    Task::Adopt,
+    Task::Observe,
+    Task::OpenGate,
+    Task::CloseGate,
+    Task::Status,
+    Task::WakeReviewer,
+    Task::AskReviewer,
+    Task::File,
+    Task::StartChildren,
+    Task::Reopen,
+];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct WindUp {
     since: Option<Timestamp>,
-    done: Vec<Task>,
+    expects_a_labelling: bool,
 }
 
 impl WindUp {
@@ -28,8 +43,8 @@ impl WindUp {
         self.since.is_some()
     }
 
-    pub fn note_done(&mut self, task: Task) {
-        self.done.push(task);
+    pub fn has_timed_out(&self, now: Timestamp) -> bool {
+        self.since.is_some_and(|since| now >= since + TIMEOUT)
     }
 }
 
@@ -37,34 +52,16 @@ impl Issue {
     pub(super) fn wind_up(&mut self, step: &mut Step) {
         let Some(ending) = self.work.ending.clone() else { return };
         self.work.wait = None;
-        // A look in flight may yet find that the PR was merged, and a late wake would start the reviewer again.
-        let at_work = [
-            Task::Turn,
-            Task::Push,
-            Task::Propose,
-            Task::Adopt,
-            Task::Observe,
-            Task::Status,
-            Task::WakeReviewer,
-            Task::AskReviewer,
-            Task::File,
-            Task::StartChildren,
-            Task::Reopen,
-        ];
-        self.running.cancel(Task::Turn, step);
-        self.running.cancel(Task::Push, step);
-        if at_work.into_iter().any(|task| self.running.has(task)) {
+        self.cancel_work_on_the_branch(step);
+        if self.running.has_any(&MUST_FINISH_FIRST) {
             return;
         }
-        if self.work.wind_up.since.is_none() {
+        if !self.work.wind_up.has_begun() {
             self.work.wind_up.since = Some(step.now);
             self.running.reset_backoffs();
             self.tell(Notification::Ended(ending.clone()), step);
         }
-        let out_of_patience = self.work.wind_up.since.is_some_and(|since| step.reached(since + TIMEOUT));
-        if out_of_patience {
-            self.work.outbox.abandon(Destination::GitHub);
-        }
+        let has_timed_out = self.work.wind_up.since.is_some_and(|since| step.reached(since + TIMEOUT));
         for (task, destination) in
             [(Task::Chat, Destination::Chat), (Task::ConductorChat, Destination::Conductor)]
         {
@@ -73,85 +70,16 @@ impl Issue {
             }
         }
 
-        self.keep_draft(step);
-        self.keep_permits(step);
-        if !out_of_patience {
-            self.keep_waiting_label(step);
-        }
-
-        let left = if out_of_patience { Vec::new() } else { self.last_tasks(&ending) };
-        for task in left.iter().copied() {
-            self.start_last_task(task, step);
-        }
-        let has_queued = !self.work.outbox.is_empty();
-        let is_in_debt = (self.work.permits.has_news() || self.owes_the_label(false)) && !out_of_patience;
-        if !left.is_empty() || has_queued || is_in_debt || !self.running.is_idle() {
+        self.update_wanted_permits();
+        if !self.running.is_idle() || self.desired(step).iter().any(|write| self.work.written.owes(write)) {
             return;
         }
         // News of a new labelling went to this workflow, so it is this workflow that must look for one.
-        if ending == Ending::Withdrawn(Withdrawal::Relabelled) && !self.is_done(Task::Claim) {
-            self.work.wind_up.note_done(Task::Claim);
-            self.work.look.request();
+        if ending == Ending::Withdrawn(Withdrawal::Relabelled) && !self.work.wind_up.expects_a_labelling {
+            self.work.wind_up.expects_a_labelling = true;
+            self.work.freshness.request();
             self.expect_news(step);
         }
-        step.finished = ending.is_done() || out_of_patience || self.rules_out_a_labelling(step);
-    }
-
-    fn is_done(&self, task: Task) -> bool {
-        self.work.wind_up.done.contains(&task)
-    }
-
-    fn last_tasks(&self, ending: &Ending) -> Vec<Task> {
-        let applies = [
-            (Task::Record, true),
-            (Task::Close, ending.is_done()),
-            (Task::Announce, self.is_done(Task::Record) && (self.is_done(Task::Close) || !ending.is_done())),
-            (Task::DismissReviewer, self.last_pr().is_some()),
-            // Files are deleted only on a recorded ending.
-            (Task::Clear, self.work.session.worker.is_some() && self.is_done(Task::Record)),
-        ];
-        applies
-            .into_iter()
-            .filter(|(task, applies)| *applies && !self.is_done(*task))
-            .map(|(task, _)| task)
-            .collect()
-    }
-
-    pub(super) fn end_review(&mut self, task: Task, pr: u64, step: &mut Step) {
-        let target = Target::IfRunning(Item::new(&self.item.repo, pr).review_id());
-        let call = Wake { target, signal: Signal::Cancel, payload: SignalPayload::default() };
-        self.running.start(task, call, "End the review", step.on_conductor(), step);
-    }
-
-    fn last_pr(&self) -> Option<u64> {
-        self.work.pr.as_ref().map(|pr| pr.number).or(self.work.former_pr)
-    }
-
-    fn start_last_task(&mut self, task: Task, step: &mut Step) {
-        if !self.running.may_start(task, step) {
-            return;
-        }
-        match (task, self.status_call(step), self.last_pr()) {
-            (Task::Announce, ..) => {
-                let parent = self.work.order.ancestry.as_ref().and_then(|it| it.numbers.first().copied());
-                self.wake_relatives(task, parent, step);
-            }
-            (Task::Record, Some(call), _) => {
-                let call = UpdateStatus { ended: Some(self.status(step.settings)), ..call };
-                let summary = format!("Record the ending: {}", self.phase());
-                self.running.start(task, call, summary, step.on_conductor(), step);
-            }
-            (Task::Close, ..) => {
-                let call = CloseIssue { item: self.item.clone() };
-                self.running.start(task, call, "Close the issue", step.on_conductor(), step);
-            }
-            (Task::DismissReviewer, _, Some(pr)) => self.end_review(task, pr, step),
-            (Task::Clear, ..) => {
-                let (call, route) =
-                    (ClearSession { attempt: self.attempt() }, self.work.session.clearing_route(step));
-                self.running.start(task, call, "Delete the session and its workspace", route, step);
-            }
-            _ => {}
-        }
+        step.finished = ending.is_done() || has_timed_out || self.rules_out_a_labelling(step);
     }
 }

@@ -1,5 +1,7 @@
 //! When to read GitHub again. Signals only shorten the wait, because they get lost and reads can be stale.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +19,15 @@ pub enum Pace {
     OnceThenEvery(SignedDuration, SignedDuration),
 }
 
+/// Facts are fresh while the machine would still ask the question that they answer. The `question` is any value that
+/// changes whenever the machine does something that could change the answer.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Freshness {
-    /// Counts the machine's own changes. Facts hold only if their look began after the last one.
-    changes: u32,
-    began_after: u32,
-    holds_for: Option<u32>,
+    /// The hash of the question of the look in flight.
+    asked: Option<u64>,
+    /// The hash of the question of the last look that finished.
+    answered: Option<u64>,
     wanted: bool,
     last: Option<Timestamp>,
     /// Looks in a row that only the timer asked for.
@@ -30,15 +35,14 @@ pub struct Freshness {
 }
 
 impl Freshness {
-    /// Someone says that there is news.
+    /// Asks for a look, without doubting the facts that are known.
     pub fn request(&mut self) {
         self.wanted = true;
     }
 
-    /// The machine changed something, so what it knows, and what a look in flight will say, no longer holds.
-    pub fn invalidate(&mut self) {
-        self.changes += 1;
-        self.request();
+    /// For facts that the plan cannot act on.
+    pub fn discard(&mut self) {
+        self.answered = None;
     }
 
     /// Things are moving, so the pauses start short again.
@@ -46,8 +50,8 @@ impl Freshness {
         self.idle = 0;
     }
 
-    pub fn is_fresh(&self) -> bool {
-        self.holds_for == Some(self.changes)
+    pub fn is_fresh(&self, question: impl Hash) -> bool {
+        self.answered == Some(hash(question))
     }
 
     pub fn is_wanted(&self) -> bool {
@@ -63,14 +67,19 @@ impl Freshness {
         self.wanted || self.last.is_none_or(|last| step.reached(last + pause))
     }
 
-    pub fn begin(&mut self) {
+    pub fn begin(&mut self, question: impl Hash) {
         self.idle = if self.wanted { 0 } else { self.idle + 1 };
         self.wanted = false;
-        self.began_after = self.changes;
+        self.asked = Some(hash(question));
     }
 
     pub fn finish(&mut self, now: Timestamp) {
-        self.holds_for = Some(self.began_after);
+        self.answered = self.asked.take();
         self.last = Some(now);
     }
+}
+
+/// Another build of rig may hash differently. That costs each workflow one more look, and nothing else.
+fn hash(question: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(question)
 }

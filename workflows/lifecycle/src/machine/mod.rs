@@ -1,6 +1,7 @@
 //! What every machine is built from.
 
 pub mod freshness;
+pub mod reconciler;
 pub mod running;
 pub mod session;
 pub mod signals;
@@ -13,26 +14,24 @@ use rig_proto::Status;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    contract::{Decision, Input, Route, Run, StepRequest, View, json},
+    contract::{Decision, Input, Machine, Route, Run, StepRequest, View, json},
+    migration::{self, FORMAT, FORMAT_FIELD},
     names::{CONDUCTOR_QUEUE, Repo},
     settings::Settings,
     watch::Watch,
 };
 
-/// Of every machine's state. A release that an earlier one could misread raises this, and migrates in [`step`].
-const FORMAT: u64 = 1;
-const FORMAT_FIELD: &str = "format";
-
-/// A machine's `step`, in its two halves.
+/// A state machine. Each step absorbs the inputs that came, and then advances.
 pub trait Lifecycle: Serialize + DeserializeOwned {
-    /// Only records what came.
+    const MACHINE: Machine;
+
     fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()>;
     /// Plans, and begins what the plan says.
     fn advance(&mut self, step: &mut Step);
     fn view(&self, settings: &Settings) -> View;
 }
 
-/// One step's circumstances, and the orders that it has given so far.
+/// The time and the settings of one step, and what the machine has ordered in it so far.
 pub struct Step<'a> {
     pub now: Timestamp,
     pub settings: &'a Settings,
@@ -45,9 +44,17 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn new(now: Timestamp, settings: &'a Settings) -> Self {
-        let (news, run, cancel) = Default::default();
-        Self { now, settings, news, finished: false, run, cancel, wake_at: None }
+        Self {
+            now,
+            settings,
+            news: Vec::new(),
+            finished: false,
+            run: Vec::new(),
+            cancel: Vec::new(),
+            wake_at: None,
+        }
     }
+
     /// Whether `time` has come. If not, the timer will fire by then.
     pub fn reached(&mut self, time: Timestamp) -> bool {
         if time > self.now {
@@ -73,16 +80,16 @@ impl<'a> Step<'a> {
     }
 }
 
+/// Reads a stored state of this format or an earlier one.
+pub fn read<M: Lifecycle>(state: serde_json::Value) -> serde_json::Result<M> {
+    serde_json::from_value(migration::state(M::MACHINE, state)?)
+}
+
 pub fn step<M: Lifecycle>(request: StepRequest, settings: &Settings) -> serde_json::Result<Decision> {
-    if let Some(format) = request.state[FORMAT_FIELD].as_u64().filter(|format| *format > FORMAT) {
-        let why =
-            format!("its state has format {format}, and this rig knows only {FORMAT}; upgrade the conductor");
-        return Err(serde::de::Error::custom(why));
-    }
-    let mut machine: M = serde_json::from_value(request.state)?;
+    let mut machine: M = read(request.state)?;
     let mut step = Step::new(request.now, settings);
     for input in request.inputs {
-        machine.absorb(input, &mut step)?;
+        machine.absorb(migration::input(M::MACHINE, input), &mut step)?;
     }
     machine.advance(&mut step);
     let view = View { news: step.news, ..machine.view(settings) };

@@ -22,15 +22,19 @@ impl Signals {
     pub fn admit(&mut self, name: Signal, payload: Result<Value, String>) -> Option<SignalPayload> {
         let payload = payload.and_then(read_signal_payload).inspect_err(|why| self.ignore(name, why)).ok()?;
         // A repeated "look" is harmless, and a flood of them must not push out the ids that matter.
-        if let Some(id) = payload.id.as_deref().filter(|id| !id.is_empty() && !payload.is_from_intake()) {
-            let id = digest(id);
-            if self.seen.contains(&id) {
-                return None;
-            }
+        let id = payload.id.as_deref().filter(|id| !id.is_empty() && !payload.is_from_intake());
+        id.is_none_or(|id| self.is_new(id)).then_some(payload)
+    }
+
+    /// True the first time that it is given this id.
+    pub fn is_new(&mut self, id: &str) -> bool {
+        let id = digest(id);
+        let is_new = !self.seen.contains(&id);
+        if is_new {
             self.seen.truncate(REMEMBERED_IDS - 1);
             self.seen.push_front(id);
         }
-        Some(payload)
+        is_new
     }
 
     pub fn ignore(&mut self, name: Signal, why: &str) {

@@ -5,7 +5,7 @@ use rig_proto::{Signal, Status};
 use serde_json::{Value, from_value};
 
 use crate::{
-    calls::Call,
+    calls::{Batch, BatchedCall, Call},
     contract::{Decision, Failure, Input, Launch, Machine, Run, StepRequest, json},
     names::{Item, Repo, Sha},
     settings::{ChatSettings, Settings},
@@ -59,7 +59,7 @@ impl TestDriver {
         assert!(size < MAX_STATE_BYTES, "the state has {size} bytes: {}", self.last.state);
         let cancelled = self.in_flight.iter().filter(|run| self.last.cancel.contains(&run.id));
         self.cancelled.extend(cancelled.map(|run| run.name.clone()));
-        self.in_flight.extend(self.last.run.clone());
+        self.in_flight.extend(self.last.run.clone().into_iter().flat_map(unbatched));
         self.news.extend(self.last.view.news.clone());
     }
 
@@ -98,4 +98,13 @@ impl TestDriver {
         self.in_flight.retain(|run| run.id != id);
         self.step(vec![Input::Finished { id, result }]);
     }
+}
+
+/// Tests answer the calls of a batch one by one.
+fn unbatched(run: Run) -> Vec<Run> {
+    if run.name != Batch::NAME {
+        return vec![run];
+    }
+    let Batch { calls } = from_value(run.input.clone()).unwrap();
+    calls.into_iter().map(|BatchedCall { id, name, input }| Run { id, name, input, ..run.clone() }).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, WaitReason};
+use super::{Block, Ending, WaitReason};
 use crate::{
     calls::{FilingKind, Permit, Shortage, TurnWarning, Unheard},
     gate::{Defect, Requirement},
@@ -128,9 +128,16 @@ impl Notification {
         )
     }
 
-    /// The others come up again and again while they hold, and a push makes them no news.
+    /// Whether a new head makes this news again. A shortage, or a block that a person must lift, outlasts any push.
     pub(crate) fn is_about_the_head(&self) -> bool {
-        !matches!(self, Self::Short { .. } | Self::InboxFull { .. } | Self::Aside(_))
+        match self {
+            Self::Short { .. } | Self::InboxFull { .. } | Self::Aside(_) => false,
+            Self::Needs(WaitReason::Block(block)) => matches!(
+                block,
+                Block::NotRepaired(..) | Block::Ejected | Block::MergeRefused(_) | Block::SmokeFailed(..)
+            ),
+            _ => true,
+        }
     }
 
     pub(crate) fn is_routing_or_cost(&self) -> bool {

@@ -1,26 +1,26 @@
 //! Recording what came.
 
 use rig_proto::Signal;
+use serde::Deserialize;
 use serde_json::{Value, from_value};
 
-use super::{OWN_PUSH, Request, Review, Stage, Task, Work};
+use super::{Review, Stage, Task, Work};
 use crate::{
-    calls::{Deferral, PostComment, Reviewable, TurnReport},
+    calls::{Deferral, Message, PostComment, ReviewRequest, Reviewable, TurnReport},
     contract::Failure,
     gate::ReviewVerdict,
     machine::{Step, session::Reading},
     messages,
     names::{FLEET_ID, Key},
-    text::clip,
 };
 
 impl Review {
     pub(super) fn absorb_signal(&mut self, name: Signal, payload: Result<Value, String>, step: &mut Step) {
+        if let Ok(Ok(Message::Review(request))) = payload.as_ref().map(Message::deserialize) {
+            return self.absorb_request(request);
+        }
         let Some(payload) = self.signals.admit(name, payload) else { return };
         let work = &mut self.work;
-        let request: Option<Request> =
-            payload.text.as_deref().and_then(|text| serde_json::from_str(text).ok());
-        request.iter().for_each(|request| work.choice = request.choice.clone());
         if work.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) {
             self.running.reset_backoff(Task::Turn);
         }
@@ -38,12 +38,6 @@ impl Review {
             }
             Signal::Cancel if !payload.is_from_intake() => work.ended = true,
             Signal::Resume if !payload.is_from_intake() => work.ask_again(),
-            Signal::PrCreated | Signal::PrUpdated if payload.head.is_some() => {
-                work.has_item = true;
-                work.ceiling_usd = request.and_then(|it| it.usd_left).map(|usd| work.session.cost_usd + usd);
-                work.expected = payload.head.map(|head| clip(&head, 64));
-                work.own_push = work.expected.clone().filter(|_| payload.actor.as_deref() == Some(OWN_PUSH));
-            }
             Signal::Cancel
             | Signal::PrCreated
             | Signal::PrUpdated
@@ -58,7 +52,24 @@ impl Review {
             | Signal::HumanApproved
             | Signal::Pause => {}
         }
-        work.look.request();
+        work.freshness.request();
+    }
+
+    fn absorb_request(&mut self, request: ReviewRequest) {
+        let ReviewRequest { head, is_own_push, usd_left, choice, command } = request;
+        let work = &mut self.work;
+        work.choice = choice;
+        work.freshness.request();
+        if let Some(comment) = command {
+            if self.signals.is_new(&format!("comment-{comment}")) {
+                work.ask_again();
+            }
+        } else {
+            work.has_item = true;
+            work.ceiling_usd = usd_left.map(|usd| work.session.cost_usd + usd);
+            work.own_push = is_own_push.then(|| head.to_string());
+            work.expected = Some(head.to_string());
+        }
     }
 
     pub(super) fn absorb_result(
@@ -75,7 +86,7 @@ impl Review {
             (Task::Clear, _) => self.work.cleared = true,
             (Task::Record, Ok(_)) => self.work.recorded = true,
             (Task::Observe | Task::Publish | Task::Report | Task::Record, Err(failure)) => {
-                self.work.look.request();
+                self.work.freshness.request();
                 self.running.fail(task, &failure, step.now);
             }
             (Task::Observe, Ok(seen)) => {
@@ -94,7 +105,7 @@ impl Review {
     fn absorb_publication(&mut self, verdict: Option<ReviewVerdict>, step: &Step) {
         let work = &mut self.work;
         let (Some(verdict), Stage::Publishing { head, findings }) = (verdict, work.stage.clone()) else {
-            work.look.request();
+            work.freshness.request();
             return self.running.back_off(Task::Publish, "GitHub shows another head", step.now);
         };
         self.running.reset_backoff(Task::Publish);
@@ -105,7 +116,7 @@ impl Review {
 
     fn absorb_look(&mut self, seen: Option<Reviewable>, step: &Step) {
         let work = &mut self.work;
-        work.look.finish(step.now);
+        work.freshness.finish(step.now);
         match seen {
             Some(seen) => {
                 work.expected.take_if(|expected| seen.head.is_named_by(expected));

@@ -23,16 +23,6 @@ use crate::{
     watch::Watch,
 };
 
-/// The `actor` with which an item says that the new head is its own push, and no burst is to be waited out.
-pub const OWN_PUSH: &str = "agent";
-
-/// What an item says, as JSON, in the `text` of its request for a review.
-#[derive(Serialize, Deserialize)]
-pub struct Request {
-    pub usd_left: Option<f64>,
-    pub choice: ModelChoice,
-}
-
 pub fn launch(pr: &Item, origin: Option<Origin>) -> Launch {
     let state = serde_json::json!({ "pr": pr, "origin": origin });
     Launch { machine: Machine::Review, id: pr.review_id(), start: Start { state, inputs: Vec::new() } }
@@ -62,7 +52,7 @@ pub(crate) struct Review {
 struct Work {
     /// When the session began, in milliseconds: a PR that is reopened gets another.
     attempt: u64,
-    look: Freshness,
+    freshness: Freshness,
     wait: Option<Wait>,
     session: Session,
     seen: Option<Reviewable>,
@@ -118,6 +108,8 @@ enum Task {
 }
 
 impl Lifecycle for Review {
+    const MACHINE: Machine = Machine::Review;
+
     fn absorb(&mut self, input: Input, step: &mut Step) -> serde_json::Result<()> {
         match input {
             Input::Signal { name, payload } => self.absorb_signal(name, payload, step),

@@ -97,9 +97,9 @@ impl Review {
         };
         if !self.work.ended
             && self.running.may_start(Task::Observe, step)
-            && self.work.look.is_due(pause, step)
+            && self.work.freshness.is_due(pause, step)
         {
-            self.work.look.begin();
+            self.work.freshness.begin(());
             let call = ObservePr { pr: self.pr.clone(), has_item: self.has_item() };
             self.running.start(Task::Observe, call, "Read the pull request", step.on_conductor(), step);
         }
@@ -160,7 +160,7 @@ impl Review {
     fn report(&mut self, verdict: ReviewVerdict, step: &mut Step) -> WaitReason {
         let Some(origin) = &self.origin else {
             self.work.stage = Stage::Idle;
-            self.work.look.request();
+            self.work.freshness.request();
             return WaitReason::NextPush;
         };
         if self.running.may_start(Task::Report, step) {

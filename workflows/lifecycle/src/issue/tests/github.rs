@@ -25,7 +25,12 @@ fn a_cancel_waits_until_the_outcome_of_a_merge_is_known() {
         assert_eq!((driver.status().phase.as_str(), driver.run::<Observe>().is_some()), ("merging", false));
 
         driver.pass(SignedDuration::from_secs(2));
-        driver.sees('a', found);
+        driver.sees('a', found.clone());
+        if found.is_none() {
+            assert!(driver.call::<CloseGate>().unwrap().was_green, "the merge may have opened the gate");
+            driver.answer::<CloseGate>(());
+            driver.sees('a', Some(Refusal::Wait(GateWait::Item(crate::gate::Busy::Held))));
+        }
         assert_eq!((driver.status().phase.as_str(), driver.run::<Merge>().is_some()), (phase, false));
     }
 }
@@ -107,9 +112,8 @@ fn the_reviewer_is_dismissed_only_after_the_call_that_starts_it() {
     let mut driver = TestDriver::checking();
     driver.answer::<UpdateStatus>(1);
     driver.sees('a', Some(Refusal::Stop(PrEnd::Merged)));
-    let wakes = |driver: &TestDriver| driver.in_flight.iter().filter(|run| run.name == Wake::NAME).count();
-    assert_eq!(wakes(&driver), 1);
-    driver.answer::<Wake>(());
+    assert!(driver.run::<Wake>().is_none());
+    driver.answer::<Tell>(());
     assert_eq!(driver.call::<Wake>().unwrap().signal, Signal::Cancel);
 }
 

@@ -4,6 +4,7 @@ mod github;
 mod people;
 mod state;
 mod turns;
+mod writes;
 
 use jiff::SignedDuration;
 use rig_proto::Signal;
@@ -46,6 +47,7 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
         ignored_failures: Truncated::default(),
         draft: DraftSeen::default(),
         is_queued: false,
+        is_open_to_others: false,
         merged_uncleared: false,
     })
 }
@@ -120,6 +122,18 @@ impl TestDriver {
             self.signal(Signal::Refresh, Value::Null);
         }
         self.answer::<Observe>(observation(seen(head, refusal)));
+        self.looks_before_its_turn();
+    }
+
+    /// Answers the look that an item takes when it has gone back to work.
+    fn looks_before_its_turn(&mut self) {
+        let Some(look) = self.call::<Observe>().filter(|_| self.last.state["work"]["stage"] == "working")
+        else {
+            return;
+        };
+        let head = self.status().head.chars().next();
+        let busy = look.candidate.and_then(|it| it.busy).map(|busy| Refusal::Wait(GateWait::Item(busy)));
+        self.answer::<Observe>(observation(head.and_then(|head| seen(head, busy))));
     }
 
     fn hears(&mut self, heard: Heard) {

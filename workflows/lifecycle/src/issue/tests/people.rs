@@ -26,24 +26,22 @@ fn comments_that_come_one_by_one_make_one_turn() {
     assert_eq!(driver.call::<DevTurn>().unwrap().notes.len(), 2);
 }
 
-/// The bench checks the size after every step.
-
 #[test]
 fn a_review_command_outlasts_a_failed_call_and_keeps_its_id() {
     let mut driver = TestDriver::checking();
-    driver.answer::<Wake>(());
+    driver.answer::<Tell>(());
     let command = crate::command::Command::Review;
     let heard = vec![Heard::Command { by: "maintainer".into(), comment: 9, command, head: None }];
     driver.answer::<Observe>(Observation {
         heard,
         ..observation(seen('a', Some(Refusal::Wait(GateWait::Review))))
     });
-    driver.fail::<Wake>(Failure::TimedOut);
+    driver.fail::<Tell>(Failure::TimedOut);
     driver.pass(SignedDuration::from_secs(2));
-    let Wake { signal, payload, .. } = driver.call().unwrap();
-    assert_eq!((signal, payload.id.as_deref()), (Signal::Resume, Some("comment-9")));
-    driver.answer::<Wake>(());
-    assert!(driver.run::<Wake>().is_none());
+    let message = driver.call::<Tell>().unwrap().message;
+    assert!(matches!(message, Message::Review(ReviewRequest { command: Some(9), .. })));
+    driver.answer::<Tell>(());
+    assert!(driver.run::<Tell>().is_none());
 }
 
 #[test]
@@ -87,7 +85,7 @@ fn a_second_approval_of_a_push_is_none_of_the_merge() {
         let command = crate::command::Command::Approve(None);
         driver.hears(Heard::Command { by: "maintainer".into(), comment, command, head: Some(sha('a')) });
     }
-    assert_eq!(driver.last.state["work"]["approvals_after"], 9);
+    assert_eq!(driver.last.state["work"]["change"]["approvals_after"], 9);
 }
 
 #[test]
@@ -134,7 +132,8 @@ fn an_approval_in_the_chat_that_was_for_a_push_does_not_approve_the_merge() {
         base,
         is_own_draft: false,
     }));
-    let is_approved = |driver: &TestDriver| !driver.last.state["work"]["pr"]["approval_in_chat"].is_null();
+    let is_approved =
+        |driver: &TestDriver| !driver.last.state["work"]["change"]["pr"]["approval_in_chat"].is_null();
     driver.hears(approval(written));
     assert!(!is_approved(&driver));
     driver.hears(approval(driver.now + jiff::SignedDuration::from_secs(1)));

@@ -17,7 +17,7 @@ fn state_stays_small_with_every_list_full_and_nothing_delivered() {
     driver.signal(Signal::Pause, Value::Null);
     let heard =
         (0..100_u64).map(|n| Heard::Message(key(&format!("comment-{}", 9_000_000_000 + n)))).collect();
-    driver.answer::<Observe>(Observation { heard, terms: Err(long(0)), ..observation(None) });
+    driver.answer::<Observe>(Observation { heard, policy: Err(long(0)), ..observation(None) });
     driver.fail::<Observe>(Failure::Error(long(1)));
     assert_eq!(driver.told("too many unread messages"), 1);
 }
@@ -26,8 +26,8 @@ fn state_stays_small_with_every_list_full_and_nothing_delivered() {
 fn a_state_of_a_later_format_is_refused_and_kept() {
     let driver = TestDriver::working();
     let mut state = driver.last.state.clone();
-    assert_eq!(state["format"].take(), 1);
-    state["format"] = 2.into();
+    assert_eq!(state["format"].take(), 2);
+    state["format"] = 3.into();
     let request = crate::contract::StepRequest {
         machine: crate::contract::Machine::Issue,
         state,

@@ -1,0 +1,109 @@
+//! The facts about a PR that the gate is given.
+
+use anyhow::{Context, Result};
+use rig_github::{
+    Ci, RepoApi,
+    model::{Branch, Repository},
+};
+use rig_lifecycle::{
+    calls::Candidate,
+    facts::{AgainstBase, PullFacts, ReviewRules},
+    gate::{Lineage, Rules, is_same_change},
+    names::Sha,
+    rules::pull::gate_is_green,
+};
+
+/// How many merges of the base in a row an approval outlives.
+const MAX_UPDATES: usize = 20;
+
+/// GitHub's own replies, which later reads and writes need and the rules do not.
+pub(crate) struct PullReads {
+    pub ci: Ci,
+    /// `None` once the PR has ended, when its base may be gone.
+    pub base: Option<Branch>,
+}
+
+pub(super) async fn read(
+    api: &RepoApi,
+    repository: &Repository,
+    candidate: &Candidate,
+) -> Result<(PullFacts, PullReads)> {
+    let mut pull = api.pull(candidate.pr).await?;
+    let head = pull.head.sha.clone();
+    let base_and_rules = async {
+        if !pull.is_open() {
+            return anyhow::Ok((None, Rules::default()));
+        }
+        let base = api.branch(&pull.base.branch).await?.context("the pull request's base is gone")?;
+        let rules = api.rules(repository, &base).await?;
+        Ok((Some(base), rules))
+    };
+    let (ci, (base, rules)) = tokio::try_join!(async { Ok(api.ci(&head).await?) }, base_and_rules)?;
+    let checks = ci.checks();
+
+    let may_be_queued =
+        may_have_a_queue(base.as_ref(), &rules) && (gate_is_green(&checks) || candidate.was_enqueued);
+    let is_queued = may_be_queued && api.is_queued(pull.number).await?;
+    if may_be_queued && !is_queued {
+        // It may have left the queue by being merged, since it was read.
+        pull = Some(api.pull(pull.number).await?).filter(|now| now.head.sha == head).unwrap_or(pull);
+    }
+    let is_held_as_a_draft = pull.draft && candidate.own_drafts.is_some();
+    let facts = PullFacts {
+        events: if is_held_as_a_draft { api.issue_events(pull.number).await? } else { Vec::new() },
+        checks,
+        checks_are_partial: ci.is_partial,
+        base_tip: base.as_ref().map(|base| base.commit.sha.clone()),
+        rules,
+        is_queued,
+        lineage: lineage(api, candidate.last_push.as_ref().filter(|_| pull.is_open()), &head).await?,
+        pull,
+    };
+    Ok((facts, PullReads { ci, base }))
+}
+
+/// Only GraphQL shows the queue of a classic protection, so any protected branch may have one.
+pub(crate) fn may_have_a_queue(base: Option<&Branch>, rules: &Rules) -> bool {
+    rules.merge_queue || base.is_some_and(|it| it.protected)
+}
+
+async fn lineage(api: &RepoApi, last_push: Option<&Sha>, head: &Sha) -> Result<Lineage> {
+    let Some(last_push) = last_push.filter(|pushed| *pushed != head) else { return Ok(Lineage::Contains) };
+    Ok(match api.compare(last_push, head).await? {
+        comparison if comparison.contains_base() => Lineage::Contains,
+        comparison if comparison.status == "behind" => Lineage::Precedes,
+        _ => Lineage::Rewritten,
+    })
+}
+
+pub(super) async fn against_base(api: &RepoApi, facts: &PullFacts, base: &Branch) -> Result<AgainstBase> {
+    let comparison = api.compare(&base.commit.sha, &facts.pull.head.sha).await?;
+    let is_behind = !comparison.contains_base();
+    let changed_paths = comparison
+        .changes()
+        .map(|files| files.into_iter().flat_map(|file| [Some(file.path), file.old_path]).flatten().collect());
+    Ok(AgainstBase { is_behind, changed_paths })
+}
+
+/// Walks back over merges of the base, as long as the PR's own diff stays the same.
+pub(super) async fn earlier_heads(api: &RepoApi, facts: &PullFacts, base: &Branch) -> Result<Vec<Sha>> {
+    let (head, base_tip, mut earlier) = (&facts.pull.head.sha, &base.commit.sha, Vec::<Sha>::new());
+    while earlier.len() < MAX_UPDATES
+        && let [previous, merged] = &api.parents(earlier.last().unwrap_or(head)).await?[..]
+        && api.compare(merged, base_tip).await?.contains_base()
+        && let Some(now) = api.compare(base_tip, head).await?.changes()
+        && let Some(before) = api.compare(base_tip, previous).await?.changes()
+        && is_same_change(&before, &now)
+    {
+        earlier.push(previous.clone());
+    }
+    Ok(earlier)
+}
+
+pub(super) async fn review_rules(api: &RepoApi, facts: &PullFacts, base: &Branch) -> Result<ReviewRules> {
+    let mut rules = facts.rules.clone();
+    api.add_classic_review_rules(base, &mut rules).await?;
+    let threads =
+        if rules.resolved_threads { api.review_threads(facts.pull.number).await? } else { Vec::new() };
+    Ok(ReviewRules { rules, unresolved_threads: threads.iter().filter(|it| !it.is_resolved).count() })
+}

@@ -1,0 +1,31 @@
+//! The facts by which a PR is judged to want a review.
+
+use anyhow::Result;
+use rig_github::{RepoApi, model::Pull};
+use rig_lifecycle::{
+    calls::{ObservePr, Reviewable},
+    rules::reviews::{self, ReviewFacts},
+};
+
+use crate::Conductor;
+
+impl Conductor {
+    pub(crate) async fn observe_pr(
+        &self,
+        ObservePr { pr, has_item }: ObservePr,
+    ) -> Result<Option<Reviewable>> {
+        let api = self.dev.repo(&pr.repo);
+        let pull = api.pull(pr.number).await?;
+        if !pull.is_open() {
+            return Ok(None);
+        }
+        let (repo, facts) = tokio::try_join!(self.repo_state(&api), review_facts(&api, pull, has_item))?;
+        let policy = repo.sound_policy()?;
+        self.writers(&api).judge(|context| Some(reviews::reviewable(&facts, policy, context))).await
+    }
+}
+
+pub(crate) async fn review_facts(api: &RepoApi, pull: Pull, has_item: bool) -> Result<ReviewFacts> {
+    let comments = if has_item { None } else { Some(api.comments(pull.number).await?) };
+    Ok(ReviewFacts { reviews: api.reviews(pull.number).await?, comments, pull })
+}

@@ -1,0 +1,35 @@
+//! Deleting what ended attempts leave, and nothing of any other.
+
+use anyhow::Result;
+use rig_lifecycle::{calls::ClearSession, names::Attempt};
+
+use crate::{Worker, keys::ending_key, turn::checkpoint};
+
+impl Worker {
+    pub(super) async fn clear_session(&self, ClearSession { attempt }: ClearSession) -> Result<()> {
+        // A run that was killed is priced by the next, and there may have been none.
+        self.settle(&attempt, u32::MAX).await?;
+        self.home.delete_workspace(attempt.session_id()).await?;
+        self.store.delete_under(&checkpoint::folder(&attempt)).await
+    }
+
+    /// An item's own clearing reaches only its last worker, and only if that is up.
+    pub(super) async fn reap(&self) -> Result<()> {
+        for attempt in self.home.attempts()? {
+            if self.has_ended(&attempt).await? {
+                self.clear_session(ClearSession { attempt }).await?;
+            }
+        }
+        for (folder, ending) in checkpoint::all_folders(&self.store).await? {
+            if self.store.has(&ending).await? {
+                self.store.delete_under(&folder).await?;
+            }
+        }
+        self.home.host.remove_old_warm_copies().await?;
+        self.home.tidy_mirrors().await
+    }
+
+    pub(crate) async fn has_ended(&self, attempt: &Attempt) -> Result<bool> {
+        self.store.has(&ending_key(attempt)).await
+    }
+}

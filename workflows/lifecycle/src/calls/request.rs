@@ -1,0 +1,115 @@
+//! Calls for work that is asked for without a label: by `/rig adopt`, in the chat or on Linear.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileIssue, StartAuthorization, Thread, Wake};
+use crate::names::{Item, Key, Repo, digest};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Adoption {
+        pr: Item,
+        comment: u64,
+    },
+    /// A mention of rig in a channel or a thread. The store has the message's text.
+    Mention {
+        place: String,
+        message: String,
+    },
+    /// `cause` tells one labelling of the Linear issue from any other.
+    Linear {
+        issue: String,
+        cause: String,
+    },
+}
+
+impl Request {
+    /// What rig's answer to the request is posted under, so that it is posted once.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Adoption { comment, .. } => format!("adopt.{comment}"),
+            Self::Mention { place, message } => digest(&format!("{place} {message}")),
+            Self::Linear { cause, .. } => cause.clone(),
+        }
+    }
+}
+
+/// Finds what should come of a request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadRequest {
+    pub request: Request,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestPlan {
+    /// No new work comes of it. It is refused, ignored, or passed on to an item that runs.
+    Answer {
+        text: Option<String>,
+        wake: Option<Box<Wake>>,
+    },
+    Start(Box<NewWork>),
+}
+
+impl RequestPlan {
+    pub const IGNORE: Self = Self::Answer { text: None, wake: None };
+
+    pub fn refuse(text: impl Into<String>) -> Self {
+        Self::Answer { text: Some(text.into()), wake: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewWork {
+    pub repo: Repo,
+    pub issue: RequestedIssue,
+    pub authorization: StartAuthorization,
+    /// The name of the thread that a mention gets.
+    pub thread_name: Option<String>,
+    /// A newer text for an issue that was filed for an earlier labelling on Linear, and rig's lead above it.
+    pub rewrite: Option<(Key, String)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestedIssue {
+    Existing(u64),
+    New(FileIssue),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenThread {
+    pub place: String,
+    pub message: String,
+    pub name: String,
+}
+
+/// Replaces the title and the body of an issue that rig filed, and opens it if it was closed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RewriteIssue {
+    pub item: Item,
+    pub text: Key,
+    pub lead: String,
+}
+
+/// Answers where the request was made, and ties that place to the item. Returns the thread as it is after that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnswerRequest {
+    pub request: Request,
+    pub outcome: RequestOutcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestOutcome {
+    Said(String),
+    Taken { item: Item, thread: Option<Thread>, read_up_to: Option<String> },
+}
+
+/// Records that a request has been dealt with, so that nothing takes it up again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordRequest {
+    pub request: Request,
+    pub outcome: Option<RequestOutcome>,
+}

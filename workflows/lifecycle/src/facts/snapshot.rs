@@ -1,0 +1,118 @@
+//! All that one look reads about an item.
+
+use std::collections::BTreeMap;
+
+use super::{
+    ChildHistory, Comment, Incoming, Issue, IssueEvent, LastEdit, Pull, RelationFacts, Review, ReviewComment,
+    ThreadNews,
+};
+use crate::{
+    calls::FleetStatus,
+    gate::{Check, Lineage, Rules},
+    names::Sha,
+    reference::Reference,
+    settings::policy::Policy,
+};
+
+pub struct Snapshot {
+    pub repo: RepoFacts,
+    /// `None` if the issue was deleted or transferred.
+    pub issue: Option<Issue>,
+    pub events: Vec<IssueEvent>,
+    pub conversation: Conversation,
+    pub threads: Vec<ThreadNews>,
+    /// The names of the agent's reports on its progress, as the store has them.
+    pub progress: Vec<String>,
+    pub pull: Option<PullFacts>,
+    pub relations: RelationFacts,
+    /// Without the holders of merges whose workflow no longer runs.
+    pub fleet: FleetStatus,
+    pub details: Details,
+}
+
+#[derive(Clone)]
+pub struct RepoFacts {
+    pub default_branch: String,
+    /// `Err` says what is wrong with the policy file.
+    pub policy: Result<Policy, String>,
+}
+
+#[derive(Default)]
+pub struct Conversation {
+    pub on_the_issue: Vec<Comment>,
+    pub on_the_pr: Vec<Comment>,
+    pub reviews: Vec<Review>,
+}
+
+impl Conversation {
+    /// The comments in both places, oldest first.
+    pub fn comments(&self) -> Vec<&Comment> {
+        let mut all: Vec<_> = self.on_the_issue.iter().chain(&self.on_the_pr).collect();
+        all.sort_by_key(|comment| comment.id);
+        all
+    }
+}
+
+pub struct PullFacts {
+    pub pull: Pull,
+    /// The PR's own events. They are read only while rig holds it as a draft.
+    pub events: Vec<IssueEvent>,
+    /// Every check run and commit status on the head, rig's own too.
+    pub checks: Vec<Check>,
+    pub checks_are_partial: bool,
+    /// `None` once the PR has ended.
+    pub base_tip: Option<Sha>,
+    pub rules: Rules,
+    pub is_queued: bool,
+    pub lineage: Lineage,
+}
+
+/// Facts that are seldom needed, or cost a request that no ETag makes free. A rule asks for them with [`Missing`].
+#[derive(Default)]
+pub struct Details {
+    pub last_edits: BTreeMap<u64, LastEdit>,
+    pub line_comments: Option<Vec<ReviewComment>>,
+    /// The newest messages of a thread, whatever the cursor.
+    pub thread_histories: BTreeMap<String, Vec<Incoming>>,
+    pub against_base: Option<AgainstBase>,
+    pub same_change: Option<Vec<Sha>>,
+    pub review_rules: Option<ReviewRules>,
+    pub base_checks: Option<Vec<Check>>,
+    /// For each open issue that was searched, the open issues that it waits for.
+    pub waits_for: Option<BTreeMap<Reference, Vec<Reference>>>,
+    pub children: BTreeMap<u64, ChildHistory>,
+}
+
+/// One field of [`Details`] that a rule cannot do without. Whoever reads the facts adds it, and runs the rule again.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Missing {
+    LastEdit(u64),
+    LineComments,
+    ThreadHistory(String),
+    AgainstBase,
+    SameChange,
+    ReviewRules,
+    BaseChecks,
+    /// The search begins at these blockers.
+    WaitsFor(Vec<Reference>),
+    Child(u64),
+}
+
+impl Details {
+    pub fn last_edit(&self, issue: u64) -> Result<&LastEdit, Missing> {
+        self.last_edits.get(&issue).ok_or(Missing::LastEdit(issue))
+    }
+}
+
+/// The head, compared with the tip of the base.
+pub struct AgainstBase {
+    pub is_behind: bool,
+    /// Old names too. `None` if GitHub could not list them all.
+    pub changed_paths: Option<Vec<String>>,
+}
+
+/// The branch's rules again, with what a classic protection adds about reviews.
+pub struct ReviewRules {
+    pub rules: Rules,
+    pub unresolved_threads: usize,
+}

@@ -1,0 +1,68 @@
+//! `rig/gate`, and the other writes that go on beside the plan.
+
+use super::*;
+use crate::gate::Busy;
+
+fn consent() -> Option<Refusal> {
+    Some(Refusal::Wait(GateWait::GitHubsConsent))
+}
+
+#[test]
+fn the_gate_is_closed_at_once_when_the_item_is_paused_and_without_a_look() {
+    let mut driver = TestDriver::checking();
+    driver.sees('a', consent());
+    driver.answer::<OpenGate>(true);
+    driver.signal(Signal::Pause, Value::Null);
+    let call = driver.call::<CloseGate>().unwrap();
+    assert_eq!((call.head, call.was_green), (sha('a'), true));
+}
+
+#[test]
+fn a_gate_that_may_be_green_is_closed_before_the_next_push() {
+    let mut driver = TestDriver::checking();
+    driver.sees('a', consent());
+    driver.fail::<OpenGate>(Failure::TimedOut);
+    driver.hears(Heard::Message(key("one more thing")));
+    driver.sees('a', Some(Refusal::Wait(GateWait::Item(Busy::Working))));
+    driver.end_turn(DevStatus::Ready, Some('b'), 1.0);
+    assert!(driver.run::<Push>().is_none());
+    driver.answer::<CloseGate>(());
+    assert!(driver.run::<Push>().is_some());
+}
+
+#[test]
+fn a_merge_waits_for_a_write_of_the_gate() {
+    let mut driver = TestDriver::checking();
+    driver.sees('a', Some(Refusal::Wait(GateWait::Review)));
+    driver.sees('a', None);
+    assert!(driver.run::<Merge>().is_none() && driver.run::<OpenGate>().is_none());
+    driver.answer::<CloseGate>(());
+    assert!(driver.run::<Merge>().is_some());
+}
+
+#[test]
+fn a_write_that_fails_in_a_batch_is_made_again_alone_and_the_others_stand() {
+    let mut driver = TestDriver::working();
+    let batch = driver.last.run.iter().find(|run| run.name == Batch::NAME).unwrap().id;
+    let status = driver.run::<UpdateStatus>().unwrap().id;
+    driver.in_flight.retain(|run| run.name == DevTurn::NAME);
+    driver.step(vec![Input::Finished { id: batch, result: Ok(json!({ status.to_string(): 1 })) }]);
+    let again: Vec<_> = driver.last.run.iter().map(|run| (run.name.as_str(), run.route.tries)).collect();
+    assert_eq!((again, driver.status().notes.len()), (vec![(PostToChat::NAME, 3)], 0));
+}
+
+#[test]
+fn a_child_counts_its_own_turn_before_its_parent_has() {
+    let sees_parent = |driver: &mut TestDriver| {
+        let budgets = vec![ParentBudget { number: 1, ceiling_usd: 10.0, spent_usd: 4.0, spenders: 1 }];
+        let mut observation = observation(None);
+        observation.relations.ancestry = Some(Ancestry { numbers: vec![1], budgets, ..Ancestry::default() });
+        driver.signal(Signal::Refresh, Value::Null);
+        driver.answer::<Observe>(observation);
+    };
+    let mut driver = TestDriver::working();
+    sees_parent(&mut driver);
+    driver.end_turn(DevStatus::Ready, None, 2.5);
+    sees_parent(&mut driver);
+    assert_eq!(driver.call::<DevTurn>().unwrap().turn.max_usd, 3.5);
+}

@@ -1,0 +1,83 @@
+//! Whose reviews and approvals count, and for which commit.
+
+use super::Context;
+use crate::{
+    calls::Candidate,
+    command::{self, Address, Command},
+    facts::{Missing, Review, Snapshot, User},
+    gate::{Announcements, Approval, PersonReview, Stance},
+    marker::Marker,
+    names::Sha,
+};
+
+/// What people with write access have said about the PR.
+pub(super) struct Approvals {
+    pub reviews: Vec<PersonReview>,
+    pub commands: Vec<Approval>,
+    /// The earlier heads whose approval holds for this one.
+    pub same_change: Vec<Sha>,
+}
+
+pub(super) fn of(
+    head: &Sha,
+    candidate: &Candidate,
+    facts: &Snapshot,
+    announcements: &Announcements,
+    context: &Context,
+) -> Result<Approvals, Missing> {
+    let reviews: Vec<_> =
+        facts.conversation.reviews.iter().filter_map(|it| person_review(it, context)).collect();
+    let mut commands = Vec::new();
+    for comment in facts.conversation.comments().into_iter().filter(|it| it.id > candidate.approvals_after) {
+        if let Address::Command(Command::Approve(typed)) = command::address(&comment.writing.body, None)
+            && context.is_writer(&comment.writing.user)
+        {
+            commands.push((comment, typed));
+        }
+    }
+    // Write access is checked again at each look, so an approval lapses with it.
+    let in_chat = candidate.approval_in_chat.clone().filter(|it| context.is_writer(&User::named(&it.by)));
+
+    let has_approvals =
+        !commands.is_empty() || in_chat.is_some() || reviews.iter().any(|it| it.stance == Stance::Approves);
+    let is_open = facts.pull.as_ref().is_some_and(|it| it.base_tip.is_some());
+    let same_change = if has_approvals && is_open {
+        facts.details.same_change.clone().ok_or(Missing::SameChange)?
+    } else {
+        Vec::new()
+    };
+    let on_github = commands.into_iter().map(|(comment, typed)| {
+        let (id, at) = (comment.id, comment.created_at);
+        let head = match typed {
+            Some(typed) => {
+                let is_named = |it: &&Sha| {
+                    announcements.is_named(it, candidate.last_push.as_ref() == Some(it), &typed, id, at)
+                };
+                [head].into_iter().chain(&same_change).find(is_named).cloned()
+            }
+            None => announcements.head_meant(id, at, context.settings.timing.settle),
+        };
+        Approval { id, by: comment.writing.user.login.clone(), head }
+    });
+    Ok(Approvals { reviews, commands: on_github.chain(in_chat).collect(), same_change })
+}
+
+fn person_review(review: &Review, context: &Context) -> Option<PersonReview> {
+    let stance = match review.state.as_str() {
+        "APPROVED" => Stance::Approves,
+        "CHANGES_REQUESTED" => Stance::Objects,
+        "DISMISSED" => Stance::Dismissed,
+        "COMMENTED" => Stance::Comments,
+        _ => return None,
+    };
+    // With one token, rig's reviewer has a person's account.
+    let is_rigs = Marker::split(&review.writing.body).is_some()
+        && matches!(stance, Stance::Approves | Stance::Comments);
+    let by = &review.writing.user;
+    (!is_rigs && context.is_writer(by)).then(|| PersonReview {
+        id: review.id,
+        by: by.login.clone(),
+        head: review.commit_id.clone(),
+        stance,
+    })
+}

@@ -1,0 +1,143 @@
+//! An item's children, and the parents that it works for.
+
+use rig_proto::{Phase, Status};
+
+use super::{Context, claim, filed_by};
+use crate::{
+    calls::{Ancestry, Children, FleetStatus, Parent, ParentBudget, Permit, Purpose, Stuck},
+    facts::{Descendant, Details, Identity, Issue, Missing, RelationFacts},
+    names::Attempt,
+};
+
+/// How many children one call starts.
+const MAX_STARTS: usize = 10;
+
+enum Child {
+    UnderWay,
+    ToStart,
+    Stuck(Stuck),
+}
+
+pub fn is_a_prerequisite(rig: &Identity, issue: &Issue) -> bool {
+    filed_by(rig, issue).and_then(|marker| marker.get("purpose")) == Some(Purpose::Prerequisite.word())
+}
+
+pub(super) fn children(
+    parent: &Attempt,
+    facts: &RelationFacts,
+    details: &Details,
+    context: &Context,
+) -> Result<Option<Children>, Missing> {
+    if facts.children.is_empty() {
+        return Ok(None);
+    }
+    let (mut open, mut to_start, mut stuck) = (Vec::new(), Vec::new(), None);
+    for child in facts.children.iter().filter(|it| it.is_unfinished()) {
+        let state = match (&child.issue, &child.reference.repo) {
+            (None, _) => Child::Stuck(Stuck::Stopped),
+            (Some(issue), _) if !issue.is_open() => Child::UnderWay,
+            (Some(issue), Some(_)) if issue.has_label(&context.settings.labels.ready) => Child::UnderWay,
+            (Some(_), Some(_)) => Child::Stuck(Stuck::InAnotherRepo),
+            // The look that follows the start of these judges the next ones.
+            (Some(_), None) if to_start.len() == MAX_STARTS => Child::UnderWay,
+            (Some(issue), None) => judge_child(parent, issue, &facts.descendants, details, context)?,
+        };
+        match state {
+            Child::UnderWay => {}
+            Child::ToStart => to_start.push(child.reference.number),
+            Child::Stuck(why) => stuck = stuck.or(Some((child.reference.clone(), why))),
+        }
+        open.push(child.reference.clone());
+    }
+    // An attempt that waits for its own children takes no turn. An open child that has not begun yet soon will.
+    let at_work = || facts.descendants.iter().filter(|it| !it.has_ended);
+    let leaves = at_work().filter(|it| at_work().all(|child| child.parent_attempt != it.attempt)).count();
+    let spenders = leaves.max(open.len()).min(context.settings.caps.open_prs.get());
+    Ok(Some(Children {
+        // What an earlier attempt's agent asked for is waited for again, and makes no convoy.
+        is_convoy: facts
+            .children
+            .iter()
+            .flat_map(|it| &it.issue)
+            .any(|it| !is_a_prerequisite(context.rig, it)),
+        total: facts.children.len(),
+        open: open.into_iter().collect(),
+        to_start,
+        stuck,
+        cost_usd: facts.descendants.iter().map(|it| it.cost_usd).sum::<f64>().max(0.0),
+        spenders: spenders.try_into().unwrap_or(u32::MAX),
+    }))
+}
+
+fn judge_child(
+    parent: &Attempt,
+    child: &Issue,
+    descendants: &[Descendant],
+    details: &Details,
+    context: &Context,
+) -> Result<Child, Missing> {
+    let linked = descendants.iter().rfind(|it| it.parent_attempt == parent.id && it.number == child.number);
+    if linked.is_some_and(|it| !it.has_ended) {
+        return Ok(Child::UnderWay);
+    }
+    let history = details.children.get(&child.number).ok_or(Missing::Child(child.number))?;
+    let labelling = history.labelling.as_ref();
+    if let Some(live) = labelling.filter(|it| claim::is_live(it, &history.events, context)) {
+        let has_a_parent = history.has_a_parent
+            || live.authorized.as_ref().is_some_and(|it| it.authorization.parent.is_some());
+        return Ok(if has_a_parent { Child::UnderWay } else { Child::ToStart });
+    }
+    if history.started_after.is_some() || linked.is_some() {
+        let label_does_not_show_yet = history.started_after == Some(labelling.map_or(0, |it| it.event.id));
+        // An item records its ending a moment before it closes its issue.
+        let has_just_finished = history.workflow_runs
+            && labelling.and_then(|it| it.ending.as_ref()).is_some_and(|it| it.is(Phase::Done));
+        return Ok(if label_does_not_show_yet || has_just_finished {
+            Child::UnderWay
+        } else {
+            Child::Stuck(Stuck::Stopped)
+        });
+    }
+    // Someone who may only triage can make any issue a sub-issue.
+    let adding = history.events.iter().rfind(|it| {
+        it.event == "parent_issue_added"
+            && it.parent_issue.as_ref().is_some_and(|it| it.number == parent.item.number)
+    });
+    Ok(if adding.is_none() && !is_a_prerequisite(context.rig, child) {
+        Child::Stuck(Stuck::AdderUnknown)
+    } else if adding.is_none_or(|it| context.is_rig_or_writer(&it.actor))
+        && context.writers_wrote(child, details)?
+    {
+        Child::ToStart
+    } else {
+        Child::Stuck(Stuck::Outsiders)
+    })
+}
+
+/// Each parent's status carries the sums for all under it, so a child reads none of its siblings.
+pub(super) fn ancestry(ancestors: &[(Parent, Option<Status>)], fleet: &FleetStatus) -> Option<Ancestry> {
+    let mut found = Ancestry::default();
+    for (Parent { attempt, is_convoy }, status) in ancestors {
+        let (number, Some(status)) = (attempt.item.number, status) else { break };
+        found.numbers.push(number);
+        if status.is(Phase::Done) {
+            break;
+        }
+        found.ended = found.ended.or(status.is(Phase::Cancelled).then_some(number));
+        found.convoy = found.convoy.or(is_convoy.then_some(number));
+        found.held_by = found.held_by.or(status.is_held.then_some(number));
+        found.is_mending |= !is_convoy && fleet.permits_of(&attempt.item).contains(&Permit::HoldMerges);
+        found.budgets.extend((status.budget_usd > 0.0).then_some(ParentBudget {
+            number,
+            ceiling_usd: status.budget_usd,
+            spent_usd: status.cost_usd + status.children_cost_usd,
+            spenders: status.children_spending,
+        }));
+    }
+    (!found.numbers.is_empty()).then_some(found)
+}
+
+/// Whether a sub-issue that a writer has labelled works for its parent. Once an agent has begun, no convoy can form.
+pub fn joins_its_parent(is_a_prerequisite: bool, parent: &Status) -> bool {
+    is_a_prerequisite || (parent.worker.is_empty() && parent.pr == 0)
+}

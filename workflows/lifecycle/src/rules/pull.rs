@@ -1,0 +1,172 @@
+//! Judging a PR: putting the gate's facts together, running it, and saying what a repair needs.
+
+use super::{Context, Text, approvals, reviews::newest_rig_review};
+use crate::{
+    calls::{BaseHealth, BaseSeen, Candidate, ChecksSeen, Observe, PrSeen},
+    facts::{Missing, Pull, PullFacts, Snapshot},
+    gate::{
+        self, Announcements, Busy, Check, CheckState, Defect, Facts, MergeState, PrEnd, Refusal, Rules,
+        Verdict,
+    },
+    names::{GATE_STATUS, Key},
+    settings::policy::{ApprovalMode, Policy},
+};
+
+pub struct Judged {
+    pub verdict: Verdict,
+    pub rules: Rules,
+    pub seen: PrSeen,
+    failed_checks: Vec<Check>,
+}
+
+impl Judged {
+    pub(super) fn evidence(&self) -> Option<(Key, Text)> {
+        let text = if self.failed_checks.is_empty() {
+            Text::Findings
+        } else {
+            Text::FailedChecks(self.failed_checks.clone())
+        };
+        Some((self.seen.evidence.clone()?, text))
+    }
+}
+
+pub fn gate_is_green(checks: &[Check]) -> bool {
+    gate::newest_runs(checks).any(|it| it.name == GATE_STATUS && it.state == CheckState::Succeeded)
+}
+
+/// `None` if the item has no PR.
+pub(super) fn judge(
+    call: &Observe,
+    snapshot: &Snapshot,
+    announcements: &Announcements,
+    busy: Option<Busy>,
+    held_by: Option<u64>,
+    context: &Context,
+) -> Result<Option<Judged>, Missing> {
+    let (Some(candidate), Some(found)) = (&call.candidate, &snapshot.pull) else { return Ok(None) };
+    let (PullFacts { pull, checks, base_tip, is_queued, .. }, details) = (found, &snapshot.details);
+    // A broken policy holds the item, so the defaults decide nothing but whether the PR has ended.
+    let mut defaults = None;
+    let policy = snapshot.repo.policy.as_ref().unwrap_or_else(|_| defaults.insert(Policy::default()));
+    let (head, rules) =
+        (&pull.head.sha, Rules { merge_queue: found.rules.merge_queue || *is_queued, ..found.rules.clone() });
+
+    let digest = gate::checks_digest(head.as_str(), &gate::counted_checks(checks, policy, &rules));
+    let checks_seen = candidate
+        .checks
+        .clone()
+        .filter(|it| it.digest == digest)
+        .unwrap_or(ChecksSeen { digest, since: context.now });
+    let needs_comparing = base_tip.is_some() && (rules.up_to_date || policy.approval == ApprovalMode::Auto);
+    let against_base =
+        needs_comparing.then(|| details.against_base.as_ref().ok_or(Missing::AgainstBase)).transpose()?;
+    let approvals = approvals::of(head, candidate, snapshot, announcements, context)?;
+    let review = newest_rig_review(&snapshot.conversation.reviews, context.reviewer);
+    let mut facts = Facts {
+        pull: gate::Pull {
+            end: (!pull.is_open()).then_some(if pull.merged_at.is_some() {
+                PrEnd::Merged
+            } else {
+                PrEnd::Closed
+            }),
+            head: head.clone(),
+            base: pull.base.branch.clone(),
+            is_a_persons_draft: is_a_persons_draft(found, candidate),
+            labels: pull.labels.iter().map(|label| label.name.clone()).collect(),
+            // GitHub works this out anew whenever the queue moves the base.
+            mergeable: pull.mergeable.or(is_queued.then_some(true)),
+            state: merge_state(pull),
+            is_behind: against_base.is_some_and(|it| it.is_behind),
+        },
+        base: candidate.base.clone(),
+        held_by,
+        busy,
+        lineage: found.lineage,
+        rules,
+        checks: checks.clone(),
+        checks_settled: context.now.duration_since(checks_seen.since) >= context.settings.timing.settle,
+        checks_are_partial: found.checks_are_partial,
+        review: review.as_ref().map(|it| it.verdict.clone()),
+        reviews: approvals.reviews,
+        approvals: approvals.commands,
+        same_change: approvals.same_change,
+        unresolved_threads: 0,
+        overrides: candidate.overrides.clone(),
+        changed_paths: against_base.and_then(|it| it.changed_paths.clone()),
+    };
+
+    // A classic protection's rules for reviews cost a GraphQL request, so they are read only when all else is met.
+    let mut verdict = gate::gate(&facts, policy);
+    let is_nearly_cleared = |it: &Refusal| it.leaves_it_to_github() || *it == Refusal::Repair(Defect::Behind);
+    if !is_queued && verdict.refusal().is_none_or(is_nearly_cleared) {
+        let more = details.review_rules.as_ref().ok_or(Missing::ReviewRules)?;
+        (facts.rules, facts.unresolved_threads) = (more.rules.clone(), more.unresolved_threads);
+        verdict = gate::gate(&facts, policy);
+    }
+
+    let (refusal, mut failed, mut base, mut evidence) = (verdict.refusal(), Vec::new(), None, None);
+    match (refusal, &review, base_tip) {
+        (Some(Refusal::Repair(Defect::FailedChecks(_))), _, Some(tip)) => {
+            failed = gate::counted_checks(checks, policy, &facts.rules);
+            failed.retain(|check| check.state == CheckState::Failed);
+            let on_base = details.base_checks.as_ref().ok_or(Missing::BaseChecks)?;
+            let health = base_health(&failed, &gate::counted_checks(on_base, policy, &facts.rules));
+            base = Some(BaseSeen { tip: tip.clone(), health });
+            evidence = Some(format!("checks-{}", gate::checks_digest("", &failed)));
+        }
+        (Some(Refusal::Repair(Defect::Findings)), Some(review), _) => {
+            evidence = Some(format!("review-{}", review.review.id))
+        }
+        _ => {}
+    }
+    let seen = PrSeen {
+        head: head.clone(),
+        refusal: refusal.cloned(),
+        checklist: gate::Checklist::of(&facts, policy),
+        evidence: evidence.map(|name| call.attempt.key(name)),
+        checks: checks_seen,
+        review: facts.review.as_ref().filter(|it| it.head == *head).map(|it| it.verdict),
+        review_summary: None,
+        review_cost_usd: review.map_or(0.0, |it| it.cost_usd),
+        base,
+        ignored_failures: gate::ignored_failures(&facts, policy),
+        draft: gate::draft(&facts, policy, &verdict, pull.draft),
+        is_queued: *is_queued && refusal.is_none_or(Refusal::leaves_it_to_github),
+        is_open_to_others: *is_queued || gate_is_green(checks),
+        merged_uncleared: pull.merged_at.is_some() && !gate_is_green(checks),
+    };
+    Ok(Some(Judged {
+        verdict,
+        rules: facts.rules,
+        seen,
+        failed_checks: failed.into_iter().cloned().collect(),
+    }))
+}
+
+fn merge_state(pull: &Pull) -> MergeState {
+    match pull.mergeable_state.as_deref() {
+        Some("clean" | "has_hooks") => MergeState::Clean,
+        Some("blocked") => MergeState::Blocked,
+        Some("behind") => MergeState::Behind,
+        _ => MergeState::Other,
+    }
+}
+
+/// With one token rig and the person are the same account, so whose draft it is can only be told by counting.
+fn is_a_persons_draft(found: &PullFacts, candidate: &Candidate) -> bool {
+    let conversions = found.events.iter().filter(|event| event.event == "convert_to_draft").count();
+    found.pull.draft && candidate.own_drafts.is_none_or(|own| conversions > own)
+}
+
+fn base_health(failed: &[&Check], on_base: &[&Check]) -> BaseHealth {
+    let is = |state: CheckState, check: &Check| {
+        on_base.iter().any(|it| it.name == check.name && it.state == state)
+    };
+    if failed.iter().all(|check| is(CheckState::Failed, check)) {
+        BaseHealth::Failing
+    } else if failed.iter().all(|check| is(CheckState::Succeeded, check) && !is(CheckState::Failed, check)) {
+        BaseHealth::Passing
+    } else {
+        BaseHealth::Unknown
+    }
+}
