@@ -166,7 +166,15 @@ fn what_reads_does_not_write() {
     let client = sources("activities/github").into_values().collect::<String>();
     for function in client.split("pub async fn ").skip(1) {
         let body = function.split("\n    }").next().unwrap();
-        let changes = ["Method::", ".create(", ".delete(", "mutat", "merge_in_the_background"];
+        let changes = [
+            "Method::POST",
+            "Method::PUT",
+            "Method::PATCH",
+            ".create(",
+            ".delete(",
+            "mutat",
+            "merge_in_the_background",
+        ];
         writes.extend(
             changes
                 .iter()

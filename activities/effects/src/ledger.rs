@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use moka::sync::Cache;
 use rig_lifecycle::{
+    calls::Assignment,
     names::{Attempt, Key, RepoName, digest},
     reports::{
         costs::{Costs, Entry, Merged},
@@ -13,7 +15,8 @@ use rig_lifecycle::{
 use rig_proto::Status;
 use rig_store::Store;
 
-use crate::Conductor;
+use crate::{Conductor, keys::assignment_key};
+use rig_github::Found;
 
 const FOLDER: &str = "ledger";
 const READS_AT_ONCE: usize = 64;
@@ -59,26 +62,30 @@ impl Ledger {
 }
 
 impl Conductor {
-    /// The times are GitHub's, since rig may have been down at either.
+    /// A time that rig did not see for itself is GitHub's, since rig may have been down then.
     pub(crate) async fn enter_merge(
         &self,
         attempt: &Attempt,
         status: &Status,
         had_human_fix: bool,
+        merged_at: Option<Timestamp>,
     ) -> Result<()> {
         let (api, item, pr) = (self.dev.repo(&attempt.item.repo), attempt.item.clone(), status.pr.into());
-        let (events, pull) = tokio::join!(api.issue_events(item.number), api.pull(pr));
-        let labelling =
-            rig_github::Found::found(events)?.unwrap_or_default().into_iter().find(|it| it.id == attempt.id);
-        let pull = pull?;
+        let merged_at = match merged_at {
+            Some(time) => time,
+            None => api.pull(pr).await?.merged_at.unwrap_or_else(Timestamp::now),
+        };
+        let assignment: Option<Assignment> = self.store.find(&assignment_key(attempt)).await?;
+        let mut labelled_at = assignment.and_then(|it| it.labelled_at);
+        if labelled_at.is_none() {
+            let events = api.issue_events(item.number).await.found()?.unwrap_or_default();
+            labelled_at = events.iter().find(|it| it.id == attempt.id).map(|it| it.created_at);
+        }
         let merged = Merged {
             item,
             pr,
-            labelled_at: labelling.map_or(pull.created_at, |event| event.created_at),
-            merged_at: self
-                .store
-                .first(&attempt.key("merged-at"), &pull.merged_at.unwrap_or_else(jiff::Timestamp::now))
-                .await?,
+            labelled_at: labelled_at.unwrap_or(merged_at),
+            merged_at: self.store.first(&attempt.key("merged-at"), &merged_at).await?,
             usd: status.cost_usd,
             is_estimate: status.cost_is_estimate,
             had_human_fix,

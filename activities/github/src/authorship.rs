@@ -3,7 +3,10 @@
 //! Any writer, and any App or token that may write issues, can edit what someone else wrote, and REST goes on naming
 //! the first author. Its times are whole seconds, so they do not even show every edit. Only GraphQL names the editor.
 
+use std::sync::LazyLock;
+
 use anyhow::Context;
+use moka::sync::Cache;
 use rig_lifecycle::{
     marker::{Kind, Marker},
     names::digest,
@@ -21,12 +24,9 @@ const MAX_NODES: usize = 100;
 const QUERY: &str = "query($ids:[ID!]!){nodes(ids:$ids){... on Comment\
                      {body lastEditedAt author{__typename login} editor{__typename login}}}}";
 
-/// Whether each version of a text is its author's. So GitHub is asked once for each, and waiting stays free.
-pub(crate) type Verdicts = moka::sync::Cache<(String, String), bool>;
-
-pub(crate) fn no_verdicts() -> Verdicts {
-    Verdicts::new(MAX_REMEMBERED)
-}
+/// Whether each version of a text is its author's. So GitHub is asked once for each, and waiting stays free. rig's
+/// accounts share it, because the dev account reads what the reviewer's has written.
+static VERDICTS: LazyLock<Cache<(String, String), bool>> = LazyLock::new(|| Cache::new(MAX_REMEMBERED));
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,7 +43,7 @@ impl RepoApi {
         &self,
         writings: impl Iterator<Item = &'a mut Writing>,
     ) -> Result<()> {
-        let (verdicts, mut unknown) = (&self.github().0.verdicts, Vec::new());
+        let (verdicts, mut unknown) = (&VERDICTS, Vec::new());
         for writing in writings.filter(|it| could_steer(&it.body)) {
             match verdicts.get(&version(writing)) {
                 Some(true) => {}
@@ -73,7 +73,7 @@ impl RepoApi {
 
     /// For what this account has just written.
     pub(crate) fn note_own_words(&self, writing: &Writing) {
-        self.github().0.verdicts.insert(version(writing), true);
+        VERDICTS.insert(version(writing), true);
     }
 }
 

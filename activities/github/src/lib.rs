@@ -51,7 +51,6 @@ struct Account {
     auth: auth::Auth,
     identity: Identity,
     recent_writes: recent_writes::RecentWrites,
-    verdicts: authorship::Verdicts,
 }
 
 impl GitHub {
@@ -59,13 +58,7 @@ impl GitHub {
         let transport = transport::Transport::new(endpoints)?;
         let auth = auth::Auth::new(credential)?;
         let identity = auth.identify(&transport).await?;
-        Ok(Self(Arc::new(Account {
-            transport,
-            auth,
-            identity,
-            recent_writes: Default::default(),
-            verdicts: authorship::no_verdicts(),
-        })))
+        Ok(Self(Arc::new(Account { transport, auth, identity, recent_writes: Default::default() })))
     }
 
     pub fn identity(&self) -> &Identity {

@@ -82,7 +82,9 @@ impl RepoApi {
 
     pub async fn submit_review(&self, number: u64, review: NewReview<'_>) -> Result<()> {
         let body = json!({ "commit_id": review.commit, "event": review.event, "body": review.body, "comments": review.comments });
-        self.create::<IgnoredAny>(&["pulls", &number.to_string(), "reviews"], body).await.map(drop)
+        let review: Review = self.create(&["pulls", &number.to_string(), "reviews"], body).await?;
+        self.note_own_words(&review.writing);
+        Ok(())
     }
 
     pub async fn dismiss_review(&self, number: u64, review: u64, message: &str) -> Result<()> {

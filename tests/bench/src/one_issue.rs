@@ -42,23 +42,6 @@ pub async fn measure() -> Vec<Figure> {
         let handle = rig.temporal.client().get_workflow_handle::<UntypedWorkflow>(id(issue));
         let history: Vec<_> =
             handle.fetch_history(Default::default()).try_collect().await.expect("its history");
-        if std::env::var("DUMP").is_ok() && events.len() >= 7 {
-            // DUMP
-            for it in rig.requests_since(labelled).iter().filter(|it| it.status != 304) {
-                eprintln!("REQ {} {} {} {}", it.status, it.method, it.path, it.actor);
-            }
-            for it in &history {
-                eprintln!(
-                    "EV {:?} {}",
-                    it.event_type(),
-                    it.user_metadata
-                        .as_ref()
-                        .and_then(|it| it.summary.as_ref())
-                        .map(|it| String::from_utf8_lossy(&it.data).into_owned())
-                        .unwrap_or_default()
-                );
-            }
-        } // DUMP
         events.push(history.len() as f64);
         activities
             .push(history.iter().filter(|it| it.event_type() == EventType::ActivityTaskScheduled).count()

@@ -21,7 +21,8 @@ impl Conductor {
         let events = if issue.is_some() { api.issue_events(item.number).await? } else { Vec::new() };
         let labelling = self.labelling(item, &events).await?;
         let may_start = labelling.as_ref().is_some_and(|it| it.ending.is_none());
-        let comments = if may_start { api.comments(item.number).await? } else { Vec::new() };
+        let has_comments = issue.as_ref().is_some_and(|it| it.comments > 0);
+        let comments = if may_start && has_comments { api.comments(item.number).await? } else { Vec::new() };
         Ok(ClaimFacts { issue, events, labelling, comments })
     }
 

@@ -80,9 +80,10 @@ impl Conductor {
         let (repo, conversation) = tokio::try_join!(self.repo_state(api), conversation(api, number, pr))?;
         let (issue, events) =
             tokio::try_join!(api.issue(number), async { api.issue_events(number).await.found() })?;
+        let events = events.unwrap_or_default();
         let relations = async {
             match &issue {
-                Some(issue) => self.relations(api, attempt, issue, &repo, &call.query).await,
+                Some(issue) => self.relations(api, attempt, issue, &events, &repo, &call.query).await,
                 None => Ok(RelationFacts::default()),
             }
         };
@@ -98,7 +99,7 @@ impl Conductor {
         let snapshot = Snapshot {
             repo: RepoFacts { default_branch: repo.repository.default_branch, policy: repo.policy },
             issue,
-            events: events.unwrap_or_default(),
+            events,
             conversation,
             threads,
             progress: self.store.names_under(&attempt.key(PROGRESS)).await?,

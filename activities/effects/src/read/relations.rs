@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rig_github::{RepoApi, model::Issue};
+use rig_github::{
+    RepoApi,
+    model::{Issue, IssueEvent},
+};
 use rig_lifecycle::{
     calls::RelationsQuery,
     facts::{ChildHistory, Descendant, Related, RelationFacts},
@@ -25,6 +28,7 @@ impl Conductor {
         api: &RepoApi,
         attempt: &Attempt,
         issue: &Issue,
+        events: &[IssueEvent],
         repo: &RepoState,
         query: &RelationsQuery,
     ) -> Result<RelationFacts> {
@@ -37,7 +41,10 @@ impl Conductor {
                 facts.blockers.push(self.related(api, reference, blocker).await?);
             }
         }
-        if query.has_not_begun {
+        // GitHub's count may lag. Events that show the labelling also show each sub-issue that was added before it.
+        let may_have_sub_issues = issue.sub_issues_summary.as_ref().is_none_or(|it| it.total > 0)
+            || events.iter().any(|event| event.event == "sub_issue_added");
+        if query.has_not_begun && may_have_sub_issues {
             for child in api.sub_issues(issue.number).await? {
                 facts.children.push(self.related(api, reference_to(&child, issue), Some(child)).await?);
             }

@@ -6,7 +6,7 @@ use rig_github::{
     model::{Comment, Issue},
 };
 use rig_lifecycle::{
-    calls::{Assignment, Claim, ClaimIssue, Decline, Feedback, Parent, Remark},
+    calls::{Assignment, Claim, ClaimIssue, Feedback, Parent, Remark},
     incident,
     marker::{Kind, Marker},
     messages,
@@ -44,19 +44,21 @@ pub async fn leave_out(api: &RepoApi, store: &Store, number: u64, labels: &Label
 impl Conductor {
     pub(crate) async fn claim(&self, ClaimIssue { item }: ClaimIssue) -> Result<Claim> {
         let api = self.dev.repo(&item.repo);
-        let (writers, facts) = (self.writers(&api), self.claim_facts(&api, &item).await?);
+        let (writers, mut facts) = (self.writers(&api), self.claim_facts(&api, &item).await?);
+        let unmarked = writers
+            .judge(|context| claim::accept(&item, &facts, context))
+            .await?
+            .ok()
+            .filter(|it| it.status_comment.is_none());
+        if let Some(attempt) = unmarked.map(|it| it.attempt) {
+            facts.comments = self.post_status_comment(&api, &attempt, &writers).await?;
+        }
         let accepted = match writers.judge(|context| claim::accept(&item, &facts, context)).await? {
             Ok(accepted) => accepted,
             Err(decline) => return Ok(Claim::Declined(decline)),
         };
-        let attempt = &accepted.attempt;
-        let status_comment = match accepted.status_comment {
-            Some(id) => id,
-            None => match self.post_status_comment(&api, attempt, &writers).await? {
-                Ok(id) => id,
-                Err(decline) => return Ok(Claim::Declined(decline)),
-            },
-        };
+        let (attempt, status_comment) =
+            (&accepted.attempt, accepted.status_comment.context("the status comment has vanished")?);
         // A second try is given the first one's branch and text.
         if let Some(assignment) = self.store.find(&assignment_key(attempt)).await? {
             return Ok(Claim::Won(Box::new(Assignment { status_comment, ..assignment })));
@@ -117,24 +119,27 @@ impl Conductor {
         Marker::new(Kind::Status).with("attempt", attempt.id).with("rig", &self.settings().store)
     }
 
-    /// Another rig may post its own at the same moment, so the comments are read again to see whose came first.
+    /// Returns the issue's comments as they are after that, since another rig may have posted its own just before.
     async fn post_status_comment(
         &self,
         api: &RepoApi,
         attempt: &Attempt,
         writers: &Writers,
-    ) -> Result<Result<u64, Decline>> {
+    ) -> Result<Vec<Comment>> {
         let posted =
             api.comment(attempt.item.number, &self.status_marker(attempt).above(messages::CLAIMED)).await?;
-        let comments = api.comments(attempt.item.number).await?;
-        match writers.judge(|context| claim::first_status_comment(&comments, attempt, context)).await? {
-            Some((id, own)) if id < posted.id => api
-                .delete_comment(posted.id)
-                .await
-                .map(|()| own)
-                .context("cannot delete a second status comment"),
-            _ => Ok(Ok(posted.id)),
+        let (own, mut comments) = (posted.id, api.comments(attempt.item.number).await?);
+        // A stale read may lack the new comment.
+        comments.retain(|it| it.id < own);
+        comments.push(posted);
+        if writers
+            .judge(|context| claim::first_status_comment(&comments, attempt, context))
+            .await?
+            .is_some_and(|(id, _)| id < own)
+        {
+            api.delete_comment(own).await?;
         }
+        Ok(comments)
     }
 
     /// A sub-issue that a writer has labelled works for its parent, if that waits for it.

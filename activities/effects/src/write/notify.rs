@@ -20,11 +20,11 @@ use crate::{Conductor, fleet::fleet_status, keys::ending_key, trace};
 
 impl Conductor {
     pub(crate) async fn update_status(&self, call: UpdateStatus) -> Result<u64> {
-        let UpdateStatus { attempt, comment, text, ended, had_human_fix } = call;
+        let UpdateStatus { attempt, comment, text, ended, had_human_fix, merged_at } = call;
         if let Some(status) = &ended {
             self.store.put(&ending_key(&attempt), status).await?;
             if status.is(Phase::Done) && status.pr > 0 {
-                self.enter_merge(&attempt, status, had_human_fix).await?;
+                self.enter_merge(&attempt, status, had_human_fix, merged_at).await?;
             }
         }
         let api = self.dev.repo(&attempt.item.repo);

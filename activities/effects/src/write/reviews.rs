@@ -26,7 +26,9 @@ impl Conductor {
         };
         let verdict = report.as_ref().map_or(ReviewVerdict::Incomplete, ReviewReport::verdict);
         let cause = format!("{}.{round}", attempt.id);
-        let (pull, reviews) = tokio::try_join!(api.pull(number), api.reviews(number))?;
+        // The dev account has read these before, so its requests are conditional.
+        let dev = self.dev.repo(api.repo());
+        let (pull, reviews) = tokio::try_join!(dev.pull(number), dev.reviews(number))?;
         let mut markers = reviews.iter().filter_map(|review| review.writing.marked_by(api.identity()));
         if markers.any(|(marker, _)| {
             marker.get("cause") == Some(cause.clone()) && marker.get("head").as_ref() == Some(head)
@@ -45,7 +47,7 @@ impl Conductor {
             ReviewVerdict::Incomplete => "error",
         };
         let description = messages::review_description(verdict, head);
-        api.set_status(head, &api.statuses(head).await?, REVIEW_STATUS, state, &description).await?;
+        api.set_status(head, &[], REVIEW_STATUS, state, &description).await?;
         let mut inline = Vec::new();
         if let Ok(report) = &report {
             self.resolve_fixed(attempt, report).await?;
@@ -55,7 +57,7 @@ impl Conductor {
             Marker::new(Kind::Review).with("cause", cause).with("head", head).with("verdict", verdict.word());
         let marker =
             marker.with("attempt", attempt.id).with_some("report", findings.as_ref().ok().map(|key| &key.0));
-        let writers = self.writers(&self.dev.repo(api.repo()));
+        let writers = self.writers(&dev);
         let (marker, event) = (
             marker.with("cost", format!("{cost_usd:.6}")),
             writers.judge(|context| event(verdict, &pull.writing.user, context)).await?,

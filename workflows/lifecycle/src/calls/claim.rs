@@ -25,6 +25,8 @@ pub enum Claim {
 pub struct Assignment {
     pub attempt: u64,
     pub by: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled_at: Option<jiff::Timestamp>,
     pub title: String,
     pub url: String,
     pub branch: String,

@@ -21,6 +21,9 @@ pub struct UpdateStatus {
     /// For the ledger, with an ending.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_human_fix: bool,
+    /// For the ledger too. Without it, GitHub is asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged_at: Option<jiff::Timestamp>,
 }
 
 /// Something to say, once.

@@ -44,9 +44,11 @@ impl Issue {
         outbox.delivered(Destination::Chat, &posted);
         let before = std::mem::replace(&mut outbox.thread, thread).map(|it| it.id);
         if before.as_ref() != outbox.thread.as_ref().map(|it| &it.id) {
+            // People may have written already in a thread that rig has moved to.
+            if before.is_some() {
+                self.work.freshness.request();
+            }
             outbox.former_thread = before;
-            // People may have written there already.
-            self.work.freshness.request();
         }
         // A thread that rig may not write in is still read, and not tried again.
         if let Some(wanted) = outbox.move_to.take_if(|wanted| asked_for.as_ref() == Some(&wanted.id))

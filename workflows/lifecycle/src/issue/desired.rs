@@ -3,6 +3,7 @@
 //! Each function derives one write from the state. The reconciler starts it if that version has not been applied, and
 //! `results.rs` takes its answer.
 
+use jiff::SignedDuration;
 use rig_proto::{Phase, Signal, SignalPayload};
 
 use super::{
@@ -17,6 +18,7 @@ use crate::{
     machine::{
         Step,
         reconciler::{self, ONCE},
+        wait::Wait,
     },
     messages,
     names::{Item, digest},
@@ -24,6 +26,9 @@ use crate::{
     review,
     settings::{Settings, model_choice::Role},
 };
+
+/// A free worker takes a turn within this time.
+const PICK_UP: SignedDuration = SignedDuration::from_secs(2);
 
 pub(super) type Desired = reconciler::Desired<Task>;
 
@@ -46,10 +51,11 @@ impl Issue {
         if self.work.wind_up.has_begun() {
             writes.extend(self.last_writes(step));
         } else if !self.has_ended() {
-            writes.extend([self.status_comment(settings), self.news_for_relatives(), self.former_review()]);
+            writes.extend([self.status_comment(step), self.news_for_relatives(), self.former_review()]);
         }
         if self.work.ending.is_none() {
-            writes.extend([self.review_of_the_head(settings), self.review_by_command(settings)]);
+            let review = self.review_of_the_head(settings).filter(|_| !self.is_between_quick_calls());
+            writes.extend([review, self.review_by_command(settings)]);
             writes.extend([self.overruled_review(), self.reopening()]);
         }
         writes.into_iter().flatten().collect()
@@ -206,11 +212,16 @@ impl Issue {
     }
 
     /// A wait that is over in a moment is not worth an edit.
-    fn status_comment(&self, settings: &Settings) -> Option<Desired> {
-        if self.waits_briefly() {
+    fn status_comment(&self, step: &Step) -> Option<Desired> {
+        let is_just_queued =
+            |wait: &Wait| matches!(wait.on, WaitReason::Worker { .. }) && step.now < wait.since + PICK_UP;
+        // The comment that the claim posted says "queued" already.
+        let says_it = !self.work.written.has_written(Task::Status)
+            && self.work.wait.as_ref().is_some_and(is_just_queued);
+        if self.waits_briefly() || says_it {
             return None;
         }
-        let call = self.status_call(settings)?;
+        let call = self.status_call(step.settings)?;
         let version = digest(&call.text);
         Some(Desired::new(Task::Status, call, format!("Status comment: {}", self.phase())).version(version))
     }
@@ -218,7 +229,14 @@ impl Issue {
     fn status_call(&self, settings: &Settings) -> Option<UpdateStatus> {
         let comment = self.work.assignment.as_ref()?.status_comment;
         let (text, had_human_fix) = (self.report(settings), self.work.human_fix == HumanFix::Made);
-        Some(UpdateStatus { attempt: self.attempt(), comment, text, ended: None, had_human_fix })
+        Some(UpdateStatus {
+            attempt: self.attempt(),
+            comment,
+            text,
+            ended: None,
+            had_human_fix,
+            merged_at: None,
+        })
     }
 
     /// An item that was never parked leaves a label of that name alone.
@@ -286,7 +304,11 @@ impl Issue {
         let is_done = |task| self.work.written.has_started(task, ONCE) && !self.running.has(task);
         let has_succeeded = self.work.ending.as_ref().is_some_and(Ending::is_done);
         let record = self.status_call(step.settings).map(|call| {
-            let call = UpdateStatus { ended: Some(self.status(step.settings)), ..call };
+            let call = UpdateStatus {
+                ended: Some(self.status(step.settings)),
+                merged_at: self.work.merged_at,
+                ..call
+            };
             Desired::new(Task::Record, call, format!("Record the ending: {}", self.phase()))
         });
         let close = has_succeeded

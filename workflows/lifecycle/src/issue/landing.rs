@@ -90,6 +90,7 @@ impl Issue {
     /// The PR has been merged, by whomever.
     pub(super) fn land(&mut self, step: &mut Step) {
         let work = &mut self.work;
+        work.merged_at = None;
         if !work.needs_smoke && work.landed.is_none() {
             return self.end(Ending::Merged);
         }

@@ -44,6 +44,7 @@ impl Issue {
             (MergeOutcome::Merged, _) => {
                 self.running.reset_backoff(Task::Merge);
                 self.land(step);
+                self.work.merged_at = Some(step.now);
             }
             (MergeOutcome::Enqueued, Some(pr)) => {
                 pr.at_head.was_enqueued = true;

@@ -68,6 +68,8 @@ pub(super) struct Work {
     /// The last PR that the item has left behind.
     pub former_pr: Option<u64>,
     pub human_fix: HumanFix,
+    /// When the last PR was merged, if rig did that itself and heard the answer.
+    pub merged_at: Option<Timestamp>,
 
     pub session: Session,
     pub inbox: Inbox,

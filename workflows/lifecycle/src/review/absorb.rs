@@ -36,6 +36,8 @@ impl Review {
                 }
                 return;
             }
+            // The item ends its review itself.
+            Signal::Merged if work.has_item => return,
             Signal::Cancel if !payload.is_from_intake() => work.ended = true,
             Signal::Resume if !payload.is_from_intake() => work.ask_again(),
             Signal::Cancel

@@ -38,28 +38,31 @@ pub(super) fn of(
     // Write access is checked again at each look, so an approval lapses with it.
     let in_chat = candidate.approval_in_chat.clone().filter(|it| context.is_writer(&User::named(&it.by)));
 
-    let has_approvals =
-        !commands.is_empty() || in_chat.is_some() || reviews.iter().any(|it| it.stance == Stance::Approves);
-    let is_open = facts.pull.as_ref().is_some_and(|it| it.base_tip.is_some());
-    let same_change = if has_approvals && is_open {
-        facts.details.same_change.clone().ok_or(Missing::SameChange)?
-    } else {
-        Vec::new()
+    let bind = |same_change: &[Sha]| -> Vec<Approval> {
+        let on_github = commands.iter().map(|(comment, typed)| {
+            let (id, at) = (comment.id, comment.created_at);
+            let head = match typed {
+                Some(typed) => {
+                    let is_named = |it: &&Sha| {
+                        announcements.is_named(it, candidate.last_push.as_ref() == Some(it), typed, id, at)
+                    };
+                    [head].into_iter().chain(same_change).find(is_named).cloned()
+                }
+                None => announcements.head_meant(id, at, context.settings.timing.settle),
+            };
+            Approval { id, by: comment.writing.user.login.clone(), head }
+        });
+        on_github.chain(in_chat.clone()).collect()
     };
-    let on_github = commands.into_iter().map(|(comment, typed)| {
-        let (id, at) = (comment.id, comment.created_at);
-        let head = match typed {
-            Some(typed) => {
-                let is_named = |it: &&Sha| {
-                    announcements.is_named(it, candidate.last_push.as_ref() == Some(it), &typed, id, at)
-                };
-                [head].into_iter().chain(&same_change).find(is_named).cloned()
-            }
-            None => announcements.head_meant(id, at, context.settings.timing.settle),
-        };
-        Approval { id, by: comment.writing.user.login.clone(), head }
-    });
-    Ok(Approvals { reviews, commands: on_github.chain(in_chat).collect(), same_change })
+
+    // Which earlier heads make the same change matters only if someone has approved another head than this.
+    let (commands, is_open) = (bind(&[]), facts.pull.as_ref().is_some_and(|it| it.base_tip.is_some()));
+    let approving = reviews.iter().filter(|it| it.stance == Stance::Approves).map(|it| &it.head);
+    if !is_open || approving.chain(commands.iter().map(|it| &it.head)).all(|it| it.as_ref() == Some(head)) {
+        return Ok(Approvals { reviews, commands, same_change: Vec::new() });
+    }
+    let same_change = facts.details.same_change.clone().ok_or(Missing::SameChange)?;
+    Ok(Approvals { reviews, commands: bind(&same_change), same_change })
 }
 
 fn person_review(review: &Review, context: &Context) -> Option<PersonReview> {

@@ -106,7 +106,7 @@ pub fn first_status_comment(
         let (marker, _) = Marker::split(&writing.body)?;
         let is_it = marker.kind == Kind::Status
             && marker.get("attempt") == Some(attempt.id)
-            && (writing.user.login.ends_with("[bot]") || context.is_writer(&writing.user));
+            && (writing.user.login.ends_with("[bot]") || context.is_rig_or_writer(&writing.user));
         let own = match (marker.get::<String>("ended"), marker.get::<String>("rig")) {
             (Some(phase), _) => Err(Decline::Ended(Box::new(Status {
                 phase,
@@ -159,6 +159,7 @@ impl<'a> Accepted<'a> {
             (starter(self.labelling), authorized.map(|it| it.authorization.clone()).unwrap_or_default());
         let assignment = Assignment {
             attempt: self.attempt.id,
+            labelled_at: Some(self.labelling.event.created_at),
             is_by_policy: starter.is_none(),
             by: starter.map_or(MONITOR_NAME.into(), |it| it.login),
             title: clip(&issue.title, 160),

@@ -110,7 +110,9 @@ fn a_declined_claim_is_final_only_when_no_stale_read_can_explain_it() {
 #[test]
 fn the_reviewer_is_dismissed_only_after_the_call_that_starts_it() {
     let mut driver = TestDriver::checking();
+    driver.sees('a', Some(Refusal::Wait(GateWait::Review)));
     driver.answer::<UpdateStatus>(1);
+    driver.answer::<CloseGate>(());
     driver.sees('a', Some(Refusal::Stop(PrEnd::Merged)));
     assert!(driver.run::<Wake>().is_none());
     driver.answer::<Tell>(());

@@ -29,7 +29,9 @@ fn comments_that_come_one_by_one_make_one_turn() {
 #[test]
 fn a_review_command_outlasts_a_failed_call_and_keeps_its_id() {
     let mut driver = TestDriver::checking();
+    driver.sees('a', Some(Refusal::Wait(GateWait::Review)));
     driver.answer::<Tell>(());
+    driver.signal(Signal::Refresh, Value::Null);
     let command = crate::command::Command::Review;
     let heard = vec![Heard::Command { by: "maintainer".into(), comment: 9, command, head: None }];
     driver.answer::<Observe>(Observation {

@@ -43,12 +43,18 @@ fn a_merge_waits_for_a_write_of_the_gate() {
 #[test]
 fn a_write_that_fails_in_a_batch_is_made_again_alone_and_the_others_stand() {
     let mut driver = TestDriver::working();
+    let posted = driver.call::<PostToChat>().unwrap().posts.into_iter().map(|it| it.cause).collect();
+    driver.answer::<PostToChat>(ChatProgress { asked_for: None, thread: None, posted });
+    driver.signal(Signal::WorkStarted, json!({ "source": "worker", "actor": "dev-1", "id": "process/1" }));
     let batch = driver.last.run.iter().find(|run| run.name == Batch::NAME).unwrap().id;
     let status = driver.run::<UpdateStatus>().unwrap().id;
     driver.in_flight.retain(|run| run.name == DevTurn::NAME);
     driver.step(vec![Input::Finished { id: batch, result: Ok(json!({ status.to_string(): 1 })) }]);
     let again: Vec<_> = driver.last.run.iter().map(|run| (run.name.as_str(), run.route.tries)).collect();
-    assert_eq!((again, driver.status().notes.len()), (vec![(PostToChat::NAME, 3)], 0));
+    assert_eq!(
+        (again, driver.status().notes.len()),
+        (vec![(PostToChat::NAME, 3), (PostFleetNews::NAME, 3)], 0)
+    );
 }
 
 #[test]

@@ -103,9 +103,10 @@ fn a_waiting_pr_needs_none_of_the_costly_facts() {
     look.facts.details = Details::default();
     assert!(look.try_it().is_ok());
     look.facts.conversation.on_the_pr.push(comment(200, "writer", "/rig approve"));
-    assert_eq!(look.try_it().err(), Some(Missing::SameChange));
-    look.facts.details.same_change = Some(Vec::new());
     assert_eq!(look.try_it().err(), Some(Missing::ReviewRules));
+    look.facts.conversation.reviews.push(review(50, "colleague", "APPROVED", 'a', ""));
+    look.call.cursors.reviews = Some((at(110), vec![110]));
+    assert_eq!(look.try_it().err(), Some(Missing::SameChange));
 }
 
 #[test]
