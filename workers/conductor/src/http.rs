@@ -27,7 +27,7 @@ pub struct Endpoints {
     pub effects: Conductor,
     pub roster: Arc<Roster>,
     pub metrics: Arc<Metrics>,
-    /// The dashboard's.
+    /// These are the dashboard's routes.
     pub pages: axum::Router,
 }
 

@@ -33,7 +33,7 @@ impl Metrics {
         self.cost.with_label_values(&[role]).inc_by(turn.cost_usd.max(0.0));
     }
 
-    /// The gauges are read now, from where their facts are kept.
+    /// Renders the metrics. The gauges are not cached: each scrape reads them from their source.
     pub(crate) async fn scrape(&self, effects: &Conductor, roster: &Roster) -> Result<String> {
         let registry = Registry::new();
         registry.register(Box::new(self.turn_time.clone()))?;

@@ -79,7 +79,7 @@ impl Roster {
         }
     }
 
-    /// The fleet's, and the one that holds now.
+    /// Returns the census that the fleet's workflow has, and the current one.
     async fn take_census(&self) -> Result<(Census, Census)> {
         let mut with_work = BTreeSet::new();
         for queue in shared_queues() {

@@ -17,7 +17,8 @@ use rig_proto::Signal;
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-/// So many deliveries for one key go at once, and further ones at this pace. Each costs its item a look.
+/// This many deliveries for one key go out without delay. Further ones are throttled, since each
+/// makes an item read GitHub.
 const BURST: u32 = 4;
 const PACE_IN_A_STORM: Duration = Duration::from_millis(750);
 
@@ -36,9 +37,9 @@ type Lane = tokio::sync::Mutex<Deliveries>;
 
 #[derive(Default)]
 struct Deliveries {
-    /// When the last that succeeded began.
+    /// This is when the last successful delivery began.
     last: Option<Instant>,
-    /// When all so far would have been made, at the pace of a storm.
+    /// This is when the deliveries so far would end if each took `PACE_IN_A_STORM`. The throttle is computed from it.
     paid_off: Option<Instant>,
 }
 
@@ -54,7 +55,7 @@ impl Router {
         Self { effects, only, lanes: Mutex::default() }
     }
 
-    /// Returns once Temporal has a signal that was sent after this call began. A burst shares a few.
+    /// Returns once Temporal has a signal that was sent after this call began. Concurrent calls may share one signal.
     pub async fn route(&self, repo: &Repo, wake_up: WakeUp, source: &str) -> Result<()> {
         let arrived = Instant::now();
         let lane = self.lane(repo, &wake_up);
@@ -96,7 +97,7 @@ impl Router {
         let (ids, signal) = match wake_up {
             WakeUp::Start(number) => {
                 let (item, running) = (Item::new(repo, number), watchers(&Watch::Issue(number)).await?);
-                // A run that could only exit would hide the finished one in Temporal's UI.
+                // A new run would exit at once, and would hide the finished run in Temporal's UI.
                 if running.is_empty() && self.has_nothing_to_start(&item).await? {
                     return Ok(());
                 }
@@ -127,7 +128,7 @@ impl Router {
         temporal.signal_all(ids, signal, payload).await
     }
 
-    /// If a stale read hides a new labelling here, the watchdog finds it.
+    /// A stale read may hide a new labelling from this check, but the watchdog finds it later.
     async fn has_nothing_to_start(&self, item: &Item) -> Result<bool> {
         let is_over =
             self.effects.temporal.health(&item.to_string()).await?.is_some_and(|it| !it.is_running());
@@ -138,7 +139,7 @@ impl Router {
         let mut lanes = self.lanes.lock().expect("never poisoned");
         let is_in_debt = |lane: &Lane| lane.try_lock().is_ok_and(|it| it.paid_off > Some(Instant::now()));
         lanes.retain(|_, lane| Arc::strong_count(lane) > 1 || is_in_debt(lane));
-        // Any word about a commit's checks makes its item read them all.
+        // Any signal about a commit makes its item read all of its checks, so those signals share one lane.
         let key = match wake_up {
             WakeUp::Tell(commit @ Watch::Sha(_), _) => WakeUp::Tell(commit.clone(), Signal::Refresh),
             other => other.clone(),

@@ -13,11 +13,11 @@ use crate::{Router, intake::poller::Poller};
 
 pub struct Supervisor {
     router: Arc<Router>,
-    /// As `rig.toml` has them.
+    /// These are the settings from `rig.toml`, without the saved preferences.
     pub(crate) file: Arc<Settings>,
     /// The days between digests, and their hour.
     digests: (Option<u16>, u8),
-    /// So that an earlier reading never replaces a later.
+    /// This lock serializes reloads, so that an older read never overwrites a newer one.
     reloading: Mutex<()>,
     changed: Notify,
 }
@@ -47,7 +47,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// At the start, and when the repos have changed.
+    /// Updates the Temporal Schedules. It is called at start-up and whenever the repos change.
     pub async fn schedule(&self) -> Result<()> {
         for repo in &self.effects().settings().repos {
             self.effects().schedule_refinement(repo).await?;

@@ -12,13 +12,13 @@ use rig_temporal::Health;
 
 #[derive(Default)]
 pub struct Watchdog {
-    /// Attempts that were given a second run. One that is declined again is not worth a third.
+    /// These attempts have had their one retry. A third run would only be declined again.
     retried: BTreeSet<u64>,
     reported: BTreeSet<u64>,
 }
 
 impl Watchdog {
-    /// Answers whether the workflow should be started.
+    /// Returns whether the workflow should be started.
     pub async fn examine(&mut self, effects: &Conductor, item: &Item) -> Result<bool> {
         let Some(health) = effects.temporal.health(&item.to_string()).await? else { return Ok(true) };
         if health == Health::Running {

@@ -1,4 +1,4 @@
-//! One call of a plain workflow's.
+//! These helpers call an activity from a workflow that is plain code instead of a state machine.
 
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ use temporalio_sdk::{ActivityOptions, ApplicationFailure, WorkflowContext, Workf
 
 use crate::{in_flight::message, mailbox::json_in};
 
-/// Long enough to sit out a rate limit.
+/// This timeout is long enough to wait out a rate limit.
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(3 * 60 * 60);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(60);
 const TRIES: u32 = 4;
 
-/// `Err` says why its last try failed.
+/// Runs a call on the conductor, with retries. `Err` says why the last try failed.
 pub async fn on_conductor<W, C: Call>(
     ctx: &WorkflowContext<W>,
     call: C,
@@ -50,7 +50,7 @@ pub fn failed(why: String) -> WorkflowTermination {
     WorkflowTermination::failed_application(ApplicationFailure::non_retryable(why))
 }
 
-/// When it was started, which may be long before a conductor first ran it.
+/// Returns when the workflow was started, which may be long before a conductor first ran it.
 pub fn start_time<W>(ctx: &WorkflowContext<W>) -> jiff::Timestamp {
     ctx.info().start_time().and_then(|time| time.try_into().ok()).unwrap_or_default()
 }

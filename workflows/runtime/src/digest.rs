@@ -15,7 +15,7 @@ use temporalio_sdk::{WorkflowContext, WorkflowContextView, WorkflowResult, workf
 
 use crate::call::{failed, on_conductor, start_time};
 
-/// What a failure, or a rate limit, makes rig read again at most.
+/// A failure or a rate limit makes rig re-read at most this many PRs.
 const PULLS_IN_A_PART: usize = 25;
 
 #[workflow]
@@ -38,7 +38,7 @@ impl DigestWorkflow {
         let write = WriteDigest { parts: order.repos.into_iter().zip(parts).collect(), run };
         let summary =
             on_conductor(ctx, write, "Write the tables and the report".into()).await.map_err(failed)?;
-        // The digest is made, whether or not the chat can be told.
+        // A failure to tell the chat is ignored, because the digest is already written.
         let news = PostFleetNews { posts: vec![messages::digest_post(&summary)] };
         on_conductor(ctx, news, "Tell the conductor's channel".into()).await.ok();
         Ok(summary)
@@ -50,7 +50,7 @@ impl DigestWorkflow {
     }
 }
 
-/// Answers with the number of parts.
+/// Captures a repo's PRs in parts, and returns the number of parts.
 async fn collect(ctx: &WorkflowContext<DigestWorkflow>, run: &Run, name: &RepoName) -> Result<usize, String> {
     let list = ListPulls { repo: name.clone(), period: run.period };
     let ListedPulls { repo, numbers } =

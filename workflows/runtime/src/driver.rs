@@ -30,20 +30,21 @@ use crate::{
     mailbox::HasMailbox,
 };
 
-/// A replay that outlasts its task's timeout begins again without end, so a history is renewed long before Temporal
-/// suggests it.
+/// A replay that outlasts its task's timeout is retried forever, so the driver continues as new
+/// long before Temporal suggests it.
 const LONG_HISTORY: u32 = 1_000;
-/// Past this, what is in flight is stopped to make a renewal possible. Temporal warns at 10,000 events.
+/// Past this many events, the machine is told to stop its turn so that the driver can continue as
+/// new. Temporal warns at 10,000.
 const FULL_HISTORY: u32 = 8_000;
-/// It also warns at 10 MiB, and does not tell a workflow its size. So the driver counts the decisions and signals.
+/// Temporal also warns at 10 MiB, but does not tell a workflow its size, so the driver counts its decisions and inputs.
 const FULL_HISTORY_BYTES: usize = 5 * 1024 * 1024;
-/// Half of Temporal's limit for a payload.
+/// The inputs carried into a new run may use half of Temporal's payload limit.
 const MAX_CARRIED_BYTES: usize = 1024 * 1024;
 const PAUSE_AFTER_FAILED_STEP: SignedDuration = SignedDuration::from_secs(10);
 
 pub enum Exit {
     Finish(Value),
-    /// Continue as new.
+    /// The workflow continues as new.
     Renew(Start),
 }
 
@@ -56,13 +57,13 @@ pub struct Driver<'a, W> {
     ctx: &'a WorkflowContext<W>,
     machine: Machine,
     state: Value,
-    /// Taken from the mailbox, and kept until a step has succeeded on them.
+    /// Inputs are kept until a step has succeeded on them, so that a failed step loses none.
     inputs: Vec<Input>,
-    /// What those inputs are, for the step's summary in the UI.
+    /// These name the inputs, for the step's summary in Temporal's UI.
     causes: Vec<String>,
     in_flight: InFlight<'a>,
     timer: Option<Timer<'a>>,
-    /// Never before a timer that has fired, so that its step finds its time reached.
+    /// The clock is never earlier than a timer that has fired, so the step after a timer sees that its time has come.
     clock: Timestamp,
     shown: Option<View>,
     saw_cancel: bool,
@@ -108,7 +109,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
         }
     }
 
-    /// Answers with the workflow's result, if it is over.
+    /// Runs one step of the machine. Returns the workflow's result if it has finished.
     async fn step(&mut self) -> Option<Value> {
         self.take_mail();
         let now = self.now();
@@ -172,7 +173,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
                 self.clock = self.clock.max(timer.at);
                 self.causes.push("timer".into());
             }
-            // Signals first: `WORK_STARTED` was sent before the result of its turn.
+            // Signals are taken first, because `WORK_STARTED` was sent before the result of its turn.
             self.take_mail();
             for (cause, input) in arrived {
                 self.causes.push(cause);
@@ -219,7 +220,8 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
         self.clock
     }
 
-    /// A timer that fires earlier is kept: a step too many costs less history than a timer at every step.
+    /// An existing timer that fires earlier is kept, because one extra step costs less history than
+    /// a new timer at every step.
     fn set_timer(&mut self, at: Option<Timestamp>) {
         if self.timer.as_ref().zip(at).is_some_and(|(timer, at)| timer.at <= at) {
             return;
@@ -237,7 +239,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
         });
     }
 
-    /// The memo is where the watchdog finds it.
+    /// Writes a failed step's error to the memo, where the watchdog finds it.
     fn show_error(&mut self, error: Option<String>) {
         let before = self.ctx.state_mut(|it| std::mem::replace(&mut it.mailbox_mut().error, error.clone()));
         if before.is_none() && error.is_some() && self.machine == Machine::Issue {
@@ -250,7 +252,8 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
         }
     }
 
-    /// An item that cannot take a step cannot say so either. Its next step that succeeds shows its own view again.
+    /// Flags the item for the operator, since a machine whose step fails cannot do so. The next successful step
+    /// replaces this view.
     fn ask_for_the_operator(&mut self) {
         let mut view = self.shown.clone().unwrap_or(View { phase: Phase::Queued.into(), ..View::default() });
         view.watches.retain(|watch| watch != Watch::ATTENTION);
@@ -267,7 +270,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
         self.show(view);
     }
 
-    /// A new run has shown nothing yet, and so sets again what continue-as-new loses.
+    /// Publishes what changed in the view. A new run publishes all of it, which restores what continue-as-new loses.
     fn show(&mut self, view: View) {
         let shown = self.shown.as_ref();
         if shown.is_none_or(|shown| (&shown.phase, &shown.watches) != (&view.phase, &view.watches)) {

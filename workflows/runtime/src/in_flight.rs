@@ -23,7 +23,7 @@ type Call<'a> = Pin<Box<dyn CancellableFuture<Output = Result<RawValue, Activity
 
 #[derive(Default)]
 pub struct InFlight<'a> {
-    /// Ordered, so that a replay polls them as the first run did.
+    /// The map is ordered, so that a replay polls the calls as the first run did.
     calls: BTreeMap<u64, (String, Call<'a>)>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> InFlight<'a> {
             .heartbeat_timeout(route.heartbeat_timeout.unsigned_abs())
             .maybe_schedule_to_start_timeout(route.claim_timeout.map(|timeout| timeout.unsigned_abs()))
             .retry_policy(retries)
-            // The next turn must not meet this one's processes.
+            // A cancel waits for the worker, so that the next turn cannot overlap with this one's processes.
             .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
             // When the workflow is cancelled, the machine decides what stops and what cleans up.
             .cancellation_token(WorkflowCancellationToken::new())
@@ -58,7 +58,7 @@ impl<'a> InFlight<'a> {
         }
     }
 
-    /// The calls that have finished, with their names.
+    /// Returns the calls that have finished, with their names.
     pub fn poll(&mut self, cx: &mut Context) -> Vec<(String, Input)> {
         let mut finished = Vec::new();
         self.calls.retain(|id, (name, call)| {
@@ -89,7 +89,7 @@ fn failure(error: &ActivityExecutionError) -> Failure {
     }
 }
 
-/// The error itself only says that an activity failed.
+/// Returns the cause's message, because the error itself only says that an activity failed.
 pub fn message(error: &ActivityExecutionError) -> String {
     error.cause().map_or_else(|| error.to_string(), |cause| cause.failure().message.clone())
 }

@@ -31,7 +31,7 @@ impl LearnWorkflow {
         };
 
         let lessons = take_turn(ctx, &attempt, &study).await;
-        // The workers delete the session once they see this.
+        // The workers delete the session once they see that its ending is recorded.
         let phase = if lessons.is_ok() { Phase::Done } else { Phase::Cancelled }.into();
         let ending = RecordEnding { attempt: attempt.clone(), status: Status { phase, ..Status::default() } };
         on_conductor(ctx, ending, "Record the end of the study".into()).await.ok();
@@ -42,7 +42,7 @@ impl LearnWorkflow {
     }
 }
 
-/// The worker takes what earlier tries have spent off the budget.
+/// Runs the turn, with retries. Each try is given the full budget, and the worker subtracts what earlier tries spent.
 async fn take_turn(
     ctx: &WorkflowContext<LearnWorkflow>,
     attempt: &Attempt,

@@ -59,7 +59,8 @@ macro_rules! machine_workflow {
                 self.0.status()
             }
 
-            // Raw, because a typed handler wedges its workflow on input of another shape.
+            // The payload is taken raw, because a typed handler would leave the workflow stuck on
+            // input of another shape.
             $(#[signal(name = $name)]
             pub fn $handler(&mut self, _: &mut SyncWorkflowContext<Self>, raw: RawValue) {
                 self.0.receive(Signal::$signal, &raw);

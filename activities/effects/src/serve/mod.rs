@@ -29,18 +29,18 @@ use crate::{
 };
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
-/// The reaper's pause, in polls of GitHub.
+/// The reaper runs once in this many GitHub poll intervals.
 const POLLS_BETWEEN_REAPINGS: i32 = 20;
 
 enum Reply {
     Output(Value),
     Failure(String, Option<Duration>),
-    /// It was stopped while it waited for a slot, or there was none.
+    /// The call was stopped while it waited for a slot, or no slot was free.
     NotBegun,
 }
 
 impl Worker {
-    /// Once `drain` is cancelled, takes no more calls, interrupts its turns, and returns when they are put away.
+    /// Serves calls until `drain` is cancelled. It then interrupts the running turns, and returns once they are saved.
     pub async fn serve(self: Arc<Self>, shared_queues: &[&str], drain: CancellationToken) -> Result<()> {
         self.report_dead_calls().await?;
         let (calls, own_queue) = (TaskTracker::new(), worker_queue(&self.name));
@@ -52,8 +52,8 @@ impl Worker {
         Ok(())
     }
 
-    /// Its own queue is always polled, which shows that it is alive, and those turns wait here for a slot.
-    /// A shared one is polled only while there is room, so that an idle worker gets what is waiting.
+    /// The worker always polls its own queue, which shows that it is alive, and turns from there wait for a slot. It
+    /// polls a shared queue only while it has a free slot, so that waiting work goes to an idle worker.
     async fn poll(
         self: &Arc<Self>,
         queue: &str,
@@ -97,7 +97,8 @@ impl Worker {
         }
     }
 
-    /// `offer` is what a shared queue's turn found: a free slot, or none because resumed work has taken it since.
+    /// `offer` is set only for a turn from a shared queue. It holds a free slot, or `None` if another turn took the
+    /// slot after the poll began.
     async fn answer(
         self: Arc<Self>,
         task: Task,
@@ -124,7 +125,8 @@ impl Worker {
         }
     }
 
-    /// Stops the call when Temporal says so, or has not heard of it for so long that it has gone to another.
+    /// Sends heartbeats. It stops the call when Temporal says so, or when Temporal has been unreachable for so long
+    /// that the call has timed out.
     async fn keep_beating(&self, task: &Task, stop: &CancellationToken, was_cancelled: &mut bool) -> ! {
         let mut last_heard = Instant::now();
         loop {

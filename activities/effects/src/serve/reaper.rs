@@ -1,4 +1,4 @@
-//! Deleting what ended attempts leave, and nothing of any other.
+//! The reaper deletes the workspaces and checkpoints of attempts that have ended.
 
 use anyhow::Result;
 use rig_lifecycle::{calls::ClearSession, names::Attempt};
@@ -7,13 +7,13 @@ use crate::{Worker, keys::ending_key, turn::checkpoint};
 
 impl Worker {
     pub(super) async fn clear_session(&self, ClearSession { attempt }: ClearSession) -> Result<()> {
-        // A run that was killed is priced by the next, and there may have been none.
+        // The next run records the cost of a killed run, but there may have been no next run.
         self.settle(&attempt, u32::MAX).await?;
         self.home.delete_workspace(attempt.session_id()).await?;
         self.store.delete_under(&checkpoint::folder(&attempt)).await
     }
 
-    /// An item's own clearing reaches only its last worker, and only if that is up.
+    /// Cleans up what `ClearSession` missed: that call reaches only an item's last worker, and only if it is up.
     pub(super) async fn reap(&self) -> Result<()> {
         for attempt in self.home.attempts()? {
             if self.has_ended(&attempt).await? {

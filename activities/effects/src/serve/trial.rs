@@ -16,14 +16,14 @@ use crate::{
     worker::{Home, RoleSettings, remote},
 };
 
-/// A repo's base branch, as a new item would find it.
+/// A trial build uses a repo's base branch, as a new item would.
 pub struct Build<'a> {
     pub github: &'a GitHub,
     pub repo: &'a Repo,
     pub base: &'a str,
     pub setup: Option<&'a str>,
     pub access: Access,
-    /// Otherwise only the tools and their versions are checked.
+    /// When this is false, the trial checks only the tools and their versions.
     pub fetches: bool,
 }
 
@@ -38,7 +38,7 @@ impl Home {
             tools: None,
             servers: &role.servers,
             schema: &serde_json::json!({ "type": "object" }),
-            // Any answer spends this, so there is no second call.
+            // Any response uses up this tiny budget, so the agent makes no second call.
             model: ModelRoute::new(agent.api(), Rates::default(), f64::MIN_POSITIVE),
             routes: Routes::default(),
             time_limit: Duration::from_secs(60),
@@ -59,7 +59,7 @@ impl Home {
         workspace.delete().await.and(output)?.bytes().map(drop)
     }
 
-    /// Answers with how each step went, and with the hosts that were refused.
+    /// Returns the result of each step, and the hosts that the proxy refused.
     pub async fn try_build(&self, build: Build<'_>) -> Result<(Vec<Tried>, Vec<String>)> {
         let Build { github, repo, base, setup, access, fetches } = build;
         let (mirror, remote) = (self.mirror(repo.id).await?, remote(github, repo).await?);

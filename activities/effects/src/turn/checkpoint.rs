@@ -1,6 +1,6 @@
-//! What it takes to go on with a session on another host: its transcript, commits and uncommitted work.
+//! A checkpoint holds what another host needs to resume a session: its transcript, commits and uncommitted work.
 //!
-//! `checkpoints/REPO/ITEM/ATTEMPT/EPOCH/COUNT/` holds one, and `…/ATTEMPT/lfs/` the Git LFS files of them all.
+//! Each is stored in `checkpoints/REPO/ITEM/ATTEMPT/EPOCH/COUNT/`. They share the Git LFS files in `…/ATTEMPT/lfs/`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,17 +20,17 @@ const TRANSCRIPT: &str = "transcript.jsonl";
 const PACK: &str = "commits.pack";
 const LARGE_FILES: &str = "lfs";
 
-/// Written last, so that a checkpoint is there whole or not at all.
+/// The manifest is written last, so that a half-written checkpoint is never found.
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     turn: u32,
     /// The head, and the commit of the working tree.
     work: Option<(Sha, Sha)>,
-    /// By the name of each part.
+    /// This maps each part's name to its checksum, so that damage is noticed on loading.
     sha256: BTreeMap<String, String>,
 }
 
-/// The epoch of a run, and which of its checkpoints.
+/// A place identifies a checkpoint by the epoch of its run and its number within that run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place(pub u32, pub u32);
 
@@ -39,7 +39,7 @@ pub(super) struct Checkpoint {
     pub work: Option<Snapshot>,
 }
 
-/// Those of one attempt.
+/// This reads and writes the checkpoints of one attempt.
 pub(super) struct Checkpoints<'a> {
     pub store: &'a Store,
     pub attempt: &'a Attempt,
@@ -49,7 +49,7 @@ pub(crate) fn folder(attempt: &Attempt) -> Key {
     Key(format!("{ROOT}/{}", attempt.path()))
 }
 
-/// The folder of each attempt that has checkpoints, with the key of its ending.
+/// Returns the folder of each attempt that has checkpoints, and the key that exists once that attempt has ended.
 pub(crate) async fn all_folders(store: &Store) -> Result<BTreeSet<(Key, Key)>> {
     let keys = |name: String| {
         let path = name.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
@@ -59,7 +59,7 @@ pub(crate) async fn all_folders(store: &Store) -> Result<BTreeSet<(Key, Key)>> {
 }
 
 impl Checkpoints<'_> {
-    /// The newest that an earlier try of this turn left, or else the one that the workflow names.
+    /// Returns the newest checkpoint from an earlier try of this turn, or else the one that the workflow names.
     pub async fn newest_for(&self, turn: &Turn) -> Result<Option<Place>> {
         for place in self.places().await?.into_iter().rev().filter(|place| place.0 < turn.epoch) {
             let is_of_this_turn =
@@ -77,7 +77,7 @@ impl Checkpoints<'_> {
         Ok(self.places().await?.into_iter().rfind(|place| place.0 == epoch))
     }
 
-    /// Keeps beside it only the one that the workflow knows of, which it may still ask for.
+    /// Saves a checkpoint, and deletes this run's earlier ones and those older than the one that the workflow names.
     pub async fn save(&self, turn: &Turn, count: u32, checkpoint: Checkpoint) -> Result<()> {
         let (place, Checkpoint { transcript, work }) = (Place(turn.epoch, count), checkpoint);
         let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
@@ -95,7 +95,7 @@ impl Checkpoints<'_> {
         Ok(())
     }
 
-    /// `None` if a part is missing or damaged.
+    /// Returns `None` if a part is missing or damaged.
     pub async fn load(&self, place: Place) -> Result<Option<Checkpoint>> {
         let Some(Manifest { work, sha256, .. }) = self.manifest(place).await? else {
             return Ok(None);
@@ -135,7 +135,7 @@ impl Checkpoints<'_> {
         Ok(LargeFile::new(bytes.unwrap_or_default().into()))
     }
 
-    /// Oldest first.
+    /// Lists the attempt's checkpoints, oldest first.
     async fn places(&self) -> Result<BTreeSet<Place>> {
         let place = |name: String| match name.split('/').collect::<Vec<_>>()[..] {
             [epoch, count, MANIFEST] => Some(Place(epoch.parse().ok()?, count.parse().ok()?)),

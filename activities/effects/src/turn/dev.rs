@@ -89,7 +89,7 @@ impl Worker {
 }
 
 impl DevJob {
-    /// The clone's head, if GitHub lacks it and it would not make an empty PR.
+    /// Returns the clone's head, if GitHub lacks it and it would not make an empty PR.
     async fn new_commit(&self, context: &TurnContext<'_>, head: Sha) -> Result<Option<Sha>> {
         let Sources { base_tip, branch_tip, .. } = &self.sources;
         let is_pushed = context.mirror.contains(branch_tip.as_ref().unwrap_or(base_tip), &head).await?;
@@ -197,7 +197,7 @@ impl Job for DevJob {
             return Ok(fetched);
         }
         let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
-        // A clone that is right already is left alone, or git would read each of its new files once more.
+        // A clone that is already at this commit is not reset, because git would read all of its new files again.
         if *head != self.sources.foundation {
             context.git().reset(&self.call.branch, head, head).await?;
         }

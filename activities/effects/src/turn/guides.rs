@@ -11,7 +11,7 @@ use rig_store::Store;
 use super::prompt::quoted;
 use crate::guidance;
 
-/// They travel as one argument, which Linux limits to 128 KiB.
+/// The instructions are passed as one command-line argument, which Linux limits to 128 KiB.
 const MAX_QUOTED_BYTES: usize = 56 * 1024;
 const MAX_TEMPLATE_BYTES: usize = 8 * 1024;
 const MAX_LISTED: usize = 50;
@@ -32,7 +32,7 @@ pub(super) async fn for_developer(mirror: &Mirror, base: &Sha) -> Result<String>
     Ok(text.replace('\0', ""))
 }
 
-/// Those that apply to the changed files.
+/// Quotes only the instruction files that apply to the changed files.
 pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]) -> Result<String> {
     let files = mirror.files(base).await?;
     let applies = |path: &&String| {
@@ -41,7 +41,7 @@ pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]
     Ok(quote_guides(mirror, base, files.iter().filter(applies).collect()).await?.replace('\0', ""))
 }
 
-/// What rig has learned of how the team reviews, and what people have made of that.
+/// Quotes the repo's review guidance, which rig learns from past reviews and people may edit.
 pub(super) async fn of_the_team(store: &Store, repo: &Repo) -> Result<String> {
     let text = guidance::newest(store, repo).await?.map(|it| it.guidance.text()).unwrap_or_default();
     Ok(match text.trim().is_empty() {
@@ -53,7 +53,7 @@ pub(super) async fn of_the_team(store: &Store, repo: &Repo) -> Result<String> {
     })
 }
 
-/// The outermost first. What does not fit is named instead.
+/// Quotes the outermost files first. A file that does not fit is only named, for the agent to read itself.
 async fn quote_guides(mirror: &Mirror, base: &Sha, mut paths: Vec<&String>) -> Result<String> {
     if paths.is_empty() {
         return Ok(String::new());
@@ -71,7 +71,7 @@ async fn quote_guides(mirror: &Mirror, base: &Sha, mut paths: Vec<&String>) -> R
     Ok(text)
 }
 
-/// With its closing slash, and empty for the root.
+/// Returns the folder that an instruction file applies to, with a trailing slash, or an empty string for the root.
 fn folder_of_guide(path: &str) -> Option<&str> {
     let folder = path.strip_suffix("CLAUDE.md").or(path.strip_suffix("AGENTS.md"))?;
     (folder.is_empty() || folder.ends_with('/')).then(|| folder.strip_suffix(".claude/").unwrap_or(folder))

@@ -12,7 +12,8 @@ use super::{job::TurnContext, sources::Sources};
 use crate::dependencies::Tried;
 
 impl TurnContext<'_> {
-    /// Into an empty workspace, on the base's code and before any of the agent's.
+    /// Installs the dependencies into an empty workspace. It runs on the base's code, before any of
+    /// the agent's is there.
     pub(super) async fn install(&self, call: &DevTurn, sources: &Sources) -> Result<Vec<Tried>> {
         let Sources { dependencies, foundation, submodules, .. } = sources;
         let warm = if dependencies.fetches_anything() && !call.is_off_trunk {
@@ -51,7 +52,8 @@ impl TurnContext<'_> {
         Ok(tried)
     }
 
-    /// A copy that cannot be used costs only the time of fetching afresh.
+    /// Restores a warm copy. If the copy is unusable, it wipes the workspace and returns `None`, so
+    /// the caller fetches again.
     async fn restore(&self, warm: &WarmCopy<'_>, sources: &Sources) -> Result<Option<Vec<Tried>>> {
         match warm.restore().await {
             Ok(None) => return Ok(None),
@@ -66,7 +68,7 @@ impl TurnContext<'_> {
         self.workspace.wipe().await.map(|()| None)
     }
 
-    /// Tells people what the agent has to do without.
+    /// Warns people of missing tools and failed steps, since the agent may not be able to build.
     async fn report(&self, turn: &Turn, tried: &[Tried]) -> Result<()> {
         let lacking: Vec<_> = tried.iter().filter(|it| it.lacks_a_tool()).map(Tried::summary).collect();
         if !lacking.is_empty() {
@@ -74,7 +76,7 @@ impl TurnContext<'_> {
             self.worker.store.put(&key, &code_block("text", &lacking.join("\n"))).await?;
             self.worker.note_aside(turn, TurnWarning::LacksTools(key)).await?;
         }
-        // One failure is enough to quote, and the same step's is not quoted again.
+        // Only the first failure is quoted. The key names its step, so the same step is not reported twice.
         if let Some((first, output)) = tried.iter().find_map(|it| Some((it, it.failure()?))) {
             let key = turn.attempt.key(format!("setup-{}", digest(&format!("{:?}", first.step))));
             self.worker

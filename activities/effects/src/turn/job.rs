@@ -32,12 +32,12 @@ impl TurnContext<'_> {
         WorkingCopy(&self.workspace)
     }
 
-    /// Those of a role that builds.
+    /// Returns the proxy routes for a role that builds code.
     pub fn routes(&self) -> Routes {
         Routes::for_building(&self.workspace.access().hosts, self.allowed_hosts.clone())
     }
 
-    /// For a role that only reads.
+    /// Checks out `commit` for a role that only reads.
     pub async fn show(&self, base: &str, base_tip: &Sha, commit: &Sha) -> Result<()> {
         const BRANCH: &str = "under-review";
         let checkout = Checkout {
@@ -52,7 +52,7 @@ impl TurnContext<'_> {
         self.git().reset(BRANCH, commit, commit).await
     }
 
-    /// Answers with its tip.
+    /// Fetches the base branch and returns its tip.
     pub async fn fetch_base(&self, turn: &Turn, base: &str) -> Result<Sha> {
         let remote = self.worker.remote(&turn.attempt.item.repo).await?;
         Ok(self.mirror.fetch(&remote, base, None).await?.0)
@@ -75,13 +75,13 @@ pub(super) struct Brief {
 pub(super) enum Memory {
     None,
     Whole,
-    /// It had a session, and neither this worker nor the store has it.
+    /// The agent had a session, but neither this worker nor the store has it.
     Lost,
 }
 
 pub(super) trait Job: Send + Sync + Sized {
     const ROLE: Role;
-    /// In the records of what it cost.
+    /// This names the role in the cost records.
     const NAME: &str;
     type Call: Send;
     /// The structured output that ends the agent's turn.
@@ -91,7 +91,7 @@ pub(super) trait Job: Send + Sync + Sized {
 
     fn turn_of(call: &Self::Call) -> &Turn;
     fn workflow_id(call: &Self::Call) -> String;
-    /// What writers have opened with `/rig allow`.
+    /// Returns the hosts that people with write access have opened with `/rig allow`.
     fn allowed_hosts(_: &Self::Call) -> Vec<String> {
         Vec::new()
     }
@@ -108,8 +108,8 @@ pub(super) trait Job: Send + Sync + Sized {
     fn dependencies(&self) -> String {
         String::new()
     }
-    /// Fills an empty workspace, with a checkpoint's work if there is any. A role that only reads checks out in `brief`.
-    /// Answers with how fetching the dependencies went.
+    /// Fills an empty workspace, with a checkpoint's work if there is any, and returns the result of each dependency
+    /// step. A role that only reads checks out in `brief` instead.
     fn furnish(
         &self,
         _: &TurnContext,
@@ -124,7 +124,7 @@ pub(super) trait Job: Send + Sync + Sized {
         memory: Memory,
         fetched: &[Tried],
     ) -> impl Future<Output = Result<Brief>> + Send;
-    /// The clone's work, if the role makes any. The last is made ready to be pushed.
+    /// Captures the clone's work, if the role makes any. The run's last snapshot is also prepared for pushing.
     fn snapshot(
         &self,
         _: &TurnContext,
@@ -132,7 +132,7 @@ pub(super) trait Job: Send + Sync + Sized {
     ) -> impl Future<Output = Result<Option<Snapshot>>> + Send {
         async { Ok(None) }
     }
-    /// `late` is what the agent was given in mid-turn, and read.
+    /// Turns the agent's output into the outcome. `late` lists the messages that the agent read in mid-turn.
     fn conclude(
         &self,
         context: &TurnContext,

@@ -1,6 +1,7 @@
-//! What each run of a session cost. The records outlive the session.
+//! These records say what each run of a session cost, and they outlive the session.
 //!
-//! A run notes its tokens after every model call, so that whoever comes next can enter them if its worker is killed.
+//! A run stores its token count after every model call, so that a later run can record the cost if
+//! its worker is killed.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +29,7 @@ const TALLIES: &str = "tallies";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    /// What it counts to.
+    /// The cost is charged to this item.
     pub item: Item,
     pub role: String,
     pub turn: u32,
@@ -37,7 +38,7 @@ pub struct Record {
     pub ended: Timestamp,
     pub tokens: Usage,
     pub cost_usd: f64,
-    /// Its worker died, so the end of its last call to the model may be missing.
+    /// The run's worker died, so the cost of its last model call may be missing.
     pub was_killed: bool,
     pub on_subscription: bool,
 }
@@ -52,7 +53,7 @@ fn key(attempt: &Attempt, epoch: u32, name: &str) -> Key {
     attempt.key(format!("costs/{epoch}/{name}"))
 }
 
-/// Of the runs that have ended.
+/// Returns the cost records of the attempt's runs that have ended.
 pub async fn read_records(store: &Store, attempt: &Attempt) -> Result<Vec<Record>> {
     let names = store.names_under(&attempt.key("costs")).await?;
     let keys: Vec<_> =
@@ -60,7 +61,7 @@ pub async fn read_records(store: &Store, attempt: &Attempt) -> Result<Vec<Record
     futures::future::try_join_all(keys.iter().map(|key| store.get(key))).await
 }
 
-/// Of a session.
+/// This is the total cost of a session's runs.
 #[derive(Default)]
 pub(crate) struct Total {
     pub usd: f64,
@@ -68,7 +69,7 @@ pub(crate) struct Total {
 }
 
 impl Worker {
-    /// Never completes.
+    /// Stores a running total after each model call, in case the worker is killed. It never returns.
     pub(super) async fn keep_tally(
         &self,
         turn: &Turn,
@@ -94,7 +95,7 @@ impl Worker {
         self.store.put(&key(&turn.attempt, turn.epoch, RECORD), record).await
     }
 
-    /// A record has one figure for its run, which its models share by the price of their tokens.
+    /// Adds a run to the ledger. The run has one total, which is split among its models by the price of their tokens.
     async fn enter(&self, cause: &Key, record: &Record) -> Result<()> {
         let at_our_rates: f64 =
             record.tokens.iter().map(|(model, it)| self.rates.price_call(model, it, 0)).sum();
@@ -117,8 +118,8 @@ impl Worker {
         Ok(())
     }
 
-    /// Closes the books of the runs up to this epoch, tells the ledger and the fleet what they have not heard, and
-    /// answers with the runs' sum.
+    /// Finalizes the cost records up to `last_epoch`, reports new ones to the ledger and the fleet,
+    /// and returns their sum.
     pub(crate) async fn settle(&self, attempt: &Attempt, last_epoch: u32) -> Result<Total> {
         let folder = attempt.key("costs");
         let mut runs: BTreeMap<u32, Vec<String>> = BTreeMap::new();
@@ -130,7 +131,7 @@ impl Worker {
         let mut total = Total::default();
         for (epoch, names) in runs.into_iter().filter(|(epoch, _)| *epoch <= last_epoch) {
             if let Some(last_tally) = names.iter().filter(|name| name.starts_with(TALLIES)).max() {
-                // The first writer wins, so this changes nothing for a run that wrote its own record.
+                // A key is written only once, so this changes nothing for a run that wrote its own record.
                 self.store
                     .put(
                         &key(attempt, epoch, RECORD),

@@ -1,4 +1,4 @@
-//! The fleet's say in a turn: the pause, the daily cap, and a credential that is out of action.
+//! The fleet can hold a turn back: for a pause, for the daily cap, or for a credential that does not work.
 
 use std::time::Duration;
 
@@ -10,15 +10,15 @@ use tokio_util::sync::CancellationToken;
 use super::Worker;
 use crate::fleet::{fleet_status, tell_fleet};
 
-/// How often the fleet's memo is read for an outage that was just reported.
+/// After it reports an outage, the worker reads the fleet's memo up to this many times until the outage shows.
 const LOOKS_FOR_AN_OUTAGE: u32 = 100;
-/// How long a credential that was refused is left alone.
+/// A refused credential is retried after this many poll intervals, unless the refusal gave a reset time.
 const POLLS_BEFORE_A_RECHECK: i32 = 20;
 
 const PAUSE_IS_SEEN_WITHIN: Duration = Duration::from_secs(2);
 
 impl Worker {
-    /// Never completes.
+    /// Cancels `stop` when the fleet is paused. It never returns.
     pub(super) async fn stop_if_the_fleet_pauses(&self, stop: &CancellationToken) -> ! {
         loop {
             tokio::time::sleep(PAUSE_IS_SEEN_WITHIN).await;

@@ -10,15 +10,15 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 const FOLDER: &str = "log";
-/// Claude Code's reply to a turn's last call. It tells a reader nothing.
+/// Claude Code gives this reply to a turn's last tool call. It tells a reader nothing, so it is not shown.
 const RECEIPT: &str = "Structured output provided successfully";
 const PACE: Duration = Duration::from_secs(1);
-/// For one run.
+/// One run logs at most this much, and lines that do not fit are dropped.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Default)]
 pub(super) struct Log {
-    /// The lines that are not stored yet, and the size of all.
+    /// This holds the lines that are not stored yet, and the size of all lines logged so far.
     unsaved: Mutex<(String, usize)>,
 }
 
@@ -33,7 +33,7 @@ pub enum LogEntry {
 }
 
 impl LogEntry {
-    /// A tool's input in words: its main field, or with `in_full` all of them.
+    /// Formats a tool's input as text: its main field, or every field if `in_full` is set.
     pub fn input_as_text(input: &Value, in_full: bool) -> String {
         let field = |(name, value): (&String, &Value)| {
             format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), String::from))
@@ -66,7 +66,8 @@ impl Log {
         self.add(&json!({ "type": "rig_told", "text": text }).to_string());
     }
 
-    /// Until the run has `ended` and all is stored. A log is not worth failing a turn for.
+    /// Stores new lines until `ended` is cancelled. A failed write only logs a warning, so that it
+    /// cannot fail the turn.
     pub async fn keep_saving(&self, store: &Store, turn: &Turn, ended: &CancellationToken) {
         for count in 0.. {
             let is_last = ended.run_until_cancelled(tokio::time::sleep(PACE)).await.is_none();
@@ -84,14 +85,14 @@ impl Log {
     }
 }
 
-/// The cursor that leaves so many parts to read. It is empty if there are no more than that.
+/// Returns a cursor that skips all but the last `parts` parts of the log. It is empty if there is nothing to skip.
 pub async fn skip_to_the_end(store: &Store, attempt: &Attempt, parts: usize) -> Result<String> {
     let mut names = store.names_under(&attempt.key(FOLDER)).await?;
     names.sort();
     Ok(names.into_iter().nth_back(parts).unwrap_or_default())
 }
 
-/// What was stored after the part that `cursor` names, which then names the newest.
+/// Returns the entries after the part that `cursor` names, and moves `cursor` to the newest part.
 pub async fn read_log(store: &Store, attempt: &Attempt, cursor: &mut String) -> Result<Vec<LogEntry>> {
     let (mut parts, mut entries) = (store.names_under(&attempt.key(FOLDER)).await?, Vec::new());
     parts.retain(|part| part > cursor);

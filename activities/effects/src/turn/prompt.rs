@@ -37,7 +37,7 @@ pub(super) const CARRY_ON: &str = "Carry on with your task. Look at `git status`
 pub(super) const UNREADABLE_PARK: &str = "You ended with `park`, but rig cannot read `until`. Give a duration such as \
     `2h`, a time such as `2030-01-31 09:00`, `#12 closed`, `#13 merged` or `CHECK green`. Or end with another status.";
 
-/// Text between tags that it cannot close.
+/// Wraps untrusted text in tags, and escapes any closing tag in it so that it cannot break out.
 pub(crate) fn quoted(tag: &str, source: Option<&str>, text: &str) -> String {
     let source = source.map(|it| format!(" from={:?}", it.replace(['<', '>'], ""))).unwrap_or_default();
     let text = text.replace("\r\n", "\n").replace(&format!("</{tag}"), &format!("<\\/{tag}"));

@@ -63,13 +63,13 @@ impl Worker {
         for id in &large_files {
             mirror.upload_large_file(&remote, &checkpoints.large_file(id).await?).await?;
         }
-        // A worker that was frozen would bring back a branch that was merged and deleted.
+        // Without this check, a worker that was frozen could recreate a branch that was merged and deleted.
         ensure!(!self.has_ended(attempt).await?, "the item has ended");
         Ok(mirror.push(&remote, commit, branch).await?.map_or(Pushed::Done, Pushed::Refused))
     }
 }
 
-/// Answers whether the mirror has the commit now.
+/// Imports the commit from its checkpoint if necessary. Returns whether the mirror now has it.
 async fn import(checkpoints: &Checkpoints<'_>, epoch: u32, mirror: &Mirror, commit: &Sha) -> Result<bool> {
     if !mirror.has(commit).await?
         && let Some(place) = checkpoints.last_of(epoch).await?

@@ -1,4 +1,4 @@
-//! What a child is told of the whole that it is part of, and a parent of its prerequisite.
+//! These texts tell a sub-issue's agent about its parents and siblings, and a parent's agent about its prerequisite.
 
 use anyhow::Result;
 use rig_lifecycle::{
@@ -17,7 +17,7 @@ const MAX_BYTES_OF_AN_ANCESTOR: usize = 8000;
 const MAX_BYTES_OF_A_RESULT: usize = 2000;
 const MAX_SIBLINGS: usize = 20;
 
-/// The outermost ancestor first. `None` for an item that has no parent.
+/// Describes the item's ancestors, outermost first, and its finished siblings. Returns `None` if it has no parent.
 pub(super) async fn of_the_family(store: &Store, attempt: &Attempt) -> Result<Option<String>> {
     let (ancestors, mut parts) = (family::ancestors(store, attempt).await?, Vec::new());
     let Some(parent) = ancestors.first() else { return Ok(None) };
@@ -57,7 +57,7 @@ pub(super) async fn of_a_prerequisite(store: &Store, parent: &Attempt, number: u
     })
 }
 
-/// `None` unless it is done.
+/// Describes what an attempt delivered. Returns `None` unless it ended as done.
 async fn result_of(store: &Store, attempt: &Attempt) -> Result<Option<String>> {
     let Some(status) = store.find::<Status>(&ending_key(attempt)).await?.filter(|it| it.is(Phase::Done))
     else {

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::dependencies::Tried;
 
-/// About 75,000 tokens, which leaves the reviewer room to read around the change.
+/// This is about 75,000 tokens, which leaves the reviewer room to read around the change.
 const MAX_DIFF_BYTES: usize = 300_000;
 
 struct ReviewJob {
@@ -55,7 +55,7 @@ impl Worker {
 }
 
 impl ReviewJob {
-    /// The findings that are open, each with what the PR's author answered as rig's agent.
+    /// Returns the open findings, each with the replies that rig's agent posted as the PR's author.
     async fn open_findings(&self, worker: &Worker) -> Result<Vec<(&Tracked, Vec<String>)>> {
         let Some(earlier) = self.earlier.as_ref().filter(|report| !report.open.is_empty()) else {
             return Ok(Vec::new());

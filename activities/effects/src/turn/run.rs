@@ -28,12 +28,12 @@ use super::{
 };
 use crate::Worker;
 
-/// Sorts after every checkpoint that a run makes on its way.
+/// A run's final checkpoint has this number, so that it sorts after the periodic ones.
 const LAST: u32 = u32::MAX;
 
 pub(super) struct Aftermath {
     pub ran: Ran,
-    /// What the agent was given in mid-turn, and read.
+    /// These are the messages that the agent was given in mid-turn and read.
     late: Vec<Key>,
 }
 
@@ -83,7 +83,7 @@ impl TurnContext<'_> {
             on_subscription: worker.agent.credential().is_subscription(),
         };
         let first = worker.message(start.brief.message.clone(), &start.brief.images).await?;
-        // One that cannot be read now stays in the inbox, and begins the next turn.
+        // A message that cannot be loaded now stays in the item's inbox, and starts the next turn.
         let later = inbox.filter_map(|key| async move {
             let message = worker.late_message(&key).await.ok()?;
             given.lock().expect("never poisoned").push((message.id, key));
@@ -130,9 +130,9 @@ impl TurnContext<'_> {
         }
     }
 
-    /// Answers with the clone's head.
+    /// Saves a checkpoint and returns the clone's head.
     async fn save(&self, job: &impl Job, turn: &Turn, count: u32) -> Result<Option<Sha>> {
-        // The transcript first: it may then lack work that the files show, but never claims any that they lack.
+        // The transcript is read first, so that it never describes work that the saved files lack.
         let transcript = self.worker.agent.transcript(&self.workspace).await?;
         let work = job.snapshot(self, count == LAST).await?;
         let head = work.as_ref().map(|work| work.head.clone());

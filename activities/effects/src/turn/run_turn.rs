@@ -1,4 +1,4 @@
-//! The course of a turn, whatever its role.
+//! Every turn goes through these steps, whatever its role.
 
 use std::collections::BTreeSet;
 
@@ -72,7 +72,7 @@ impl Worker {
         else {
             return Ok((None, TurnEnd::Interrupted));
         };
-        // Again under the lock: an earlier try that Temporal gave up on may only now have finished.
+        // The check is repeated under the workspace's lock, since an earlier try that timed out may just have finished.
         if let Some(finished) = self.finished(&outcome_key).await? {
             return Ok(finished);
         }
@@ -125,14 +125,14 @@ impl Worker {
         self.store.find(outcome).await
     }
 
-    /// Whether a later try has begun, or the attempt has ended. This one then leaves no checkpoint and no outcome.
+    /// Returns whether a later try has begun or the attempt has ended. If so, this try must save nothing.
     pub(super) async fn is_superseded(&self, turn: &Turn) -> Result<bool> {
         let tries = self.store.names_under(&turn.attempt.key("tries")).await?;
         Ok(tries.iter().any(|epoch| epoch.parse::<u32>().is_ok_and(|epoch| epoch > turn.epoch))
             || self.has_ended(&turn.attempt).await?)
     }
 
-    /// A run has been paid for, so an outage of the store at its end is sat out.
+    /// Waits until the store is reachable, because giving up would lose a run that has been paid for.
     pub(super) async fn await_store(&self, turn: &Turn) {
         while let Err(error) = self.is_superseded(turn).await {
             tracing::warn!(item = %turn.attempt.item, "waiting for the store, to save a turn: {error:#}");
@@ -140,14 +140,14 @@ impl Worker {
         }
     }
 
-    /// Kept in the store, so that it outlasts a kill. The same is said once for an attempt, unless it is a new loss.
+    /// Stores a warning, so that it survives a kill. Each is given once per attempt, but a lost session once per turn.
     pub(super) async fn note_aside(&self, turn: &Turn, aside: TurnWarning) -> Result<()> {
         let name =
             digest(&format!("{aside:?}{:?}", (aside == TurnWarning::StartedAfresh).then_some(turn.number)));
         self.store.put(&turn.attempt.key(format!("asides/{name}")), &(turn.number, aside)).await
     }
 
-    /// Each host is named once in an attempt. One that an aside has no room for is named when it is next refused.
+    /// Warns of each refused host once per attempt. A host that does not fit in the warning is named when next refused.
     pub(super) async fn note_refused_hosts(&self, turn: &Turn, hosts: BTreeSet<String>) -> Result<()> {
         let key = |host: &str| turn.attempt.key(format!("refused/{}", digest(host)));
         let mut new = Vec::new();

@@ -20,16 +20,16 @@ pub(super) struct Start {
     pub brief: Brief,
 }
 
-/// The last run that the workspace was made ready for. The agent cannot write it.
+/// This records the last run that the workspace was prepared for. The agent cannot write to its file.
 #[derive(Serialize, Deserialize)]
 struct Progress {
     turn: u32,
     epoch: u32,
-    /// A digest of what decided the dependencies.
+    /// This digest of the dependencies' inputs shows when they must be fetched again.
     dependencies: String,
     #[serde(default)]
     fetched: Vec<Tried>,
-    /// Whether the same dependencies have been fetched twice. A step that fails again will not mend itself.
+    /// A failed fetch is retried only once, because a step that fails twice is unlikely to recover.
     #[serde(default)]
     was_retried: bool,
 }
@@ -81,7 +81,7 @@ impl TurnContext<'_> {
         Ok(Start { transcript_bytes, brief })
     }
 
-    /// `None` unless this worker's own folders are whole, and at least as new as the newest checkpoint.
+    /// Returns `None` unless this worker's workspace is intact, and at least as new as the newest checkpoint.
     async fn sound_progress(
         &self,
         job: &impl Job,

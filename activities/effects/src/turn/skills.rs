@@ -1,4 +1,4 @@
-//! The repo's skills, as the base has them. Claude Code would load the clone's, with their hooks.
+//! Skills are read from the base branch, because Claude Code would load the clone's skills together with their hooks.
 
 use anyhow::Result;
 use rig_git::Mirror;
@@ -13,7 +13,7 @@ pub(super) fn folder(name: &str) -> String {
     format!(".claude/skills/{name}")
 }
 
-/// For the agent's instructions: each by its name, with the front matter that says what it is for.
+/// Lists the skills for the agent's instructions, each with the front matter that says what it is for.
 pub(super) async fn list(mirror: &Mirror, base: &Sha, files: &[String]) -> Result<String> {
     let name_in = |path: &String| Some(path.strip_prefix(&folder(""))?.strip_suffix("/SKILL.md")?.to_owned());
     let mut listed = Vec::new();

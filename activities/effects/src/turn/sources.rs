@@ -34,7 +34,8 @@ impl Sources {
             _ if call.notes.iter().any(AgentInput::needs_the_base) => base_tip.clone(),
             Some(tip) => mirror.merge_base(&base_tip, tip).await?,
             None => {
-                // Work that is not pushed yet stays on the commit where it began. The first writer wins.
+                // Unpushed work stays on the commit where it began, so the store keeps the first
+                // base tip that it is given.
                 let key = call.turn.attempt.key(format!("foundation-{}", digest(&call.branch)));
                 let first = worker.store.first(&key, &base_tip).await?;
                 let still_leads_here =
@@ -63,7 +64,8 @@ impl Sources {
     }
 }
 
-/// Fetches what these commits keep outside the repo. Answers with their submodules, and whether the first uses Git LFS.
+/// Fetches the submodules and Git LFS files of these commits. Returns the submodules, and whether
+/// the first commit uses Git LFS.
 pub(crate) async fn fetch_parts(
     github: &GitHub,
     mirror: &Mirror,
@@ -77,7 +79,7 @@ pub(crate) async fn fetch_parts(
     Ok((mirror.fetch_submodules(&remote.url, commits, |url| remote_at(github, url)).await?, has_large_files))
 }
 
-/// With a token only for a repo of this GitHub that rig's account is given. Any other must be public.
+/// The remote gets a token only if it is a repo on this GitHub that rig can access. Any other must be public.
 async fn remote_at(github: &GitHub, url: Url) -> Result<Remote> {
     let host = github.git_host();
     let name = url.as_str().strip_prefix(&host);

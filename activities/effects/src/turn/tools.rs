@@ -36,7 +36,7 @@ use url::Url;
 use super::{job::TurnContext, prompt::quoted, skills};
 use crate::{read::output_of, writers::Writers};
 
-/// In one turn.
+/// The agent may post this many progress reports in one turn.
 const MAX_REPORTS: u32 = 10;
 const MAX_REPORT_BYTES: usize = 1500;
 /// Claude Code takes about 25,000 tokens from a tool.
@@ -165,7 +165,7 @@ impl DevTools {
         self.github.repo(&self.turn.attempt.item.repo)
     }
 
-    /// The item reads it from the store, so that it is posted once and in order.
+    /// Stores a progress report and wakes the item. The item posts it, so that it appears once and in order.
     async fn report(&self, text: &str) -> Result<String> {
         ensure!(
             (1..=MAX_REPORT_BYTES).contains(&text.trim().len()),

@@ -1,4 +1,4 @@
-//! Monitor-E's turn. It has the reviewer's tools, which only read.
+//! This is the turn in which Monitor-E triages an incident. It has the reviewer's tools, which only read.
 
 use anyhow::Result;
 
@@ -25,7 +25,7 @@ const MAX_BYTES_OF_A_MERGE: usize = 8000;
 struct TriageJob {
     call: TriageTurn,
     base_tip: Sha,
-    /// With their titles.
+    /// These are the base's recent merges, with their titles.
     recent: Vec<(Sha, String)>,
 }
 

@@ -14,7 +14,7 @@ use rig_sandbox::{Access, Host, Settings, Workspace, open_folder};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
-/// In a session's folder: the attempt that it is for.
+/// This file in a session's folder names the attempt that the session belongs to.
 const OWNER: &str = "owner";
 
 pub struct Home {
@@ -25,7 +25,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// Takes the folder for this process, and tries the sandbox in it.
+    /// Locks the folder for this process, and checks that the sandbox works in it.
     pub async fn open(root: &Path, sandbox: Settings) -> Result<Self> {
         let cure = || format!("cannot use {}; choose another folder with --data-dir", root.display());
         fs::create_dir_all(root).with_context(cure)?;
@@ -74,7 +74,7 @@ impl Home {
         Ok(workspace)
     }
 
-    /// Those that have a workspace here.
+    /// Returns the attempts that have a workspace on this worker.
     pub(crate) fn attempts(&self) -> Result<Vec<Attempt>> {
         let read =
             |entry: fs::DirEntry| serde_json::from_slice(&fs::read(entry.path().join(OWNER)).ok()?).ok();
@@ -85,14 +85,15 @@ impl Home {
         self.host.workspace(session, None, Access::default()).await?.delete().await
     }
 
-    /// Gives back the room that ended sessions took in the mirrors.
+    /// Frees the disk space that ended sessions used in the mirrors.
     pub(crate) async fn tidy_mirrors(&self) -> Result<()> {
         let id_of = |entry: fs::DirEntry| entry.path().file_stem()?.to_str()?.parse().ok();
         for repo_id in
             fs::read_dir(self.root.join("mirrors"))?.flatten().filter_map(id_of).collect::<BTreeSet<u64>>()
         {
             let mirror = self.mirror(repo_id).await?;
-            // One is the list's and one is this. Whoever takes another from now on begins by waiting to fetch.
+            // The map holds one reference and this loop the other. Any later user first fetches,
+            // which waits for the tidying.
             let is_unused = || {
                 let has_none = |all: Vec<Attempt>| all.iter().all(|attempt| attempt.item.repo.id != repo_id);
                 Arc::strong_count(&mirror) == 2 && self.attempts().is_ok_and(has_none)

@@ -20,7 +20,7 @@ impl Drop for Entry {
 }
 
 impl Worker {
-    /// If it cannot be written, the timeout still finds a call that was lost.
+    /// Records a call in the journal. A failed write is ignored, since the heartbeat timeout still detects a lost call.
     pub(crate) fn note_call(&self, token: &Token) -> Entry {
         let entry = Entry(self.home.calls_folder().join(Uuid::new_v4().to_string()));
         fs::write(&entry.0, &token.0).ok();

@@ -14,10 +14,10 @@ use uuid::Uuid;
 
 use super::Worker;
 
-/// The model takes a request of 32 MB, and images stay in the session.
+/// The model accepts requests of up to 32 MB, and every later request of the session carries the images again.
 const MAX_IMAGE_BYTES: usize = 12_000_000;
 
-/// The way to each running turn, by its session.
+/// This maps each session to the message channel and the allowed hosts of its running turn.
 #[derive(Default)]
 pub struct LiveMessages(Mutex<HashMap<Uuid, (UnboundedSender<Key>, AllowedHosts)>>);
 
@@ -31,7 +31,8 @@ impl LiveMessages {
 }
 
 impl Worker {
-    /// Any other kind of note needs the clone made ready, and so waits for the next turn.
+    /// Passes stored messages to the running turn. Other notes may need the clone prepared, so they
+    /// wait for the next turn.
     pub(crate) fn hand_over(&self, HandOver { attempt, notes, allowed_hosts }: HandOver) {
         let all = self.live_messages.0.lock().expect("never poisoned");
         let Some((turn, hosts)) = all.get(&attempt.session_id()) else { return };

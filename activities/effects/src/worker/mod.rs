@@ -36,11 +36,11 @@ pub struct Worker {
     pub role: RoleSettings,
     pub rates: Rates,
     pub timing: Timing,
-    /// For the repos that have their own, and for any other.
+    /// A repo that has no entry here uses `common_access`.
     pub access: HashMap<RepoName, Access>,
     pub common_access: Access,
     pub signing: Option<Signing>,
-    /// New at each start, which tells a worker that crashed from one whose host slept.
+    /// This id is new at each start, so a workflow can tell a worker that crashed from one whose host slept.
     pub process_id: Uuid,
     pub stats: Arc<WorkerStats>,
     pub live_messages: LiveMessages,
@@ -70,7 +70,7 @@ impl Worker {
     }
 }
 
-/// Asked for just before each use, since an App's token can expire during a turn.
+/// Callers fetch the remote just before each use, since an App's token can expire during a turn.
 pub(crate) async fn remote(github: &GitHub, repo: &Repo) -> Result<Remote> {
     let access = github.repo(repo).git_access().await?;
     Ok(Remote { url: access.url.into(), host: github.git_host(), token: Some(access.token) })

@@ -11,7 +11,7 @@ use std::{
 use rig_proto::TurnSample;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
-/// Kept while the conductor is away.
+/// At most this many samples are buffered while the conductor is unreachable.
 const MAX_SAMPLES: usize = 1000;
 const PAUSE_FOR_A_FAILURE: Duration = Duration::from_secs(5);
 
@@ -39,12 +39,12 @@ impl WorkerStats {
         self.samples.lock().expect("never poisoned").clone()
     }
 
-    /// The conductor has the oldest so many.
+    /// Drops the oldest `count` samples, once the conductor has received them.
     pub fn drop_samples(&self, count: usize) {
         self.samples.lock().expect("never poisoned").drain(..count);
     }
 
-    /// Completes when a turn has begun or ended since it last did.
+    /// Waits until a turn has begun or ended since the previous call returned.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }
@@ -57,8 +57,8 @@ impl WorkerStats {
         self.slots.clone().try_acquire_owned().ok()
     }
 
-    /// Completes when a slot is free that no resumed turn was waiting for. A worker whose turns keep
-    /// failing always has room, so it holds back and lets others take the work.
+    /// Waits for a free slot that no resumed turn is waiting for. A worker whose turns keep failing always has one, so
+    /// it backs off to let other workers take the work.
     pub(crate) async fn has_room(&self) {
         if let failures @ 3.. = self.failures_in_a_row.load(Ordering::Relaxed) {
             tokio::time::sleep(PAUSE_FOR_A_FAILURE * (failures - 2).min(12)).await;

@@ -7,7 +7,7 @@ use rig_proto::{Access, GetAccessRequest, RepoAccess};
 
 use super::Api;
 
-/// With whether the repo is private.
+/// This is a person's permission in a repo, and whether that repo is private.
 pub(super) type Standing = (Permission, bool);
 
 impl Api {
@@ -41,7 +41,7 @@ impl Api {
         Ok(Access { repos, is_admin, login, lost_repos })
     }
 
-    /// `None` if rig cannot see the repo.
+    /// Returns `None` if rig cannot see the repo.
     pub(super) async fn standing(
         &self,
         login: &str,

@@ -10,7 +10,7 @@ use tonic::Status;
 use super::{Api, repo_name};
 
 const PAGE_SIZE: usize = 50;
-/// An item that asks, awaits approval or is blocked is always in the first.
+/// The board shows these groups in order. An item that asks, awaits approval or is blocked is in the first.
 const GROUPS: [&str; 10] = [
     Watch::ATTENTION,
     Phase::Working.name(),
@@ -66,7 +66,7 @@ impl Api {
     }
 }
 
-/// The group's place, and Temporal's token within it.
+/// Splits a cursor into the group's index and Temporal's page token within that group.
 fn read_cursor(cursor: &str) -> Option<(usize, Vec<u8>)> {
     let (group, token) = if cursor.is_empty() { ("0", "") } else { cursor.split_once('-')? };
     Some((group.parse().ok()?, hex::decode(token).ok()?))

@@ -38,7 +38,7 @@ impl Api {
         Ok((item, status))
     }
 
-    /// The developer's or the reviewer's, once it has had a turn.
+    /// Returns the attempt of the developer's or the reviewer's session, or `None` before its first turn.
     async fn session(&self, item: &Item, status: &Status, is_review: bool) -> Result<Option<Attempt>> {
         let status = match is_review {
             true => {
@@ -66,7 +66,8 @@ impl Api {
                 .notes
                 .push(messages::workflow_fault(WorkflowFault::Stuck, &self.effects.settings().labels));
         }
-        // The status was read first, and the diff must be that of its commit.
+        // The status was read earlier, so the diff is shown only if it is for the commit that the
+        // status offers to approve.
         let workflow_diff = match &details.workflow_diff {
             Some((commit, diff)) if commit.to_string() == status.approvable => store.get(diff).await?,
             _ => String::new(),
@@ -123,7 +124,7 @@ impl Api {
             .chain(begun.into_iter().map(|number| ("child", Reference::own(number))));
         let mut relatives = Vec::new();
         for (relation, Reference { repo: other, number }) in all.take(MAX_RELATIVES).collect::<Vec<_>>() {
-            // Whoever may see this item may not see another repo's.
+            // The phase of an item in another repo is hidden, because the viewer may have no access to that repo.
             let (is_beside, name) = (other.is_none(), other.unwrap_or(repo.name.clone()));
             let item = Item { repo: Repo { name, ..repo.clone() }, number };
             let status = self.effects.temporal.last_status(&item.to_string()).await?.filter(|_| is_beside);
@@ -179,7 +180,7 @@ impl Api {
         } else if signal == Signal::HumanMessage && !(1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()) {
             return refuse(format!("a message needs some words, and at most {MAX_MESSAGE_BYTES} bytes"));
         }
-        // It passes through the workflow's history.
+        // Secrets are masked, because the text is recorded in the workflow's history.
         let text = self.effects.store.mask().text(&text.replace("\r\n", "\n")).into_owned();
         let payload = SignalPayload {
             id: Some(id),

@@ -38,16 +38,16 @@ pub struct Api {
     pub metrics: Arc<Metrics>,
     pub supervisor: Arc<Supervisor>,
     pub check_repo: RepoCheck,
-    /// Their logins.
+    /// These are the GitHub logins of the admins.
     pub admins: Vec<String>,
-    /// The list of workflows in Temporal's UI.
+    /// This is the URL of the workflow list in Temporal's UI.
     pub temporal_ui: Option<String>,
     pub caches: Caches,
 }
 
 /// Pages ask again every few seconds, and they share GitHub's and Temporal's limits with the items.
 pub struct Caches {
-    /// By login and repo id.
+    /// The key is a login and a repo id.
     standings: Cache<(String, u64), Option<access::Standing>>,
     boards: Cache<ListItemsRequest, ItemPage>,
     ledger: Ledger,
@@ -93,7 +93,8 @@ impl Api {
         Ok(router.serve_with_incoming(TcpIncoming::from(listener)).await?)
     }
 
-    /// An error that is a [`Status`] is a refusal, and stays what it is.
+    /// An error that is already a [`Status`] is returned as it is. Any other becomes `unavailable`,
+    /// with secrets masked.
     fn answer<T>(&self, outcome: Result<T>) -> Result<Response<T>, Status> {
         outcome.map(Response::new).map_err(|error| {
             error.downcast().unwrap_or_else(|error| {

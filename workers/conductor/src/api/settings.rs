@@ -75,7 +75,7 @@ impl Api {
             }
             (false, served) => {
                 let repo = served?;
-                // Nobody can write to a repo that is gone.
+                // The access check is skipped for a repo that is gone, or nobody could ever remove it.
                 if self.effects.dev.repo(&repo).repository().await.found()?.is_some() {
                     self.require_writer(Some(repo.clone()), &login).await?;
                 }
@@ -104,7 +104,7 @@ impl Api {
         Ok(is_allowed.then_some(()).ok_or_else(|| Status::permission_denied(why))?)
     }
 
-    /// Nothing would wake its items any more.
+    /// Refuses to remove a repo that `rig.toml` lists, or one with running items, which nothing would wake any more.
     async fn require_idle(&self, repo: &Repo) -> Result<()> {
         let (name, running) = (&repo.name, self.effects.temporal.issues(0).await?);
         let why = if self.supervisor.file.repos.contains(repo) {

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::is_bearer;
 
-/// Of one incident, in its issue.
+/// An incident's issue shows at most this many alerts.
 const ALERTS_SHOWN: usize = 10;
 
 pub struct Alerts {
@@ -58,12 +58,12 @@ enum AlertStatus {
     Resolved,
 }
 
-/// The alerts of one name, in one of Alertmanager's groups.
+/// An incident is made of the alerts that share a name within one Alertmanager group.
 #[derive(Debug)]
 struct Incident<'a> {
     repo: &'a Repo,
     name: String,
-    /// `None` once all of them are resolved.
+    /// This is `None` once all of the incident's alerts are resolved.
     report: Option<TitleAndBody>,
 }
 
@@ -143,7 +143,7 @@ fn incidents<'a>(json: &[u8], named: Option<&str>, repos: &'a [Repo]) -> Result<
     let incident = |((repo, name), mut firing): ((usize, &str), Vec<&Alert>)| {
         firing.retain(|alert| alert.status == AlertStatus::Firing);
         firing.truncate(ALERTS_SHOWN);
-        // As JSON, no text of an alert's can begin a line.
+        // JSON escapes newlines, so an alert's text cannot start a line of the issue.
         let report = serde_json::to_string_pretty(&firing)
             .ok()
             .filter(|_| !firing.is_empty())

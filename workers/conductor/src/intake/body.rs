@@ -1,4 +1,4 @@
-//! Reading a body from someone who has not shown yet that they know the secret.
+//! A webhook's body is read before its sender is authenticated, so its size and its time are limited.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// GitHub sends no larger payload.
 const MAX_BYTES: usize = 25 * 1024 * 1024;
-/// Nearly every real payload is smaller, and so cannot be crowded out by large ones.
+/// A body up to this size needs no permit. Nearly all real payloads fit, so large ones cannot crowd them out.
 const SMALL_BYTES: usize = 256 * 1024;
 /// GitHub gives up after ten seconds.
 const TIMEOUT: Duration = Duration::from_secs(10);

@@ -82,7 +82,7 @@ pub(crate) async fn receive(
         .flatten()
     {
         Ok(_) => {
-            // Only now: a redelivery has the same id, and must get through if this one did not.
+            // The id is remembered only after success, because a redelivery has the same id and must be able to retry.
             delivery.inspect(|id| bridge.delivered.insert(id.to_string(), ()));
             (StatusCode::OK, "Received.\n".into())
         }

@@ -1,5 +1,5 @@
-//! Wakes the items in whose threads people have written, and passes on mentions of rig anywhere else.
-//! What people wrote to an item is read by the item, from its own cursor.
+//! This poller wakes the items in whose threads people have written, and passes on mentions of rig elsewhere. Each item
+//! reads its messages itself, from its own cursor.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,19 +14,19 @@ use rig_effects::{Conductor, trace};
 use rig_lifecycle::{names::Key, watch::Watch};
 use rig_proto::Signal;
 
-/// A round is two requests at most, however many threads there are.
+/// The chat can be polled this often because a round lists all threads in at most two requests.
 const SLOWEST_PACE: Duration = Duration::from_secs(3);
-/// A request that has lain for longer, while rig was down, is no longer expected to start anything.
+/// A request older than this, made while rig was down, is ignored because nobody still expects it to start work.
 const OLDEST_REQUEST: SignedDuration = SignedDuration::from_hours(72);
 
 pub struct ChatPoller {
     chat: Arc<dyn Chat>,
     effects: Conductor,
-    /// No message up to this one is a request. Without it, none is.
+    /// Only messages after this id count as requests. `None` means that requests are switched off.
     horizon: Option<String>,
-    /// The newest message that has been dealt with, by place.
+    /// This holds the newest handled message of each channel or thread.
     seen: BTreeMap<String, String>,
-    /// Those that no item watched in the last round. The search index lags, so each gets a second chance.
+    /// No item watched these places in the last round. The search index lags, so each is retried once.
     unwatched: BTreeSet<String>,
 }
 
@@ -65,7 +65,7 @@ impl ChatPoller {
     async fn round(&mut self) -> Result<()> {
         let live = self.chat.newest_messages().await?;
         for thread in self.effects.unread.take(self.chat.service()) {
-            // Another look would only fail again, and ask for another.
+            // The item is woken only if the thread is readable, or its read would fail and ask for another wake-up.
             match self.chat.read(&thread, None).await {
                 Ok(_) => self.wake(self.watchers(&thread).await?).await?,
                 Err(error) => tracing::warn!("cannot read the thread {thread}: {error:#}"),
@@ -104,8 +104,8 @@ impl ChatPoller {
         Ok(())
     }
 
-    /// Returns true once all have been dealt with. They are taken one at a time, because the first may make the place an
-    /// item's thread.
+    /// Returns true once all mentions are handled. They are taken one at a time, because the first may turn the place
+    /// into an item's thread.
     async fn take_mentions(&self, place: &str, newest: &str) -> Result<bool> {
         let Some(horizon) = &self.horizon else { return Ok(true) };
         let order = |id: &str| (id.len(), id.to_owned());
@@ -124,7 +124,7 @@ impl ChatPoller {
         Ok(true)
     }
 
-    /// rig's own posts wake nobody. In doubt, the item looks.
+    /// Returns whether a person wrote a new message, so that rig's own posts wake nobody. In doubt, it returns true.
     async fn has_words_of_a_person(&self, thread: &str, newest: &str) -> bool {
         let after = self.seen.get(thread).map_or(thread, String::as_str);
         let Ok(Some(new)) = self.chat.read(thread, Some(after)).await else { return true };

@@ -1,4 +1,4 @@
-//! Who must look, after each kind of webhook.
+//! This module maps each kind of webhook to the workflows that must be woken.
 
 use rig_lifecycle::{
     command::{Address, Command, address},
@@ -101,7 +101,7 @@ struct Check {
 }
 
 impl Event {
-    /// An event of another kind only has to be JSON.
+    /// The payload of an event that rig does not subscribe to only has to be valid JSON.
     pub fn parse(name: &str, json: &[u8]) -> serde_json::Result<Self> {
         match EVENTS.contains(&name) {
             true => serde_json::from_slice(json),
@@ -172,7 +172,7 @@ impl Event {
         wake_up.into_iter().collect()
     }
 
-    /// Whoever forges a marker only keeps rig from hurrying to read it.
+    /// The marker is trusted without a check, because a forged one only delays the reading of that comment.
     fn is_rigs_own_writing(&self) -> bool {
         let body = self.comment.as_ref().or(self.review.as_ref()).and_then(|text| text.body.as_deref());
         matches!(self.action.as_str(), "created" | "edited" | "submitted")

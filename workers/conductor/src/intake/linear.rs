@@ -1,4 +1,4 @@
-//! Finds what has changed on Linear, or in an item that came from there. A webhook only makes the next round come sooner.
+//! Finds what has changed on Linear, or in an item that came from there. A webhook only starts the next round sooner.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,7 +22,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-/// For clocks that differ, and changes that show late.
+/// Each query reaches back this much further, to allow for clock skew and for changes that show late.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(5);
 const WEBHOOK_TOLERANCE: SignedDuration = SignedDuration::from_secs(60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -33,7 +33,7 @@ pub struct LinearPoller {
     hurry: Arc<Notify>,
     /// When the last round without a failure began.
     caught_up: Option<Timestamp>,
-    /// By Linear issue: how each side stood when it was last dealt with.
+    /// These two maps hold the last synced state of each Linear issue, on Linear and on GitHub.
     on_linear: BTreeMap<String, BTreeSet<String>>,
     on_github: BTreeMap<String, String>,
 }
@@ -50,7 +50,7 @@ impl LinearPoller {
         Some(Self { tracker: effects.linear.clone()?, effects, hurry, caught_up, on_linear, on_github })
     }
 
-    /// When rig first ran with Linear. What was labelled before is left alone.
+    /// Returns when rig first ran with Linear. Issues that were labelled earlier are ignored.
     pub async fn first_start(&self) -> Result<Timestamp> {
         self.effects.store.first(&Key("linear/since".into()), &Timestamp::now()).await
     }
@@ -118,7 +118,8 @@ impl LinearPoller {
         Ok(true)
     }
 
-    /// It differs after any change that Linear should hear of, and once more when GitHub's reads must show that.
+    /// The fingerprint changes with anything that Linear should be told, and again after the settling time, because
+    /// GitHub's reads can lag.
     async fn fingerprint(&self, item: &Item) -> Result<String> {
         let (temporal, id, now) = (&self.effects.temporal, item.to_string(), Timestamp::now());
         let (health, status) =
@@ -162,7 +163,7 @@ pub(crate) async fn receive(
         return (StatusCode::UNAUTHORIZED, "Its time is over a minute from rig's. Check the clock.\n");
     }
 
-    // A workspace's other issues must not spend the hour's requests.
+    // Only rig's own issues trigger a round, so that the workspace's other issues do not use up Linear's rate limit.
     let (data, settings) = (&event["data"], hook.effects.settings());
     let is_ours =
         |label: &Value| label["name"].as_str().is_some_and(|name| same_label(name, &settings.labels.ready));

@@ -1,6 +1,6 @@
-//! Finds what webhooks would tell, with conditional requests. It runs beside them too, since they get lost.
+//! The poller finds changes on GitHub with conditional requests. It runs even with webhooks, since those get lost.
 //!
-//! Each part forgets a difference only after Temporal has the signal for it.
+//! Each part marks a change as seen only after Temporal has accepted the signal for it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,7 +26,8 @@ use rig_proto::Signal;
 use super::events::ci_signal;
 use crate::{Router, WakeUp, watchdog::Watchdog};
 
-/// GitHub's times are whole seconds, so a second change within one may not show. A fresh one is told twice.
+/// GitHub's times are whole seconds, so a second change within one may not show. A change this
+/// recent is signalled twice.
 const FRESH: SignedDuration = SignedDuration::from_secs(2);
 
 const ROUNDS_BETWEEN_EXAMINATIONS: u64 = 20;
@@ -37,9 +38,9 @@ pub struct Poller {
     settings: Arc<Settings>,
     rounds: u64,
     watchdog: Watchdog,
-    /// The newest page of them.
+    /// These are the issues on the newest page of those with the ready label.
     labelled: BTreeSet<u64>,
-    /// The older page to examine next.
+    /// The watchdog examines this older page of labelled issues next.
     next_page: usize,
     has_swept: bool,
     newest_event: Option<u64>,
@@ -49,7 +50,7 @@ pub struct Poller {
     /// PRs that have changed, and may have no item.
     unattended: BTreeSet<u64>,
     default_branch: Option<Branch>,
-    /// A digest of that branch's tip and its checks.
+    /// This is a digest of the default branch's tip and its checks.
     its_checks: String,
 }
 
@@ -95,7 +96,7 @@ impl Poller {
         }
     }
 
-    /// The events show a label that was removed and put back between two rounds.
+    /// Reads the issue events, because only they show a label that was removed and put back between two rounds.
     async fn new_work(&mut self) -> Result<()> {
         let label = &self.settings.labels.ready;
         let events = self.api.recent_events(self.newest_event.unwrap_or(u64::MAX)).await?;
@@ -112,7 +113,8 @@ impl Poller {
         Ok(())
     }
 
-    /// Every page when the list first has several. After that a round costs the same however long it is.
+    /// Reads every page when the list first has several. After that it reads at most two a round,
+    /// however long the list.
     async fn labelled_issues(&mut self) -> Result<()> {
         let (newest, mut has_older) = self.api.labelled_page(&self.settings.labels.ready, 1).await?;
         let is_examination = self.rounds.is_multiple_of(ROUNDS_BETWEEN_EXAMINATIONS);
@@ -179,7 +181,7 @@ impl Poller {
         Ok(())
     }
 
-    /// Checks move no `updated_at`, so each head that is waited for is read by itself.
+    /// A check does not change its PR's `updated_at`, so the checks of each awaited head are read separately.
     async fn unsettled_checks(&mut self) -> Result<()> {
         let heads = self.router.unsettled_heads(self.api.repo()).await?;
         self.checks.retain(|head, _| heads.contains(head));
@@ -202,7 +204,8 @@ impl Poller {
         Ok(())
     }
 
-    /// A push there moves no `updated_at`, yet it can mend the base, change the policy or cause a conflict.
+    /// A push to the default branch changes no PR's `updated_at`, yet it can fix CI, change the
+    /// policy or cause a conflict.
     async fn default_branch(&mut self) -> Result<()> {
         let name = match self
             .default_branch

@@ -16,9 +16,9 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     pub attempt: Attempt,
-    /// Stays the same when the turn is tried again, so that a finished one is found in the store.
+    /// The number stays the same across retries, so that a retry finds a finished turn in the store.
     pub number: u32,
-    /// Counts every try of every turn of the session.
+    /// The epoch counts every try of every turn of the session.
     pub epoch: u32,
     /// The epoch whose checkpoint to go on from.
     pub checkpoint: Option<u32>,
@@ -26,13 +26,13 @@ pub struct Turn {
     pub spent_usd: f64,
     pub max_usd: f64,
     pub max_minutes: u32,
-    /// The item's, or that of the person who started it. The worker has the team's.
+    /// The item or its starter chose this model. The worker fills in the team's defaults.
     #[serde(default)]
     pub choice: ModelChoice,
     /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_branch_until: Option<u32>,
-    /// The issue whose cost this counts to, if the attempt is at its PR.
+    /// When the attempt reviews a PR, its cost is charged to this issue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_issue: Option<u64>,
 }
@@ -41,7 +41,7 @@ pub struct Turn {
 pub struct TurnReport<T> {
     pub worker: String,
     pub checkpoint: Option<u32>,
-    /// Of every run of the session so far, killed ones too.
+    /// This covers every run of the session so far, including killed ones.
     pub session_cost_usd: f64,
     /// On a subscription nothing is billed by the token.
     pub cost_is_estimate: bool,
@@ -57,9 +57,9 @@ pub enum TurnWarning {
     /// The session and its checkpoint were both lost.
     StartedAfresh,
     RefusedHosts(Truncated),
-    /// With the end of its output.
+    /// Fetching the dependencies failed. The key holds the end of the output.
     SetupFailed(Key),
-    /// With the tools and versions that the repo asks for, and the worker does not have.
+    /// The key lists the tools and versions that the repo asks for and the worker lacks.
     LacksTools(Key),
 }
 
@@ -96,7 +96,7 @@ pub enum Cap {
 }
 
 impl Cap {
-    /// As in "its use of ...".
+    /// Returns the noun that completes "its use of ...".
     pub fn resource(self) -> &'static str {
         match self {
             Self::Minutes => "time",
@@ -108,7 +108,7 @@ impl Cap {
         }
     }
 
-    /// The agent can stay within these by working in another way.
+    /// Returns whether the sandbox enforces this cap. The agent can stay within such a cap by working differently.
     pub fn is_the_sandboxs(self) -> bool {
         matches!(self, Self::Memory | Self::Processes | Self::Disk)
     }
@@ -123,7 +123,7 @@ pub struct DevTurn {
     pub notes: Vec<AgentInput>,
     /// The policy's `setup`.
     pub setup: Option<String>,
-    /// By `/rig allow`.
+    /// People opened these hosts with `/rig allow`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
     /// Whether `base` is another branch than the one that the policy names, and so may hold code that nobody approved.
@@ -131,7 +131,7 @@ pub struct DevTurn {
     pub is_off_trunk: bool,
 }
 
-/// Gives notes to a turn that runs. They stay in the inbox all the same, until its outcome says that it read them.
+/// Passes notes to a running turn. They stay in the inbox until the turn's outcome confirms that it read them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HandOver {
     pub attempt: Attempt,
@@ -158,7 +158,7 @@ pub enum AgentInput {
     HoldsSecret,
     CarryOn,
     PrerequisiteEnded(u64),
-    /// What the agent parked the item for has come.
+    /// The condition that the agent parked the item for is now met.
     Woke,
     UnreadablePark,
     /// The last run was ended for passing a cap of the sandbox.
@@ -193,7 +193,7 @@ pub enum Feedback {
         remarks: Vec<Remark>,
     },
     FailedChecks(Vec<FailedCheck>),
-    /// `CI_FAILED` by hand.
+    /// Someone sent the signal `CI_FAILED` by hand.
     CiFailed(Remark),
     /// `failed_on` is the merge commit, or a later one.
     FailedSmoke {
@@ -206,9 +206,9 @@ pub enum Feedback {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Remark {
     pub by: String,
-    /// A file and line.
+    /// This is the file and line that a review comment is about.
     pub place: Option<String>,
-    /// The first comment of the review thread that it is in, where an answer goes.
+    /// This is the id of the review thread's first comment, to which an answer is posted.
     pub thread: Option<u64>,
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -264,16 +264,16 @@ pub struct DevOutcome {
     pub message: Key,
     /// The PR's title and body, if the agent wrote them.
     pub proposal: Option<Key>,
-    /// Its [`Answer`]s to review threads.
+    /// The key holds the agent's [`Answer`]s to review threads.
     pub replies: Option<Key>,
     /// The clone's head, if it has work that GitHub lacks.
     pub commit: Option<Sha>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub filings: Vec<super::Filing>,
-    /// With `park`, as the agent wrote it.
+    /// With the status `park`, this is the condition to wait for, as the agent wrote it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub until: String,
-    /// Whether the branch takes back the item's merged change. `None` leaves that as it was.
+    /// This says whether the branch reverts the item's merged change. `None` keeps the previous value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<bool>,
 }
@@ -290,7 +290,7 @@ pub enum DevStatus {
     Park,
 }
 
-/// Its outcome is the key of the findings.
+/// Reviews a PR's head. The outcome is the store key of the findings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReviewTurn {
     pub turn: Turn,
@@ -330,7 +330,7 @@ pub enum Pushed {
     Refused(String),
 }
 
-/// Records that a review has ended, which lets its files be deleted. An issue's status comment does that for it.
+/// Records that a review, triage or study has ended, so that its files can be deleted. An item uses `UpdateStatus`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordEnding {
     pub attempt: Attempt,

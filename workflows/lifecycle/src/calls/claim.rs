@@ -8,7 +8,7 @@ use crate::{
     names::{Item, Key},
 };
 
-/// Takes on the issue's newest labelling, if it is a writer's and nobody else has.
+/// Claims the issue's newest labelling, if someone with write access made it and no other rig has claimed it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClaimIssue {
     pub item: Item,
@@ -34,22 +34,22 @@ pub struct Assignment {
     /// The issue as it stood when it was labelled. `None` if an outsider changed it before rig read it.
     pub brief: Option<Key>,
     pub cursors: Cursors,
-    /// Whether the brief lacks text of an outsider's that the issue's page does not show.
+    /// This is true if an outsider's text that the issue's page does not show was left out of the brief.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_hidden_text: bool,
     /// rig labelled it because the policy says so, and `by` is no person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_policy: bool,
-    /// Unless a label says otherwise.
+    /// A priority label on the issue overrides this.
     #[serde(default)]
     pub priority: Priority,
-    /// How many issues in a row agents have filed, with this one.
+    /// This is the length of the chain of agent-filed issues that ends in this one.
     #[serde(default)]
     pub depth: u32,
-    /// A person's PR, to go on with.
+    /// The item takes over this existing PR instead of opening its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopts: Option<u64>,
-    /// Where it was asked for, which becomes its own thread.
+    /// The work was requested in this chat thread, which becomes the item's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread: Option<Thread>,
 }
@@ -60,7 +60,7 @@ pub enum Decline {
     NotLabelled,
     NotAWriter(String),
     OtherRig,
-    /// With the status that the attempt ended with.
+    /// The attempt has already ended, with this status.
     Ended(Box<Status>),
 }
 

@@ -9,7 +9,7 @@ use crate::{
     reports::{digest::Run, period::Period},
 };
 
-/// Answers with the PRs to which something may have happened in the period, or with why the repo cannot be read.
+/// Returns the PRs that may have had activity in the period, or why the repo cannot be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListPulls {
     pub repo: RepoName,

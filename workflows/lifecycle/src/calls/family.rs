@@ -24,19 +24,19 @@ pub enum FilingKind {
     FollowUp,
 }
 
-/// Files an issue once for its `text`, or answers with why GitHub would not.
+/// Files an issue, at most once for each `text` and `since`. Returns GitHub's reason if it refuses.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileIssue {
     pub repo: Repo,
     pub text: Key,
-    /// rig's own words, which go first.
+    /// rig puts these words of its own at the top of the issue.
     pub lead: String,
     pub purpose: Purpose,
-    /// No try was made before this.
+    /// No try began before this time, so a retry need not search older issues for a duplicate.
     pub since: Timestamp,
     pub parent: Option<u64>,
     pub labels: Vec<String>,
-    /// How many issues in a row agents have filed, with this one.
+    /// This is the length of the chain of agent-filed issues that ends in this one.
     pub depth: u32,
     /// Whether the issue gets only the text's title.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -44,7 +44,7 @@ pub struct FileIssue {
 }
 
 impl FileIssue {
-    /// One that no agent asked for.
+    /// Builds the call for an issue that no agent asked for, so it has no parent.
     pub fn on_its_own(repo: &Repo, text: Key, lead: String, purpose: Purpose, since: Timestamp) -> Self {
         Self {
             repo: repo.clone(),
@@ -63,7 +63,7 @@ impl FileIssue {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Filed {
     pub number: u64,
-    /// GitHub limits how many a parent has, and how deep they go.
+    /// Linking to the parent can fail, because GitHub limits the number and the depth of sub-issues.
     pub is_a_sub_issue: bool,
 }
 
@@ -78,13 +78,13 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// As written in the issue's marker.
+    /// Returns the word that stands for this purpose in the issue's marker.
     pub fn word(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
 
-/// Labels issues in someone else's name. One that runs already only learns of its parent.
+/// Labels issues on someone else's behalf. An issue that is already running is only told of its parent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StartIssues {
     pub repo: Repo,
@@ -93,17 +93,17 @@ pub struct StartIssues {
     pub authorization: StartAuthorization,
 }
 
-/// Why a labelling by rig's own account counts.
+/// A label that rig's own account adds starts work only with this authorization.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StartAuthorization {
-    /// The writer whom it is for. `None` where the repo's policy says so.
+    /// rig acts for this person, who has write access. It is `None` if the repo's policy started the work.
     pub by: Option<String>,
     pub parent: Option<Parent>,
     pub priority: Priority,
     pub adopts: Option<u64>,
     pub thread: Option<Thread>,
-    /// The message that asked for it, by thread or Linear issue. Whatever follows is for the agent.
+    /// This holds the request's message id, by thread or Linear issue. Later messages go to the agent.
     pub read_up_to: BTreeMap<String, String>,
 }
 
@@ -120,7 +120,7 @@ pub struct ShowWaiting {
     pub is_on: bool,
 }
 
-/// For an issue that a merge has closed before its smoke checks passed, or whose incident is not over.
+/// Reopens an issue that a merge closed before its smoke checks passed, or whose incident is not over.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReopenIssue {
     pub item: Item,

@@ -10,11 +10,11 @@ use crate::names::{Item, Repo};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Permit {
-    /// To work towards one more open PR in the repo.
+    /// The holder may work towards one more open PR in the repo.
     OpenPr,
-    /// To bring a PR up to date with its base, and keep it so until it merges.
+    /// The holder may bring its PR up to date with the base, and keep it so until it merges.
     Update,
-    /// To keep the repo's other PRs from merging, while a smoke check that this item broke is failing.
+    /// The holder keeps the repo's other PRs from merging, while a smoke check that it broke is failing.
     HoldMerges,
 }
 
@@ -22,7 +22,7 @@ impl Permit {
     pub const ALL: [Self; 3] = [Self::OpenPr, Self::Update, Self::HoldMerges];
 }
 
-/// Tells the fleet every permit that an item wants, which gives back all others. Answers with those that it holds.
+/// Tells the fleet every permit that an item wants, and releases all others. Returns the permits that the item holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AskForPermits {
     pub item: Item,
@@ -43,7 +43,7 @@ pub struct Survey {
     pub repo: Repo,
     pub permit: Permit,
     pub gone: Vec<String>,
-    /// By priority and then age, and only a few more than there is room for. `None` if there is no room.
+    /// This lists the first few waiters, by priority and then age. It is `None` if no permit is free.
     pub waiting: Option<Vec<String>>,
 }
 
@@ -51,13 +51,13 @@ pub struct Survey {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Report {
-    /// `receipt` shows in the fleet's status once this has been taken in.
+    /// `receipt` appears in the fleet's status once the fleet has processed this report.
     Wants {
         receipt: String,
         item: Item,
         permits: Vec<Permit>,
     },
-    /// A key counts once. An estimate is what a subscription's turn would have cost.
+    /// The fleet counts each `key` once. An estimate is what a turn on a subscription would have cost.
     Spent {
         key: String,
         at: Timestamp,
@@ -96,7 +96,7 @@ pub struct Member {
 #[serde(rename_all = "snake_case")]
 pub enum Presence {
     Up,
-    /// It said so itself.
+    /// The worker announced its own shutdown.
     Stopped(Timestamp),
     Silent(Timestamp),
 }
@@ -117,11 +117,11 @@ pub struct Outage {
     pub shortage: Shortage,
     /// When it is worth trying again.
     pub until: Timestamp,
-    /// The workflow that met it first, and tells a person.
+    /// This workflow hit the outage first, so it is the one that tells a person.
     pub herald: String,
 }
 
-/// The fleet's memo.
+/// The fleet's workflow publishes this status in its Temporal memo.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FleetStatus {
@@ -129,16 +129,16 @@ pub struct FleetStatus {
     pub day_ends: Timestamp,
     pub billed_usd: f64,
     pub estimated_usd: f64,
-    /// As the operator set it.
+    /// This is the daily cap, if the operator set one.
     pub daily_usd: Option<f64>,
     pub outages: BTreeMap<String, Outage>,
-    /// By the watch key of those who wait for the permit.
+    /// Each queue is keyed by the watch key that its waiters list.
     pub queues: BTreeMap<String, Queue>,
     pub receipts: Vec<String>,
     /// The id of the conductor's store, which every worker must see too.
     pub store: String,
     pub census: Census,
-    /// By the operator: no turn runs and nothing merges.
+    /// The operator has paused the fleet, so no turn runs and nothing merges.
     pub is_paused: bool,
 }
 
@@ -147,8 +147,8 @@ pub struct Queue {
     pub repo: Repo,
     pub permit: Permit,
     pub holders: Vec<String>,
-    /// Whether someone was turned away. Waiters are not kept here: they are found by their watch.
+    /// This is true if an item was refused the permit. Waiters are not stored here, but found by their watch key.
     pub contended: bool,
-    /// Whoever was turned away may not show among the waiters at once, so they are looked for until then.
+    /// The search index may not show a refused item at once, so the fleet keeps looking for waiters until this time.
     pub watched_until: Option<Timestamp>,
 }

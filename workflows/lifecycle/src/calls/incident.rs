@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Alert {
-    /// With a `TitleAndBody` in the store: the issue's title, and the alert or the checks' output.
+    /// The key holds a `TitleAndBody`: the issue's title, and the alert or the checks' output.
     Firing(Key),
     Resolved,
 }
@@ -27,10 +27,10 @@ pub struct ObserveIncident {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IncidentSeen {
     pub issue_is_open: bool,
-    /// Closed as not planned, or gone.
+    /// The issue was closed as not planned, or is gone.
     pub is_dismissed: bool,
     pub url: String,
-    /// Whether the repo is.
+    /// This is true if the repo is private.
     #[serde(default)]
     pub is_private: bool,
     pub incidents: Incidents,
@@ -39,7 +39,7 @@ pub struct IncidentSeen {
     pub max_turn_minutes: u32,
 }
 
-/// Its outcome is the key of the finding, as it is to be posted.
+/// Triages an incident. The outcome is the store key of the finding, ready to post.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TriageTurn {
     pub turn: Turn,
@@ -63,7 +63,7 @@ pub struct Diagnosis {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ObserveDefaultBranch {
     pub repo: Repo,
-    /// A branch that was red before rig came has not gone red.
+    /// This is true if rig has seen the branch without failures. A branch that was always red is no incident.
     pub was_sound: bool,
     /// The last tip that was reported as red.
     pub reported: Option<Sha>,
@@ -80,8 +80,8 @@ pub enum BranchHealth {
         tip: Sha,
         evidence: Key,
     },
-    /// It is red, and that is no news.
+    /// The branch is red, but the failure is not new.
     Ignored,
-    /// It is red, and is judged again soon: an item may be repairing it, or the repo has too many incidents.
+    /// The branch is red, and is checked again soon: an item may be repairing it, or the repo has too many incidents.
     Undecided,
 }

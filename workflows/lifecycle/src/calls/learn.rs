@@ -10,7 +10,7 @@ use crate::names::{Attempt, Key, Repo};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Learn {
     pub repo: Repo,
-    /// From what became of Review-E's findings, rather than from people's own reviews.
+    /// A refinement learns from what became of Review-E's findings, instead of from people's own reviews.
     pub is_refinement: bool,
 }
 
@@ -30,7 +30,7 @@ pub enum Learned {
     NothingToStudy,
 }
 
-/// Puts what there is to learn from into the store. Answers with `None` if there is nothing.
+/// Stores the material to learn from. Returns `None` if there is none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GatherEvidence {
     pub attempt: Attempt,
@@ -47,7 +47,7 @@ pub struct Study {
     pub until: Timestamp,
 }
 
-/// Its outcome is the key of the lessons.
+/// Studies the evidence. The outcome is the store key of the lessons.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LearnTurn {
     pub turn: Turn,
@@ -55,7 +55,7 @@ pub struct LearnTurn {
     pub study: Study,
 }
 
-/// Answers with the guidance's version, and sees to the Schedule that refines it.
+/// Saves the guidance, sets up the Schedule that refines it, and returns its version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SaveGuidance {
     pub attempt: Attempt,

@@ -10,7 +10,7 @@ use crate::{
     settings::{Service, model_choice::ModelChoice},
 };
 
-/// Edits the attempt's status comment. Answers with its id, which is new if someone had deleted it.
+/// Edits the attempt's status comment. Returns the comment's id, which is new if someone had deleted it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UpdateStatus {
     pub attempt: Attempt,
@@ -18,33 +18,33 @@ pub struct UpdateStatus {
     pub text: String,
     /// Records that the attempt has ended, so that nothing starts it again.
     pub ended: Option<Status>,
-    /// For the ledger, with an ending.
+    /// The ledger records this when the attempt ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_human_fix: bool,
-    /// For the ledger too. Without it, GitHub is asked.
+    /// The ledger records this too. If it is `None`, the time is read from GitHub.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged_at: Option<jiff::Timestamp>,
 }
 
-/// Something to say, once.
+/// A post is a message that is published only once.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Post {
-    /// The same cause is never posted twice.
+    /// The cause is the idempotency key: the same cause is never posted twice.
     pub cause: String,
     pub text: String,
     /// An agent's text in the store, to go after `text`.
     pub quote: Option<Key>,
-    /// What the reader can do, to go last.
+    /// This says what the reader can do, and comes last.
     pub action: Option<String>,
-    /// In the chat: the agent that speaks, if it is not rig itself.
+    /// The chat shows this agent as the speaker. `None` means rig itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub speaker: Option<String>,
-    /// In the chat: the login of the person whose answer is needed.
+    /// The chat mentions the person with this login, whose answer is needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs: Option<String>,
 }
 
-/// Answers with the cause that is now posted.
+/// Posts a comment, and returns its cause.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PostComment {
     pub attempt: Attempt,
@@ -60,7 +60,7 @@ pub struct PostComment {
 pub struct PostToChat {
     pub item: Item,
     pub thread: Option<Thread>,
-    /// A thread to go on in, which the team's pipeline has made.
+    /// The item moves to this thread, which the team's pipeline has made.
     pub move_to: Option<Thread>,
     /// The thread's name and first message, for when there is no thread yet.
     pub name: String,
@@ -73,13 +73,13 @@ pub struct Thread {
     pub id: String,
     /// The newest message that the workflow knows it has posted.
     pub last_post: String,
-    /// The channel that it is in.
+    /// The thread is in this channel.
     pub channel: String,
     pub url: String,
 }
 
 impl Thread {
-    /// The message that a thread hangs from. A service that needs the channel too has it first, with a colon.
+    /// Returns the id of a thread's first message. Some services prefix a thread's id with its channel and a colon.
     pub fn first_message(id: &str) -> &str {
         id.rsplit(':').next().unwrap_or(id)
     }
@@ -87,13 +87,13 @@ impl Thread {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChatProgress {
-    /// The id of the call's `move_to`.
+    /// This is the id of the thread that the call gave as `move_to`.
     pub asked_for: Option<String>,
     pub thread: Option<Thread>,
     pub posted: Vec<String>,
 }
 
-/// Posts to the conductor's channel. Answers with the causes that are now posted.
+/// Posts to the conductor's channel. Returns the causes that are now posted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PostFleetNews {
     pub posts: Vec<Post>,
@@ -114,7 +114,7 @@ pub struct Wake {
     pub payload: SignalPayload,
 }
 
-/// Has every item and review look again, but for the items that still wait for room.
+/// Wakes every permit holder, and every workflow that watches a whole repo.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WakeAll {}
 
@@ -123,7 +123,7 @@ pub struct WakeAll {}
 pub enum Target {
     IfRunning(String),
     Launch(Launch),
-    /// Whoever watches one of these keys.
+    /// The target is every workflow that watches one of these keys.
     Watchers(Vec<String>),
 }
 
@@ -146,16 +146,16 @@ pub enum Message {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReviewRequest {
     pub head: Sha,
-    /// People push in bursts, which the reviewer waits out. The agent pushes once.
+    /// The reviewer debounces people's pushes, which come in bursts. It reviews the agent's own push at once.
     pub is_own_push: bool,
     /// What is left of the item's budget.
     pub usd_left: Option<f64>,
     pub choice: ModelChoice,
-    /// The id of a `/rig review`, which has even a reviewed head reviewed again.
+    /// This is the id of a `/rig review` comment, which forces a review even of a head that has one.
     pub command: Option<u64>,
 }
 
-/// Makes several independent writes side by side. Answers with the output of each that succeeded in time, by its id.
+/// Runs several independent writes concurrently. Returns the output of each that succeeded in time, by its id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Batch {
     pub calls: Vec<BatchedCall>,

@@ -24,12 +24,12 @@ pub struct Observe {
     pub attempt: Attempt,
     pub cursors: Cursors,
     pub candidate: Option<Candidate>,
-    /// Since when the agent has waited for words. They may come before its question shows on GitHub.
+    /// The agent has waited for an answer since this time. The answer may come before the question shows on GitHub.
     pub asked_at: Option<Timestamp>,
     /// The chat threads to read, the one that rig posts in first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<String>,
-    /// How many more messages the agent's inbox takes. No others are acknowledged.
+    /// The agent's inbox has room for this many more messages. Any beyond that are not acknowledged.
     pub room: usize,
     #[serde(default, rename = "inquiry")]
     pub query: RelationsQuery,
@@ -57,7 +57,7 @@ pub struct Cursors {
 }
 
 impl Cursors {
-    /// Moves past a review, and answers whether it is new. Reviews must come oldest first.
+    /// Moves the cursor past a review, and returns whether it is new. Reviews must come oldest first.
     pub fn pass_review(&mut self, submitted: Timestamp, id: u64) -> bool {
         match &mut self.reviews {
             Some((newest, ids)) if submitted < *newest || ids.contains(&id) => return false,
@@ -79,10 +79,10 @@ pub struct Candidate {
     pub overrides: Vec<Override>,
     /// Approvals up to this comment id were for pushing a commit, not for merging it.
     pub approvals_after: u64,
-    /// The gate reads those on GitHub for itself.
+    /// Only an approval from the chat is passed in, because the gate reads those on GitHub itself.
     pub approval_in_chat: Option<Approval>,
     pub checks: Option<ChecksSeen>,
-    /// If rig holds the PR as a draft: how often it has turned it into one.
+    /// This is set while rig holds the PR as a draft, and counts how often rig has converted it to one.
     pub own_drafts: Option<usize>,
     pub was_enqueued: bool,
 }
@@ -106,7 +106,7 @@ pub struct Observation {
     pub heard: Vec<Heard>,
     pub cursors: Cursors,
     pub pr: Option<PrSeen>,
-    /// What a writer's labels choose.
+    /// This is the model choice from labels that someone with write access added.
     #[serde(default)]
     pub choice: ModelChoice,
     /// The thread that the team's pipeline has made for the PR, if it is not one of those that were read.
@@ -143,9 +143,9 @@ pub enum Withdrawal {
     Unlabelled,
     Relabelled,
     Closed,
-    /// Deleted, or transferred to another repo.
+    /// The issue was deleted, or transferred to another repo.
     Gone,
-    /// The parent, or one further up, that this was started for.
+    /// The parent or higher ancestor that this item was started for has ended.
     ParentEnded(u64),
 }
 
@@ -192,15 +192,15 @@ pub enum Heard {
     Command { by: String, comment: u64, command: Command, head: Option<Sha> },
     /// `/rig approve` in the chat, with the commit that it is for if that is clear.
     ChatApproval { by: String, message: u64, at: Timestamp, head: Option<Sha> },
-    /// Addressed to the agent.
+    /// The message is addressed to the agent.
     Message(Key),
     /// A request for changes, or comments on lines.
     Review { key: Key, by_bot: bool },
-    /// Not addressed to anyone, but written after a question of rig's.
+    /// The comment is addressed to nobody, but follows a question from rig.
     Reply(Key),
     /// Someone wrote in the chat, and the agent is not given it.
     Unheard(Unheard),
-    /// From the agent itself.
+    /// The agent reported its own progress.
     Progress(Key),
 }
 
@@ -220,7 +220,7 @@ pub enum Unheard {
 }
 
 impl Heard {
-    /// Whether it may change what should be merged, so that the gate waits until the machine has it.
+    /// Returns whether this may change what should be merged. If so, the gate waits until the machine has absorbed it.
     pub fn holds_the_gate(&self) -> bool {
         !matches!(
             self,
@@ -239,14 +239,14 @@ pub struct PrSeen {
     pub refusal: Option<Refusal>,
     #[serde(default)]
     pub checklist: Checklist,
-    /// For a repair: the findings, or what the failing checks printed.
+    /// The key holds what a repair needs: the review's findings, or the output of the failing checks.
     pub evidence: Option<Key>,
     pub checks: ChecksSeen,
     /// What rig's reviewer said about this head.
     pub review: Option<ReviewVerdict>,
     pub review_summary: Option<Key>,
     pub review_cost_usd: f64,
-    /// Read when a check has failed.
+    /// The base is read only when a check has failed.
     pub base: Option<BaseSeen>,
     pub ignored_failures: Truncated,
     pub draft: DraftSeen,
@@ -270,15 +270,15 @@ pub struct BaseSeen {
 pub enum BaseHealth {
     Failing,
     Passing,
-    /// They differ, are still running, or do not run there.
+    /// The checks have mixed results on the base, are still running, or do not run there.
     Unknown,
 }
 
-/// Reads a PR for its reviewer. The answer is `None` once the PR has ended.
+/// Reads a PR for its reviewer. Returns `None` once the PR has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ObservePr {
     pub pr: Item,
-    /// An item passes `/rig review` on by itself.
+    /// If the PR has an item, that item forwards `/rig review` to the reviewer.
     pub has_item: bool,
 }
 

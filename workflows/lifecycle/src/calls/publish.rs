@@ -1,4 +1,4 @@
-//! Calls that change things on GitHub. Each looks before it creates.
+//! These calls change things on GitHub. Each checks for an earlier try before it creates anything.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub struct SetDraft {
     pub draft: bool,
 }
 
-/// Posts the agent's answers in their threads. Answers with the cause.
+/// Posts the agent's answers in their review threads, and returns the cause.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerThreads {
     pub pr: Item,
@@ -41,7 +41,7 @@ pub struct AnswerThreads {
     pub answers: Key,
 }
 
-/// Runs a head's failed and cancelled jobs again. Answers whether there were any that rig can run.
+/// Reruns a head's failed and cancelled jobs. Returns whether there were any that rig can rerun.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RerunChecks {
     pub repo: Repo,
@@ -55,7 +55,7 @@ pub struct UpdateBranch {
     pub head: Sha,
 }
 
-/// Answers with `None`, and publishes nothing, if GitHub shows another head.
+/// Publishes a review. If GitHub shows another head, it publishes nothing and returns `None`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PublishReview {
     pub attempt: Attempt,
@@ -63,11 +63,11 @@ pub struct PublishReview {
     pub head: Sha,
     /// `Err` says why the reviewer could not finish.
     pub findings: Result<Key, String>,
-    /// Of the whole review session so far.
+    /// This is the cost of the whole review session so far.
     pub cost_usd: f64,
 }
 
-/// Observes once more, and merges only if the gate clears that same head. A single try.
+/// Reads the PR again, and merges only if the gate clears the same head. Temporal does not retry this call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Merge {
     pub head: Sha,
@@ -83,7 +83,7 @@ pub enum MergeOutcome {
     Refused(String),
 }
 
-/// A merge does not always close the issue that its PR names.
+/// Closes the issue, because a merge does not always close the issue that its PR names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CloseIssue {
     pub item: Item,
@@ -99,7 +99,7 @@ pub struct CloseGate {
     pub was_green: bool,
 }
 
-/// Observes once more, and sets `rig/gate` to green only if the gate clears that same head. Answers whether it did.
+/// Reads the PR again, and sets `rig/gate` to green only if the gate clears the same head. Returns whether it did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OpenGate {
     pub head: Sha,

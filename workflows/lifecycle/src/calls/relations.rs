@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RelationsQuery {
-    /// No agent has begun, so sub-issues would make it a convoy.
+    /// No agent has begun, so sub-issues would make the item a convoy: a parent that only works through them.
     #[serde(rename = "is_fresh")]
     pub has_not_begun: bool,
     pub minds_claims: bool,
@@ -30,7 +30,7 @@ pub struct RelationsQuery {
 pub struct Landing {
     pub pr: u64,
     pub base: String,
-    /// An earlier PR of the item's broke them, so a failure from before this one is its own too.
+    /// An earlier PR of this item broke the smoke checks, so a failure from before this merge is also the item's.
     pub is_blamed: bool,
     pub needs_branch: bool,
 }
@@ -80,7 +80,7 @@ impl Priority {
         labels.into_iter().filter_map(read).min()
     }
 
-    /// What an item lists among its watches, so that a queue can be sorted without asking its items.
+    /// Returns the key that an item lists among its watches, so that a queue can be sorted without querying its items.
     pub fn key(self) -> String {
         format!("priority:{self:?}").to_lowercase()
     }
@@ -124,9 +124,9 @@ pub struct Children {
     /// The next few that rig is to label, or that run already and do not know their parent.
     pub to_start: Vec<u64>,
     pub stuck: Option<(Reference, Stuck)>,
-    /// What they and all under them have spent.
+    /// This is what the children and all their descendants have spent.
     pub cost_usd: f64,
-    /// How many of them may take a turn at once.
+    /// This many of the items under the parent may take a turn at once.
     #[serde(default)]
     pub spenders: u32,
 }
@@ -141,7 +141,7 @@ impl Children {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stuck {
-    /// Someone without write access wrote it, or made it a sub-issue.
+    /// Someone without write access wrote the child, or made it a sub-issue.
     Outsiders,
     AdderUnknown,
     InAnotherRepo,
@@ -151,14 +151,14 @@ pub enum Stuck {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ancestry {
-    /// The parent first.
+    /// These are the ancestors' issue numbers, starting with the parent.
     pub numbers: Vec<u64>,
     pub convoy: Option<u64>,
     pub held_by: Option<u64>,
     pub ended: Option<u64>,
-    /// One of them holds the repo's merges, and waits for this item.
+    /// An ancestor holds the repo's merges, and waits for this item.
     pub is_mending: bool,
-    /// One for each of them that has a budget of its own.
+    /// There is an entry for each ancestor that has a budget of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub budgets: Vec<ParentBudget>,
 }
@@ -177,7 +177,7 @@ pub struct ParentBudget {
 #[serde(rename_all = "snake_case")]
 pub enum Waking {
     Due,
-    /// With the tip of the base, for a check.
+    /// The condition is not met yet. If it is a check, this holds the tip of the base.
     NotYet(Option<Sha>),
     Never(Reference, DeadEnd),
 }
@@ -187,7 +187,7 @@ pub struct Smoke {
     pub state: SmokeState,
     /// The commits on which a result may come.
     pub commits: Vec<Sha>,
-    /// For a further PR, if one was asked for.
+    /// This names the branch for a further PR, if the query asked for one.
     pub branch: Option<String>,
     /// Why the issue shows as closed, if it does.
     pub closing: Closing,
@@ -198,10 +198,10 @@ pub struct Smoke {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Closing {
-    /// By a closing word in the PR or in a commit.
+    /// A closing keyword in the PR or in a commit closed the issue.
     ByTheMerge,
     ByAPerson,
-    /// Its events do not say that it is.
+    /// The issue's events do not show that it is closed.
     Unclear,
 }
 

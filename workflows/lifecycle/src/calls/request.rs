@@ -17,7 +17,7 @@ pub enum Request {
         place: String,
         message: String,
     },
-    /// `cause` tells one labelling of the Linear issue from any other.
+    /// `cause` distinguishes this labelling of the Linear issue from any other.
     Linear {
         issue: String,
         cause: String,
@@ -25,7 +25,7 @@ pub enum Request {
 }
 
 impl Request {
-    /// What rig's answer to the request is posted under, so that it is posted once.
+    /// Returns the idempotency key of rig's answer to the request, so that the answer is posted once.
     pub fn cause(&self) -> String {
         match self {
             Self::Adoption { comment, .. } => format!("adopt.{comment}"),
@@ -44,7 +44,7 @@ pub struct ReadRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestPlan {
-    /// No new work comes of it. It is refused, ignored, or passed on to an item that runs.
+    /// The request starts no new work. It is refused, ignored, or passed on to a running item.
     Answer {
         text: Option<String>,
         wake: Option<Box<Wake>>,

@@ -21,7 +21,7 @@ pub struct Heartbeat {
 }
 
 impl Census {
-    /// The census that follows this one. The conductor has heard `heartbeats` since it began to listen.
+    /// Computes the next census from the `heartbeats` that the conductor has received since `listening_since`.
     pub fn next(
         &self,
         heartbeats: &BTreeMap<String, Heartbeat>,

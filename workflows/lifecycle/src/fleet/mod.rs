@@ -27,7 +27,7 @@ use crate::{
 const REMEMBERED_COSTS: usize = 128;
 const REMEMBERED_RECEIPTS: usize = 64;
 const MAX_QUEUED: usize = 8;
-/// How often a full queue is checked for a holder that was terminated, and so gave nothing back.
+/// A queue with waiters is checked this often for a holder that was terminated without releasing its permit.
 const SURVEY_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 
 const WATCH_AFTER_A_REFUSAL: SignedDuration = SignedDuration::from_mins(30);
@@ -49,7 +49,7 @@ pub(crate) struct Fleet {
     /// Queues whose waiters have not been looked for since something changed.
     unsurveyed: BTreeSet<String>,
     last_round: Timestamp,
-    /// What the conductor's channel has yet to be told.
+    /// These posts are waiting to be sent to the conductor's channel.
     letters: Vec<Post>,
     must_wake_all: bool,
 }
@@ -71,7 +71,7 @@ impl Lifecycle for Fleet {
             Input::Signal { name: name @ (Signal::Pause | Signal::Resume), .. } => {
                 self.switch(name == Signal::Pause, step)
             }
-            // Anything else that is sent here only makes the fleet take a step.
+            // A signal whose payload is not a `Report` only makes the fleet take a step.
             Input::Signal { payload, .. } => payload
                 .ok()
                 .and_then(|it| from_value(it).ok())
@@ -96,7 +96,7 @@ impl Lifecycle for Fleet {
                 (Some(Task::Wake), Ok(_)) => self.running.reset_backoff(Task::Wake),
                 (None, _) => {}
             },
-            // Ending would forget the day's spend.
+            // The fleet never ends, because it would forget the day's spend.
             Input::CancelRequested | Input::HistoryFull => {}
         }
         Ok(())
@@ -216,7 +216,7 @@ impl Fleet {
         }
     }
 
-    /// While others wait, a newcomer takes its place among them.
+    /// Grants or releases a permit. While others wait, a newcomer must queue even if a permit is free.
     fn consider(&mut self, item: &Item, permit: Permit, is_wanted: bool, step: &Step) {
         let (key, id) = (Watch::Permit(permit).key(&item.repo), item.to_string());
         let fresh = Queue {
@@ -246,7 +246,8 @@ impl Fleet {
         let Some(queue) = self.status.queues.get_mut(&Watch::Permit(permit).key(&repo)) else { return };
         queue.holders.retain(|holder| !gone.contains(holder));
         let Some(waiting) = waiting else {
-            // Nobody was looked for, so a waiter may be there when room comes, or has come meanwhile.
+            // The survey found no room and skipped the waiters, so the queue stays contended and is
+            // surveyed when there is room.
             queue.contended = true;
             let has_room = queue.holders.len() < capacity(permit, step.settings);
             return self.unsurveyed.extend(has_room.then(|| Watch::Permit(permit).key(&repo)));

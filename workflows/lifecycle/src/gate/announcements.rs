@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::names::Sha;
 
-/// A comment in which rig named a head, or with id 0 the opening of the PR.
+/// An announcement is a comment in which rig named a head. Comment id 0 stands for the opening of the PR.
 #[derive(Clone, Debug)]
 pub struct Announcement {
     pub comment: u64,
@@ -12,7 +12,7 @@ pub struct Announcement {
     pub head: Sha,
 }
 
-/// Oldest first.
+/// The announcements are ordered oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct Announcements(pub Vec<Announcement>);
 

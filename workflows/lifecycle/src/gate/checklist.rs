@@ -1,4 +1,4 @@
-//! The gate's rows, for people to read. Nothing decides by this.
+//! The checklist shows the gate's conditions to people. No decision depends on it.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub enum Mark {
     Failed,
 }
 
-/// The rows that are not met.
+/// A checklist stores only the rows that are not met.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checklist(BTreeMap<Row, Mark>);
 

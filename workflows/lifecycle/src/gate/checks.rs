@@ -20,7 +20,7 @@ pub fn newest_runs(checks: &[Check]) -> impl Iterator<Item = &Check> {
     newest.into_values()
 }
 
-/// The newest run of each check that is CI.
+/// Returns the newest run of each check that counts as CI.
 pub fn counted_checks<'a>(checks: &'a [Check], policy: &Policy, rules: &Rules) -> Vec<&'a Check> {
     let is_required = |name: &str| {
         rules.requires(name)
@@ -43,7 +43,7 @@ pub fn ignored_failures(facts: &Facts, policy: &Policy) -> Truncated {
 
 pub(super) fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     let mut checks = counted_checks(&facts.checks, policy, &facts.rules);
-    // A word stands for what is missing or pending, unless the repo's own rules require it.
+    // An override of CI waives missing and pending checks, except those that the branch's rules require.
     let vouched = facts.is_overridden(Requirement::Ci);
     let is_pending = |check: &Check| matches!(check.state, CheckState::Running | CheckState::Abandoned);
     checks.retain(|check| !(vouched && is_pending(check) && !facts.rules.requires(&check.name)));
@@ -80,7 +80,7 @@ pub(super) fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     unknown.or(needs_person).map(Refusal::Ask).or(awaited.or(missing).map(Refusal::Wait))
 }
 
-/// No checks is not green, and neither is a list of skipped ones.
+/// Returns the required checks that are absent. The list is `Some` but empty if CI must run and no check has passed.
 fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> Option<Truncated> {
     let by_policy = match &policy.ci {
         Ci::Named(names) if !vouched => &names[..],
@@ -92,7 +92,8 @@ fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> 
         .iter()
         .map(|it| (&it.name, it.app))
         .chain(by_policy.iter().map(|name| (name, None)));
-    // A commit status does not say which App set it. There GitHub's own `blocked` tells.
+    // A commit status does not name its App, so any App matches. GitHub shows the PR as `blocked`
+    // if it is the wrong one.
     let is_reported = |name: &str, app: Option<u64>| {
         checks.iter().any(|it| {
             it.name.eq_ignore_ascii_case(name) && (app.is_none() || it.app.is_none() || it.app == app)

@@ -1,4 +1,4 @@
-//! What the gate is told. Whoever gathers these has read everything, and read it fresh.
+//! These facts are the gate's input. The caller must have read all of them, and from fresh data.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,13 +11,13 @@ pub struct Facts {
     /// The branch that the item means to merge into.
     pub base: String,
     pub busy: Option<Busy>,
-    /// Another item of the repo, whose merge broke a smoke check.
+    /// This other item holds the repo's merges, because its own merge broke a smoke check.
     pub held_by: Option<u64>,
     pub lineage: Lineage,
     pub rules: Rules,
     /// Every check run and commit status on the head, in any order.
     pub checks: Vec<Check>,
-    /// Whether that list has been still for the settling time.
+    /// This is true once the list of checks has not changed for the settling time.
     pub checks_settled: bool,
     /// Whether there may be checks that rig's token cannot read.
     pub checks_are_partial: bool,
@@ -40,22 +40,22 @@ pub struct Pull {
     pub end: Option<PrEnd>,
     pub head: Sha,
     pub base: String,
-    /// rig's own draft does not count: rig lifts that itself.
+    /// A draft that rig made does not count, because rig marks that one ready itself.
     pub is_a_persons_draft: bool,
     pub labels: Vec<String>,
-    /// `None` while GitHub is still working it out.
+    /// This is `None` while GitHub is still computing it.
     pub mergeable: Option<bool>,
     pub state: MergeState,
-    /// Whether the base has commits that the head lacks. Only known where a rule cares.
+    /// This is true if the base has commits that the head lacks. It is read only where a rule needs it.
     pub is_behind: bool,
 }
 
-/// GitHub's own view. It gives no reasons, but it sees rules and checks that rig may not.
+/// This is GitHub's own merge state. It gives no reasons, but it reflects rules and checks that rig may not see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeState {
     Clean,
     Blocked,
-    /// Behind, where a rule forbids that.
+    /// The branch is behind its base, and a rule forbids that.
     Behind,
     Other,
 }
@@ -81,7 +81,7 @@ pub enum Busy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lineage {
     Contains,
-    /// A stale read, or someone reset the branch.
+    /// The head is older than rig's last push: the read is stale, or someone reset the branch.
     Precedes,
     Rewritten,
 }
@@ -89,12 +89,12 @@ pub enum Lineage {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub name: String,
-    /// Who reports it. Checks of one name and one reporter are runs of the same check.
+    /// Checks with the same name and the same reporter are runs of one check.
     pub reporter: String,
     /// The App that reports it, if that is known.
     pub app: Option<u64>,
     pub link: Option<String>,
-    /// Greater for a newer run.
+    /// A newer run has a greater id.
     pub id: u64,
     pub state: CheckState,
     /// Whether GitHub started it by itself, as it does Copilot's review and Dependabot's updates.
@@ -116,10 +116,10 @@ pub fn checks_digest(prefix: &str, checks: &[&Check]) -> String {
 pub enum CheckState {
     Running,
     Succeeded,
-    /// Neutral or skipped: no objection, and no evidence.
+    /// The check was neutral or skipped, so it neither blocks the merge nor shows that CI passed.
     Skipped,
     Failed,
-    /// Cancelled or stale.
+    /// The check was cancelled or went stale.
     Abandoned,
     NeedsPerson,
     Unknown(String),
@@ -159,12 +159,12 @@ pub struct RigReview {
 pub enum ReviewVerdict {
     Passed,
     ChangesRequested,
-    /// The reviewer could not read it all, could not finish, or was dismissed.
+    /// The reviewer could not read the whole diff or could not finish, or its review was dismissed.
     Incomplete,
 }
 
 impl ReviewVerdict {
-    /// As written in a review's marker.
+    /// Returns the word that stands for this verdict in a review's marker.
     pub fn word(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -202,7 +202,7 @@ pub struct Approval {
     /// The id of the comment, or of the chat message.
     pub id: u64,
     pub by: String,
-    /// `None` if it is unclear which commit was meant.
+    /// This is `None` if it is unclear which commit was meant.
     pub head: Option<Sha>,
 }
 

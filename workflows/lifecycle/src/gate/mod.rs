@@ -1,4 +1,4 @@
-//! The only place that decides about merging. It passes on positive evidence about one head, and nothing else.
+//! The gate is the only place that decides about merging. It clears a head only on positive evidence about that head.
 
 mod announcements;
 mod checklist;
@@ -40,7 +40,7 @@ pub fn holds_by_draft(policy: &Policy, rules: &Rules) -> bool {
     policy.merge == Merger::External && !rules.requires(GATE_STATUS)
 }
 
-/// What the verdict means for the PR's draft. `is_on` says whether it is one now.
+/// Decides whether the PR should be a draft. `is_on` says whether it is one now.
 pub fn draft(facts: &Facts, policy: &Policy, verdict: &Verdict, is_on: bool) -> DraftSeen {
     let holds_back =
         facts.pull.end.is_none() && verdict.refusal().is_some_and(|it| !it.leaves_it_to_github());
@@ -51,12 +51,12 @@ pub fn draft(facts: &Facts, policy: &Policy, verdict: &Verdict, is_on: bool) -> 
 }
 
 fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
-    // These make every other piece of evidence beside the point.
+    // These refusals come first, because they make all other evidence irrelevant.
     if let Some(refusal) = ending(facts).or_else(|| wrong_subject(facts)).or_else(|| busy(facts)) {
         return Some(refusal);
     }
 
-    // What can be acted on comes before what can only be waited for; equals keep the order of the rows.
+    // A refusal that can be acted on comes before a wait. Ties keep the order of the rows.
     let first =
         rows(facts, policy).into_iter().filter_map(|(_, refusal)| refusal).min_by_key(
             |refusal| match refusal {
@@ -85,7 +85,7 @@ fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
     ]
 }
 
-/// What matters only when nothing else is missing.
+/// Checks the conditions that matter only once all others are met, such as being up to date with the base.
 fn last_mile(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     let (rules, state) = (&facts.rules, facts.pull.state);
     let may_hide_a_failure =

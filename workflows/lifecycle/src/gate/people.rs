@@ -9,7 +9,7 @@ use crate::{
     text::Truncated,
 };
 
-/// Each reviewer's latest word. A mere comment changes nothing.
+/// Returns each reviewer's latest review, ignoring those that only comment.
 fn standing_reviews(facts: &Facts) -> impl Iterator<Item = &PersonReview> {
     let decisive = facts.reviews.iter().filter(|review| review.stance != Stance::Comments);
     decisive.map(|review| (review.by.to_lowercase(), review)).collect::<BTreeMap<_, _>>().into_values()
@@ -28,7 +28,7 @@ fn is_this_change(facts: &Facts, head: Option<&Sha>) -> bool {
     head.is_some_and(|head| *head == facts.pull.head || facts.same_change.contains(head))
 }
 
-/// Only reviews count for the branch's rules: neither a command nor the operator's word does.
+/// Only GitHub reviews count for the branch's rules. Neither `/rig approve` nor an override does.
 pub(super) fn missing_reviews(facts: &Facts) -> Option<Refusal> {
     let approves = |review: &&PersonReview| {
         review.stance == Stance::Approves && is_this_change(facts, review.head.as_ref())

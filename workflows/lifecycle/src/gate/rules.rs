@@ -14,7 +14,7 @@ pub struct Rules {
     pub merge_queue: bool,
     /// Whether the branch has any rule at all, and so one that rig's account might be allowed to skip.
     pub exist: bool,
-    /// Those that the repo's settings or a rule do not allow.
+    /// The repo's settings or a branch rule forbid these merge methods.
     pub forbidden_methods: Vec<MergeMethod>,
 }
 
@@ -35,7 +35,8 @@ impl Rules {
         !is_rigs_status(check) && (self.requires(check) || !policy.ignores_check(check))
     }
 
-    /// The policy's method, or else the first that is allowed. `None` if that leaves none.
+    /// Returns the policy's method, or the first allowed one if the policy names none. Returns
+    /// `None` if that is forbidden.
     pub fn merge_method(&self, policy: &Policy) -> Option<MergeMethod> {
         let wanted = |method: &MergeMethod| policy.merge_method.is_none_or(|only| only == *method);
         MergeMethod::ALL.into_iter().filter(wanted).find(|method| !self.forbidden_methods.contains(method))

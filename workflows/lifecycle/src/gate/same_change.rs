@@ -7,7 +7,7 @@ pub struct FileChange {
     pub old_path: Option<String>,
     pub status: String,
     pub blob: Option<String>,
-    /// `None` for a large or binary file.
+    /// GitHub gives no patch for a large or binary file.
     pub patch: Option<String>,
 }
 

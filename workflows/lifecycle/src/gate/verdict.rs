@@ -36,15 +36,15 @@ impl Cleared {
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
     Stop(PrEnd),
-    /// A commit can fix it.
+    /// A new commit can fix the defect.
     Repair(Defect),
-    /// Only a person can.
+    /// Only a person can resolve the concern.
     Ask(Concern),
     Wait(GateWait),
 }
 
 impl Refusal {
-    /// rig has nothing against the merge. `rig/gate` then shows green, since GitHub may be waiting for just that.
+    /// Returns whether only GitHub still holds the merge. `rig/gate` is then green, since GitHub may be waiting for it.
     pub fn leaves_it_to_github(&self) -> bool {
         *self == Refusal::Wait(GateWait::GitHubsConsent)
     }
@@ -77,11 +77,11 @@ pub enum Concern {
 pub enum GateWait {
     Item(Busy),
     LastPush,
-    /// With no names, any check that really runs.
+    /// These checks have not started. An empty list means that any check must run and pass.
     ChecksToAppear(Truncated),
     ChecksToFinish(Truncated),
     ChecksToSettle,
-    /// Of checks that were cancelled, or are thought to be flaky.
+    /// These checks must run again, because they were cancelled or are thought to be flaky.
     Rerun(Truncated),
     Review,
     Objector(Truncated),
@@ -91,12 +91,12 @@ pub enum GateWait {
     Approval {
         lapsed: Option<u64>,
     },
-    /// As many more approving reviews as the branch's rules ask for.
+    /// The branch's rules require this many more approving reviews.
     RequiredReviews(usize),
     Resolution,
     Mergeability,
     GitHubsConsent,
-    /// Another item's smoke check to pass again.
+    /// The smoke check that this other item broke must pass again.
     SmokeOf(u64),
 }
 
@@ -104,7 +104,7 @@ pub enum GateWait {
 pub struct DraftSeen {
     pub is_on: bool,
     pub is_a_persons: bool,
-    /// Nothing else keeps the repo's own automation from merging.
+    /// Only a draft can keep the repo's own automation from merging the PR.
     pub is_needed: bool,
     pub is_wanted: bool,
 }

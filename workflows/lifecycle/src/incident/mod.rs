@@ -1,4 +1,5 @@
-//! The machine for one incident: one issue, and one triage for each time that it begins to fail after a quiet spell.
+//! This machine handles one incident. It files one issue, and runs a triage whenever the failure
+//! returns after a quiet time.
 
 mod plan;
 #[cfg(test)]
@@ -27,10 +28,10 @@ use crate::{
     watch::Watch,
 };
 
-/// The name of the incident of a default branch whose CI fails. Every other is an alert's.
+/// This names the incident for failing CI on the default branch. All other incidents come from alerts.
 pub const RED_BRANCH: &str = "default-branch";
 
-/// Where a triage leaves what was reported, for readers who are not to find it on the issue.
+/// A triage stores the report under this key, so that it can go to the chat when the issue must not show it.
 pub fn report_key(triage: &Attempt) -> Key {
     triage.key("report")
 }
@@ -68,12 +69,12 @@ struct Work {
     resolved: Option<Timestamp>,
     episode: Option<Episode>,
     episodes: u32,
-    /// Of the episodes before this one.
+    /// This is what the earlier episodes cost.
     earlier_cost_usd: f64,
     is_cancelled: bool,
     /// Since when the issue has been seen closed as completed.
     closed: Option<Timestamp>,
-    /// The policy starts a fix once. After that it is for a person to say.
+    /// The policy starts a fix only once. Any further fix must be started by a person.
     has_started_a_fix: bool,
     has_ended: bool,
 }
@@ -159,7 +160,7 @@ impl Incident {
             return;
         };
         let had_resolved = work.resolved.take().is_some();
-        // A fix is given time to be deployed.
+        // An alert that keeps firing reopens the issue only after the quiet time, so that the fix can be deployed.
         let reopens =
             work.closed.is_some_and(|since| had_resolved || step.now >= since + step.settings.timing.quiet);
         work.last_fired = step.now;
@@ -250,7 +251,8 @@ impl Incident {
         self.work.freshness.is_fresh(self.question())
     }
 
-    /// An alert describes production, and everyone can read a public repo's issues. Its CI's logs are public already.
+    /// An alert describes production, so its details stay off a public repo's issues. That repo's
+    /// CI logs are public anyway.
     fn is_confidential(&self) -> bool {
         !self.id.ends_with(RED_BRANCH) && !self.work.seen.as_ref().is_some_and(|seen| seen.is_private)
     }

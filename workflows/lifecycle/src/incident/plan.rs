@@ -1,4 +1,4 @@
-//! What an incident does next, and doing it.
+//! This module decides an incident's next action, and starts it.
 
 use jiff::SignedDuration;
 
@@ -19,7 +19,8 @@ use crate::{
     settings::{model_choice::ModelChoice, policy::Incidents},
 };
 
-/// Not every sender says when an alert is over. One that is still firing repeats it sooner than this.
+/// An alert that is silent for this long counts as over. Not every sender reports the end, but a
+/// firing alert repeats sooner.
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(24);
 const MAX_CHAT_FAILURES: u32 = 3;
 
@@ -27,7 +28,7 @@ pub(super) enum Next {
     Look,
     File,
     Triage,
-    /// Those that are due side by side, so that an outage of the chat holds up no fix.
+    /// The due tasks run concurrently, so that a chat outage does not delay the fix.
     Do(Vec<Task>),
     Watch,
     Finish,
@@ -58,7 +59,7 @@ impl Incident {
                     && step.settings.chat.is_on
                     && self.running.failures_of(Task::Chat) < MAX_CHAT_FAILURES,
             ),
-            // The fix is told the finding, which it reads from the issue.
+            // The fix starts after the comment is posted, because its agent reads the finding from the issue.
             (Task::Start, is_done(Task::Comment) && self.starts_a_fix() && !is_over),
             (Task::Record, has_files),
             (Task::Clear, has_files && is_done(Task::Record)),

@@ -1,4 +1,5 @@
-//! When to read GitHub again. Signals only shorten the wait, because they get lost and reads can be stale.
+//! This module decides when to read GitHub again. Signals get lost and reads can be stale, so a
+//! timer is always set too.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
@@ -8,14 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::{Step, exponential};
 
 const LONGEST_GROWING_PAUSE: SignedDuration = SignedDuration::from_mins(15);
-/// Any push to the repo changes how GitHub shows each of its PRs, so such a look is seldom free.
+/// Idle reads are this far apart because any push to the repo changes every PR's response, so they
+/// are seldom cache hits.
 pub const RARELY: SignedDuration = SignedDuration::from_hours(6);
 
-/// The pauses between looks that nobody asked for.
+/// The pace sets the interval between reads that only the timer triggers.
 #[derive(Clone, Copy)]
 pub enum Pace {
     GrowingFrom(SignedDuration),
-    /// For a wait whose end is always announced: one more look in case the last read was stale, and then few.
+    /// This suits a wait whose end is always signalled: it reads once more in case the last read
+    /// was stale, and then rarely.
     OnceThenEvery(SignedDuration, SignedDuration),
 }
 
@@ -24,28 +27,28 @@ pub enum Pace {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Freshness {
-    /// The hash of the question of the look in flight.
+    /// This is the hash of the question that the read in flight will answer.
     asked: Option<u64>,
-    /// The hash of the question of the last look that finished.
+    /// This is the hash of the question that the last finished read answered.
     answered: Option<u64>,
     wanted: bool,
     last: Option<Timestamp>,
-    /// Looks in a row that only the timer asked for.
+    /// This counts the consecutive reads that only the timer triggered.
     idle: u32,
 }
 
 impl Freshness {
-    /// Asks for a look, without doubting the facts that are known.
+    /// Requests another read. The known facts stay fresh meanwhile.
     pub fn request(&mut self) {
         self.wanted = true;
     }
 
-    /// For facts that the plan cannot act on.
+    /// Marks the known facts as stale, for when the plan cannot act on them.
     pub fn discard(&mut self) {
         self.answered = None;
     }
 
-    /// Things are moving, so the pauses start short again.
+    /// Restarts the back-off at its shortest interval, because something is changing.
     pub fn reset_backoff(&mut self) {
         self.idle = 0;
     }

@@ -55,7 +55,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Whether `time` has come. If not, the timer will fire by then.
+    /// Returns whether `time` has come. If it has not, this sets the timer to fire by then.
     pub fn reached(&mut self, time: Timestamp) -> bool {
         if time > self.now {
             self.wake_at = Some(self.wake_at.map_or(time, |other| other.min(time)));
@@ -63,7 +63,7 @@ impl<'a> Step<'a> {
         time <= self.now
     }
 
-    /// For a short call that is safe to repeat.
+    /// Returns the route for a short call that is safe to retry.
     pub fn on_conductor(&self) -> Route {
         self.on_queue(CONDUCTOR_QUEUE)
     }
@@ -116,7 +116,8 @@ pub fn view(status: &Status, details: String, repo: &Repo, watches: &[Watch]) ->
     }
 }
 
-/// A missing field reads as `None`. An object with one field may be an enum's variant, which must stay.
+/// Drops null fields, since a missing field reads as `None`. An object's only field is kept: it may
+/// name an enum variant.
 fn drop_nulls(value: &mut serde_json::Value) {
     let Some(fields) = value.as_object_mut() else { return };
     if fields.len() > 1 {
@@ -125,7 +126,7 @@ fn drop_nulls(value: &mut serde_json::Value) {
     fields.values_mut().for_each(drop_nulls);
 }
 
-/// `first`, tripled `times` times, and at most `limit`.
+/// Returns `first` tripled `times` times, up to `limit`.
 fn exponential(first: SignedDuration, times: u32, limit: SignedDuration) -> SignedDuration {
     first.saturating_mul(3_i32.pow(times.min(12))).min(limit)
 }

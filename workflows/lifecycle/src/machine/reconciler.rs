@@ -19,12 +19,12 @@ pub const ONCE: &str = "once";
 /// One thing that should be so outside the machine, and the idempotent call that makes it so.
 pub struct Desired<T> {
     pub task: T,
-    /// `None` for a write that is owed for as long as it is desired, such as the head of a queue.
+    /// A write without a version is repeated for as long as it is desired, such as sending the head of a queue.
     version: Option<String>,
     name: &'static str,
     input: Value,
     summary: String,
-    /// `None` for a short write on the conductor's queue, which may share an activity with others.
+    /// A write without a route runs on the conductor's queue, and may be batched with others.
     route: Option<Route>,
 }
 
@@ -54,7 +54,7 @@ impl<T: Ord> Default for Reconciler<T> {
 }
 
 impl<T: Copy + Ord> Reconciler<T> {
-    /// Whether the task was ever started, so that there may be something to take back.
+    /// Returns whether a versioned write of this task was ever started, so that there may be something to undo.
     pub fn has_written(&self, task: T) -> bool {
         self.0.contains_key(&task)
     }
@@ -67,7 +67,7 @@ impl<T: Copy + Ord> Reconciler<T> {
         desired.version.as_ref().is_none_or(|version| !self.has_started(desired.task, version))
     }
 
-    /// The task's write is made again, whichever version is desired.
+    /// Forgets which version the task wrote, so that its write is retried whichever version is desired.
     pub fn doubt(&mut self, task: T) {
         if let Some(version) = self.0.get_mut(&task) {
             *version = IN_DOUBT.to_owned();

@@ -28,7 +28,8 @@ pub struct Running<T: Ord> {
     /// The calls that share an activity, by the id of that activity.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     batches: BTreeMap<u64, Vec<u64>>,
-    /// Tasks that failed in a batch. Until they succeed they run alone, so a service that is down delays no other.
+    /// These tasks failed in a batch. They run alone until they succeed, so that one service's
+    /// outage delays no other write.
     #[serde(default = "BTreeSet::new", skip_serializing_if = "BTreeSet::is_empty")]
     unbatched: BTreeSet<T>,
     /// The task that failed last, and why.
@@ -120,8 +121,8 @@ impl<T: Copy + Ord> Running<T> {
         });
     }
 
-    /// The tasks that an activity's result is for. One that a batch did not finish reads as cancelled, and so is
-    /// started again at once.
+    /// Maps an activity's result to its tasks. A task that its batch did not finish counts as
+    /// cancelled, so it is retried at once.
     pub fn finish(&mut self, id: u64, result: Outcome) -> serde_json::Result<Vec<(T, Outcome)>> {
         let Some(members) = self.batches.remove(&id) else {
             return Ok(self.take(id).map(|task| (task, result)).into_iter().collect());
@@ -138,7 +139,7 @@ impl<T: Copy + Ord> Running<T> {
         Ok(finished)
     }
 
-    /// The call stays in flight until its worker has let go.
+    /// Requests cancellation. The call stays in flight until its worker has stopped it.
     pub fn cancel(&mut self, task: T, step: &mut Step) {
         for (id, _) in self.calls.iter().filter(|(_, running)| **running == task) {
             if !self.cancelled.contains(id) {
@@ -185,7 +186,7 @@ impl<T: Copy + Ord> Running<T> {
         self.trouble = None;
     }
 
-    /// How often in a row the task has gone wrong.
+    /// Returns how many times in a row the task has failed.
     pub fn failures_of(&self, task: T) -> u32 {
         self.backoffs.get(&task).map_or(0, |backoff| backoff.count)
     }

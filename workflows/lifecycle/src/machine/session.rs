@@ -15,10 +15,11 @@ use crate::{
     text::{self, clip},
 };
 
-/// Tries in a row that failed, or lost their worker, before a person is asked.
+/// A person is asked after this many consecutive tries have failed, or have lost their worker.
 const MAX_FAILED_TRIES: u32 = 3;
 const MAX_LOST_TRIES: u32 = 6;
-/// A try that never reached the model costs nothing, so an outage is outlasted for about two hours.
+/// A try that never reached the model costs nothing, so such tries are retried for about two hours
+/// to outlast an outage.
 const MAX_FREE_TRIES: u32 = 30;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ pub struct Session {
     process: String,
     /// Why the last try could not run.
     shortage: Option<Shortage>,
-    /// Why tries keep failing, once a person should know.
+    /// This holds the error once enough tries have failed that a person should be told.
     failing: Option<String>,
     failed_tries: u32,
     free_tries: u32,
@@ -65,7 +66,7 @@ pub enum Try<T> {
 
 /// What a try means for a machine whose agent only reads, and has nobody to ask.
 pub enum Reading<T> {
-    /// With its outcome, or with why it has none.
+    /// The turn is over, with its outcome or the reason why it has none.
     Over(Result<T, String>),
     Deferred(Deferral),
     Again,
@@ -100,7 +101,7 @@ impl Session {
         }
     }
 
-    /// Temporal never tries a turn again: the machine does, with a new epoch and a choice of queue.
+    /// Temporal never retries a turn. The machine does, so that it can set a new epoch and choose the queue.
     pub fn turn_route(&self, turn: &Turn, step: &Step) -> Route {
         let time_in_queue = SignedDuration::from_hours(7 * 24);
         let total_timeout = time_in_queue + SignedDuration::from_mins(turn.max_minutes.into());
@@ -108,8 +109,8 @@ impl Session {
         Route { total_timeout, tries: 1, claim_timeout: route.claim_timeout.or(Some(time_in_queue)), ..route }
     }
 
-    /// To the worker that holds the session. A worker takes calls from its own queue at once, however
-    /// busy it is, so one that leaves a call lying is gone.
+    /// Routes a call to the worker that holds the session, or else to the shared queue. A worker takes calls from its
+    /// own queue at once, however busy it is, so a call that is not claimed in time means that the worker is gone.
     pub fn route(&self, step: &Step) -> Route {
         match self.worker.as_ref().filter(|_| self.held) {
             Some(worker) => Route {
@@ -119,7 +120,7 @@ impl Session {
             None => Route {
                 total_timeout: SignedDuration::from_hours(24),
                 priority: match self.priority {
-                    // A session that has to move was under way already.
+                    // A session that must move to another worker goes first, because its work has already begun.
                     _ if self.worker.is_some() => Some(1),
                     Priority::High => Some(2),
                     Priority::Normal => None,
@@ -130,7 +131,7 @@ impl Session {
         }
     }
 
-    /// Cleaning up never holds an item, so a worker that is gone is not waited for.
+    /// Clean-up must not delay an item, so the call times out soon if no worker takes it.
     pub fn clearing_route(&self, step: &Step) -> Route {
         Route { claim_timeout: Some(step.settings.timing.worker_lost), ..self.route(step) }
     }
@@ -147,7 +148,7 @@ impl Session {
         self.held = false;
     }
 
-    /// Takes `WORK_STARTED`, and says whether it is news about the try that is in flight.
+    /// Handles `WORK_STARTED`. Returns true if it is the first such signal for the try in flight.
     pub fn note_start(&mut self, payload: &SignalPayload) -> bool {
         let is_current = payload.id.as_ref().is_none_or(|id| id.ends_with(&format!("/{}", self.epoch)));
         let Some(worker) = payload.actor.as_ref().filter(|_| is_current && !self.started) else {
@@ -157,7 +158,8 @@ impl Session {
         self.held = true;
         self.started = true;
         self.shortage = None;
-        // The same process again did not crash: its host slept, or its network did.
+        // If the same process starts again, it did not crash: its host slept or was offline, so the
+        // lost tries do not count.
         let process = digest(payload.id.as_deref().and_then(|id| id.split('/').next()).unwrap_or_default());
         if std::mem::replace(&mut self.process, process) == self.process {
             self.lost_tries = 0;
@@ -187,7 +189,8 @@ impl Session {
                 return Try::Again;
             }
             Err(failure @ (Failure::TimedOut | Failure::Restarted)) => {
-                // A frozen worker's last poll takes a call, and never begins it.
+                // A frozen worker's last poll can take a call that it never begins, so such a
+                // timeout releases the session.
                 self.held &= had_started || failure == Failure::Restarted;
                 self.lost_tries += u32::from(had_started || failure == Failure::TimedOut);
                 let exhausted = self.lost_tries >= MAX_LOST_TRIES;
@@ -195,7 +198,8 @@ impl Session {
             }
             Err(Failure::Error(why)) => return self.fail_for_free(why),
         };
-        // A worker that turned the first turn away holds nothing, and another may have a better credential.
+        // The session sticks to a worker only once that has saved a checkpoint. Until then another
+        // may have a better credential.
         if report.checkpoint.is_some() {
             (self.worker, self.held) = (Some(report.worker), true);
         }

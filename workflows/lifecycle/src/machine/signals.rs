@@ -1,4 +1,4 @@
-//! Reading a signal's payload, once.
+//! This module parses signal payloads and drops duplicates.
 
 use std::collections::VecDeque;
 
@@ -13,20 +13,20 @@ const REMEMBERED_IDS: usize = 32;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Signals {
     seen: VecDeque<String>,
-    /// Why the latest signal that was ignored was ignored.
+    /// This says why the most recently ignored signal was ignored.
     pub ignored: Option<String>,
 }
 
 impl Signals {
-    /// `None` for a repeat or a malformed payload.
+    /// Returns the payload, or `None` if it is a duplicate or malformed.
     pub fn admit(&mut self, name: Signal, payload: Result<Value, String>) -> Option<SignalPayload> {
         let payload = payload.and_then(read_signal_payload).inspect_err(|why| self.ignore(name, why)).ok()?;
-        // A repeated "look" is harmless, and a flood of them must not push out the ids that matter.
+        // Wake-ups are not deduplicated: a repeat is harmless, and a flood of them would evict the ids that matter.
         let id = payload.id.as_deref().filter(|id| !id.is_empty() && !payload.is_from_intake());
         id.is_none_or(|id| self.is_new(id)).then_some(payload)
     }
 
-    /// True the first time that it is given this id.
+    /// Remembers the id, and returns true unless it was seen recently.
     pub fn is_new(&mut self, id: &str) -> bool {
         let id = digest(id);
         let is_new = !self.seen.contains(&id);

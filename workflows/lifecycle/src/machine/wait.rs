@@ -1,4 +1,4 @@
-//! The one kind of wait. The timer, the reminder and the status line all derive from it.
+//! Every wait of a machine is a `Wait`. The timer, the reminder and the status line all derive from it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Waits on `on`, from now unless `current` already does.
+    /// Starts a wait for `on`. If `current` already waits for the same thing, it keeps its start and deadline.
     pub fn on<'a>(current: &'a mut Option<Wait>, on: WaitReason, step: &Step) -> &'a mut Wait {
         let wait = match current.take() {
             Some(wait) if on.continues(&wait.on) => Wait { on, ..wait },
@@ -30,7 +30,7 @@ impl Wait {
         current.insert(wait)
     }
 
-    /// Waiting for other items is never a person's to end, however long it lasts.
+    /// Returns whether a person must act. A wait for other items never counts, however long it lasts.
     pub fn is_for_a_person(&self) -> bool {
         match &self.on {
             WaitReason::Answer
@@ -42,7 +42,7 @@ impl Wait {
         }
     }
 
-    /// True once, when the deadline has passed.
+    /// Returns true only the first time that it is called after the deadline.
     pub fn falls_overdue(&mut self, step: &mut Step) -> bool {
         let falls = !self.told && step.reached(self.deadline);
         self.told |= falls;

@@ -1,4 +1,4 @@
-//! What only the chat is told, and how an item's notices read there.
+//! These are the chat-only messages, and the chat's wording of an item's notifications.
 
 use rig_proto::Status;
 
@@ -11,12 +11,12 @@ use crate::{
     text::{clip, code},
 };
 
-/// Each follows the service's name, as in `discord-review-msg-id`.
+/// Each mark follows the service's name, as in `discord-review-msg-id`.
 pub const THREAD_ID_MARK: &str = "review-msg-id";
 pub const THREAD_CHANNEL_MARK: &str = "review-channel";
 pub const CUT_SHORT: &str = "[cut here: it is too long for the chat]";
 
-/// As [`post`], under the name of the agent that it comes from, and with a link to where things are.
+/// Words a notification like [`post`], but under the name of the agent that it comes from, and with a link to GitHub.
 pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
     let (mut post, link) = (post(cause, notice, subject), format!("<{}>", subject.url));
     let (head, developer) = (subject.head(), Some(subject.platform.dev_name()));
@@ -58,7 +58,7 @@ pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post 
     Post { needs: needs_an_answer.then(|| subject.starter.to_owned()), ..post }
 }
 
-/// Routing and cost.
+/// Tells the conductor's channel which worker an item went to, or how it ended and what it cost.
 pub fn conductor_post(cause: &str, notice: &Notification, status: &Status) -> Post {
     let what = match notice {
         Notification::TurnStarted { worker, resumed: false, .. } => format!("went to {}", code(worker)),
@@ -73,7 +73,7 @@ pub fn conductor_post(cause: &str, notice: &Notification, status: &Status) -> Po
     Post { cause: cause.to_owned(), text: format!("**{}** {what}.", status.item), ..Post::default() }
 }
 
-/// A thread's name, and the message that it hangs from. The link makes that message one attempt's alone.
+/// Returns a thread's name and first message. The link to the status comment makes that message unique to the attempt.
 pub fn chat_thread(attempt: &Attempt, assignment: &Assignment) -> (String, Post) {
     let Assignment { title, url, status_comment, .. } = assignment;
     let text = format!("**{}** {}\n<{url}#issuecomment-{status_comment}>", attempt.item, code(title));
@@ -81,7 +81,7 @@ pub fn chat_thread(attempt: &Attempt, assignment: &Assignment) -> (String, Post)
     (clip(&format!("#{} {title}", attempt.item.number), 100), opening)
 }
 
-/// With only a webhook, every item's messages share the channel.
+/// Adds the item to the speaker's name, because with only a webhook all items share one channel.
 pub fn outside_a_thread(item: &Item, post: Post) -> Post {
     let speaker = post.speaker.as_ref().map_or_else(|| item.to_string(), |name| format!("{name} on {item}"));
     Post { speaker: Some(speaker), ..post }
@@ -92,7 +92,7 @@ pub fn thread_replaced(opening: &Post, gone: &Thread) -> Post {
     Post { cause: digest(&text), text, ..Post::default() }
 }
 
-/// For the old thread, and for the new.
+/// Returns one post for the old thread and one for the new.
 pub fn thread_moved(opening: &Post, from: &Thread, to: &Thread) -> [Post; 2] {
     let onward = format!("This goes on in the pull request's thread, {}. Answers count in either.", to.url);
     [onward, format!("{}\nIt began in {}.", opening.text, from.url)].map(|text| Post {
@@ -102,7 +102,7 @@ pub fn thread_moved(opening: &Post, from: &Thread, to: &Thread) -> [Post; 2] {
     })
 }
 
-/// With the hidden lines by which the team's pipeline knows a PR's thread.
+/// Links to the chat thread, and adds the hidden lines by which the team's pipeline finds it.
 pub(super) fn thread_is_here(service: Service, thread: Option<&Thread>) -> String {
     let (name, key) = (service.name(), service.key());
     let text = |Thread { id, channel, url, .. }: &Thread| {

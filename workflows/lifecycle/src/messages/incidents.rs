@@ -1,4 +1,4 @@
-//! What Monitor-E says.
+//! These are the messages about incidents, which the triage agent Monitor-E posts.
 
 use super::{TitleAndBody, workers::time};
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
     text::{clip, code, code_block, cut, defuse},
 };
 
-/// Of an alert, or of the checks' output.
+/// An incident's issue quotes at most this much of an alert or of the checks' output.
 const MAX_DATA_BYTES: usize = 50_000;
 const MAX_SUSPECTS: usize = 5;
 
@@ -25,7 +25,7 @@ pub fn details_withheld(workflow: &str) -> String {
     )
 }
 
-/// For the agent that fixes an incident whose issue has no details.
+/// Returns the details for the agent that fixes an incident, when the public issue leaves them out.
 pub fn withheld_details(report: &str, finding: &str) -> String {
     format!(
         "{INCIDENT_LEAD} The repository is public and these details are not, so repeat none of them in a commit, a pull \

@@ -1,4 +1,4 @@
-//! About digests and sums of money.
+//! These messages describe digests and amounts of money.
 
 use crate::{
     calls::Post,
@@ -9,7 +9,7 @@ use crate::{
     text::{MAX_REASON, clip, code},
 };
 
-/// With a tilde if any of it is an estimate.
+/// Formats an amount, with a leading tilde if any of it is an estimate.
 pub fn dollars(usd: f64, is_estimate: bool) -> String {
     let digits = if usd > 0.0 && usd < 0.1 { 3 } else { 2 };
     format!("{}${usd:.digits$}", if is_estimate { "~" } else { "" })
@@ -19,7 +19,7 @@ pub fn spent(sum: &Sum) -> String {
     dollars(sum.cost_usd, sum.estimated_usd > 0.0)
 }
 
-/// In its largest unit, or two where the first alone would be too rough.
+/// Formats a duration in its largest unit, and adds the next unit from one hour up.
 pub fn duration(seconds: i64) -> String {
     match seconds.max(0) {
         seconds @ ..60 => format!("{seconds}s"),

@@ -35,7 +35,7 @@ use crate::{
     text::{Truncated, code},
 };
 
-/// Who speaks in a signal that names no actor.
+/// A signal that names no actor is attributed to this name.
 pub const OPERATOR: &str = "the operator";
 
 pub const NO_OUTCOME: &str = "the agent ended its turn without an outcome";

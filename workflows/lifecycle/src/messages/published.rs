@@ -23,11 +23,12 @@ pub struct TitleAndBody {
 }
 
 impl TitleAndBody {
-    /// As a PR: defused, and closing no issue but its own. With smoke checks to come, rig closes that itself.
+    /// Prepares the text for a PR, defused so that it closes no other issue. `closes` is false when
+    /// smoke checks must pass first.
     pub fn for_issue(&self, issue: u64, closes: bool) -> Self {
         let verb = if closes { "Closes" } else { "For" };
         let body = cut(&defuse(self.body.trim()), MAX_QUOTE);
-        // First, so that a code block which the agent left open cannot swallow it.
+        // The issue reference comes first, so that a code block which the agent left open cannot swallow it.
         Self {
             title: clip(&defuse(&self.title), 240),
             body: format!("{verb} #{issue}\n\n{body}").trim_end().to_owned(),

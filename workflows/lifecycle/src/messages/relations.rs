@@ -30,7 +30,7 @@ pub(super) fn until(until: &Until) -> String {
     }
 }
 
-/// The line in a parked item's status comment. What follows the colon is what `/rig park` takes.
+/// Returns the `WAKE:` line of a parked item's status comment. Its condition is in the syntax of `/rig park`.
 pub(super) fn wake_line(on: &WaitReason) -> Option<String> {
     let condition = match on {
         WaitReason::Wake(Until::Time(at)) => format!("{at:.0}"),

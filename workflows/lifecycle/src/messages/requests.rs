@@ -1,4 +1,4 @@
-//! About work that was asked for in the chat or on Linear.
+//! These messages are about work that was requested in the chat or on Linear.
 
 use super::joined;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 pub const NO_REQUEST: &str = "Mention me with a change that you want, and I file an issue and work on it. \
     Commands belong in an item's own thread.";
 
-/// Above the issue's text.
+/// This line goes above the text of an issue that was filed for a request.
 pub fn requested(by: &str, service: Service, url: &str) -> String {
     format!("Requested by @{by} [in {}]({url}).", service.name())
 }
@@ -55,7 +55,7 @@ pub const CHANGED_UNRECORDED: &str = "Not started: this issue was changed after 
     who labels or edits an issue in its first three minutes. Let those pass.";
 pub const LABELLED_BY_NOBODY: &str = "Not started: Linear does not name one person who added the label.";
 
-/// A comment of a person's, copied from one service to the other.
+/// Formats a person's comment that is copied from one service to the other.
 pub fn relayed(by: &str, from: &str, text: &str) -> String {
     format!("**{by}** wrote on {from}:\n\n{}", defuse(text))
 }

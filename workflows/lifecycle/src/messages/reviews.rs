@@ -29,7 +29,7 @@ pub fn review_body(report: &ReviewReport, is_inline: impl Fn(&Tracked) -> bool) 
     cut(&parts.join("\n\n"), MAX_QUOTE)
 }
 
-/// For the chat.
+/// Summarizes a review for the chat.
 pub fn review_summary(report: &ReviewReport) -> String {
     let line =
         |it: &Tracked| format!("- F{} at {}: {}", it.id, place(it), defuse(&clip(&it.finding.title, 120)));

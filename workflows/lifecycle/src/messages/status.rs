@@ -71,7 +71,7 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
     }
 }
 
-/// For an issue that was already labelled when rig first started, and that the operator left out.
+/// This is the message for an issue that was labelled before rig first started, and that the operator left out.
 pub fn skipped(labels: &Labels) -> String {
     format!("Left out at rig's first start. To start it, remove {} and add it again.", code(&labels.ready))
 }

@@ -179,7 +179,7 @@ fn with_subject(write: impl Fn(&Subject) -> Vec<String>) -> String {
     write(&subject).join("\n\n")
 }
 
-/// An agent's text stands in capitals.
+/// Renders a post on one line. Its quote shows as the store key, which the samples write in capitals.
 fn whole(post: &Post) -> String {
     let parts = [
         post.speaker.as_ref().map(|name| format!("**{name}:**")),

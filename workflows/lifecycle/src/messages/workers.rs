@@ -62,7 +62,7 @@ pub(super) fn aside(aside: &TurnWarning) -> (String, Option<String>) {
     }
 }
 
-/// The same news may come again, and the time tells the two apart.
+/// Appends the time, so that the same news on two occasions does not look like a duplicate.
 pub fn at_time(text: &str, now: Timestamp) -> String {
     format!("{text} ({})", time(now))
 }

@@ -19,12 +19,12 @@ pub const MAX_DEPTH: u32 = 3;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
-    /// With the agent's reason.
+    /// The agent cannot go on. The key holds its reason.
     AgentBlocked(Key),
     AgentSeesNoChange(Key),
     NothingCommitted,
     NoOutcome,
-    /// Rounds that no defect of the PR explains: answering bots, or pushes that had to be redone.
+    /// The agent has used up the rounds that no defect of the PR explains, such as answering bots or redoing a push.
     RoundsSpent(u32),
     NoDraft(String),
     TurnFailed(String),
@@ -37,10 +37,10 @@ pub enum Block {
 
     Foreign(ForeignClaim),
     NeverWakes(Reference, DeadEnd),
-    /// The agent asks for a prerequisite, past the caps.
+    /// The agent asked for a prerequisite beyond `MAX_FILINGS` or `MAX_DEPTH`.
     TooManyIssues,
     IssueRefused(String),
-    // The plan derives these from the facts, so they lift by themselves when the facts change.
+    // The plan derives the blocks below from the facts, so they lift by themselves when the facts change.
     TamperedBeforeStart,
     BrokenPolicy(String),
     NotServed,
@@ -56,7 +56,7 @@ pub enum Block {
 }
 
 impl Block {
-    /// Whether words for the agent are reason enough to go on.
+    /// Returns whether a message to the agent lifts this block.
     pub(crate) fn yields_to_message(&self) -> bool {
         !matches!(
             self,
@@ -85,7 +85,7 @@ pub enum Skip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Switch {
-    /// That of the person who started the item.
+    /// The person who started the item has repairs switched off.
     Person,
     Repo,
     Pr,

@@ -8,9 +8,9 @@ use crate::calls::Withdrawal;
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Merged,
-    /// All of so many sub-issues are closed.
+    /// All sub-issues are closed, and this is their number.
     Drained(usize),
-    /// The change broke a smoke check, and was taken back.
+    /// The change broke a smoke check, and was reverted.
     Reverted,
     PrClosed,
     Withdrawn(Withdrawal),

@@ -1,4 +1,4 @@
-//! Why a workflow waits, is blocked, has ended or speaks. The machines store these, and `messages` puts them into words.
+//! These types say why a workflow waits, is blocked, has ended or posts. Machines store them; `messages` words them.
 
 mod block;
 mod ending;

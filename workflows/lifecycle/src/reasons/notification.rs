@@ -21,7 +21,7 @@ pub enum Notification {
     TurnStarted {
         worker: String,
         resumed: bool,
-        /// It only chooses the destinations, and so is no part of the cause.
+        /// This only selects the destinations, so it is left out of the cause that deduplicates the post.
         #[serde(skip)]
         is_new_worker: bool,
     },
@@ -66,7 +66,7 @@ pub enum Notification {
     InboxFull {
         at: jiff::Timestamp,
     },
-    /// What the agent said of a first push, where that may answer someone.
+    /// The key holds the agent's message about its first push, which is posted when it may answer someone.
     Remark(Key),
     Rerun {
         began: bool,
@@ -75,7 +75,7 @@ pub enum Notification {
     IgnoredFailures(Truncated),
     MergedUncleared,
     Queued(Permit),
-    /// Of all the items that a shortage holds, one tells a person on GitHub.
+    /// A shortage holds many items, so only the one with `is_herald` tells a person on GitHub.
     Short {
         shortage: Shortage,
         is_herald: bool,
@@ -128,7 +128,7 @@ impl Notification {
         )
     }
 
-    /// Whether a new head makes this news again. A shortage, or a block that a person must lift, outlasts any push.
+    /// Returns whether this is posted again for a new head. A shortage, or a block that a person must lift, is not.
     pub(crate) fn is_about_the_head(&self) -> bool {
         match self {
             Self::Short { .. } | Self::InboxFull { .. } | Self::Aside(_) => false,

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitReason {
-    /// One of rig's own short calls.
+    /// The workflow waits for one of rig's own short calls.
     Errand(ShortCall),
     Worker {
         queue: String,
@@ -37,7 +37,7 @@ pub enum WaitReason {
     MergeQueue,
     Permit(Permit),
     Shortage(Shortage),
-    /// A reviewer with nothing to do.
+    /// The reviewer has nothing to do until the next push.
     NextPush,
     Resume,
     Wake(Until),
@@ -132,7 +132,7 @@ impl WaitReason {
         }
     }
 
-    /// One check of three finishing does not restart the clock.
+    /// Returns whether this is the same wait as `earlier`, so that one of several checks finishing keeps the deadline.
     pub(crate) fn continues(&self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Gate(now), Self::Gate(earlier)) => discriminant(now) == discriminant(earlier),

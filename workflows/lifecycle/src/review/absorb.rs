@@ -1,4 +1,4 @@
-//! Recording what came.
+//! This module records signals and call results in the review's state.
 
 use rig_proto::Signal;
 use serde::Deserialize;

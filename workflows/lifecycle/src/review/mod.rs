@@ -1,4 +1,4 @@
-//! The machine that reviews one PR: one session, resumed at each push. Its verdict travels through GitHub.
+//! This machine reviews one PR, in one session that resumes at each push. The item reads the verdict from GitHub.
 
 mod absorb;
 mod plan;
@@ -50,7 +50,7 @@ pub(crate) struct Review {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Work {
-    /// When the session began, in milliseconds: a PR that is reopened gets another.
+    /// This is the session's start time in milliseconds, so a reopened PR gets a new attempt.
     attempt: u64,
     freshness: Freshness,
     wait: Option<Wait>,
@@ -72,7 +72,7 @@ struct Work {
     command: u64,
     /// A person asked for a review, even if the head has one.
     again: bool,
-    /// What had been spent when a person last asked.
+    /// This is what the session had cost when a person last asked for a review. The budget counts from there.
     granted_at_usd: f64,
     /// The session's cost at which the item's budget is spent.
     ceiling_usd: Option<f64>,
@@ -135,7 +135,7 @@ impl Lifecycle for Review {
 }
 
 impl Review {
-    /// With its report.
+    /// Returns the status, and the report that Temporal's UI shows.
     fn status(&self, settings: &Settings) -> (Status, String) {
         let work = &self.work;
         let head = work.seen.as_ref().map(|seen| &seen.head);

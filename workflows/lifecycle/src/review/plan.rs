@@ -1,4 +1,4 @@
-//! What the reviewer does next, and doing it.
+//! This module decides the reviewer's next action, and starts it.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -25,7 +25,7 @@ pub(super) enum Next {
     WindUp,
     Wait(WaitReason),
     Enter(Stage),
-    /// Stop a turn about a head that is no longer the head.
+    /// The running turn must stop, because the PR has a newer head.
     Interrupt,
     Turn(Reviewable),
     Publish(Sha, Result<Key, String>),
@@ -64,7 +64,7 @@ impl Review {
     pub(super) fn begin(&mut self, next: Next, step: &mut Step) -> ControlFlow<()> {
         let on = match next {
             Next::Enter(stage) => {
-                // A request stands until a review has come of it.
+                // The plan enters `Idle` only when it abandons a review, so the request stays open for the new head.
                 self.work.again = stage == Stage::Idle;
                 self.work.stage = stage;
                 return Continue(());
@@ -117,7 +117,7 @@ impl Review {
     fn take_turn(&mut self, seen: Reviewable, step: &mut Step) -> WaitReason {
         let max_minutes = seen.max_turn_minutes;
         if self.running.may_start(Task::Turn, step) {
-            // People push in bursts, which should make one review.
+            // People push in bursts, so their pushes are debounced into one review.
             let is_own = self.work.own_push.as_ref().is_some_and(|it| seen.head.is_named_by(it));
             if !is_own && self.work.moved.is_some_and(|at| !step.reached(at + step.settings.timing.settle)) {
                 return WaitReason::Errand(ShortCall::Read);
