@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use http::Method;
 use rig_lifecycle::{
-    gate::{Check, CheckState},
+    gate::{Check, CheckState, STATUS_REPORTER},
     names::Sha,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -15,8 +15,6 @@ use crate::{
     error::Allowed,
     model::{Annotation, CheckRun, CheckSuite, CommitStatus, WorkflowRun},
 };
-
-const STATUS_REPORTER: &str = "status";
 
 pub struct Ci {
     pub runs: Vec<CheckRun>,

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use rig_lifecycle::{
     calls::{Observe, RelationsQuery},
     facts::*,
-    gate::{Check, CheckState, Lineage, PrEnd, Stance},
+    gate::{Check, CheckState, Lineage, PrEnd, STATUS_REPORTER, Stance},
     marker::{Kind, Marker},
     names::{Attempt, GATE_STATUS},
     reference::Reference,
@@ -185,7 +185,10 @@ impl World {
                 pull,
                 events: Vec::new(),
                 checks: runs
-                    .chain(head.gate_is_green.then(|| check(GATE_STATUS, 0, CheckState::Succeeded)))
+                    .chain(head.gate_is_green.then(|| Check {
+                        reporter: STATUS_REPORTER.into(),
+                        ..check(GATE_STATUS, 0, CheckState::Succeeded)
+                    }))
                     .collect(),
                 checks_are_partial: false,
                 base_tip: pr.end.is_none().then(|| base_sha(forge.base)),
@@ -335,6 +338,7 @@ impl World {
                 attempt: child.id,
                 parent_attempt: parent.id,
                 cost_usd: self.status_of(child).map_or(0.0, |it| it.cost_usd),
+                spenders: self.status_of(child).map_or(0, |it| it.children_spending),
                 has_ended: self.store.endings.contains_key(&child.id),
             };
             [found].into_iter().chain(self.descendants(child))

@@ -154,6 +154,10 @@ impl RequestMachine {
                     StartIssues { repo, numbers: vec![number], authorization: work.authorization.clone() };
                 running.start(task, call, format!("Start #{number}"), route, step);
             }
+            // A stale read may have lacked the command, so the next attention to the PR must find it again.
+            (Task::Record, _) if outcome.is_none() && matches!(request, Request::Adoption { .. }) => {
+                return None;
+            }
             (Task::Record, _) => {
                 running.start(task, RecordRequest { request, outcome }, "Record it as done", route, step)
             }

@@ -1,6 +1,6 @@
 //! One look at an item: reading its snapshot, and whatever else the rules ask for.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{FleetStatus, Observation, Observe, Permit},
@@ -77,9 +77,15 @@ impl Conductor {
         let (attempt, number, pr) =
             (&call.attempt, call.attempt.item.number, call.candidate.as_ref().map(|it| it.pr));
         let threads = self.read_threads(call, is_before_a_merge).await?;
-        let (repo, conversation) = tokio::try_join!(self.repo_state(api), conversation(api, number, pr))?;
+        let (repo, (conversation, issue_was_found)) =
+            tokio::try_join!(self.repo_state(api), conversation(api, number, pr))?;
         let (issue, events) =
             tokio::try_join!(api.issue(number), async { api.issue_events(number).await.found() })?;
+        // A list that is missing must not pass for an empty one, since it could hide a pause or an unlabelling.
+        ensure!(
+            issue.is_none() || (events.is_some() && issue_was_found),
+            "GitHub shows the issue, but not its comments or events"
+        );
         let events = events.unwrap_or_default();
         let relations = async {
             match &issue {
@@ -176,8 +182,9 @@ impl Conductor {
     }
 }
 
-async fn conversation(api: &RepoApi, issue: u64, pr: Option<u64>) -> Result<Conversation> {
-    let on_the_issue = async { Ok(api.comments(issue).await.found()?.unwrap_or_default()) };
+/// Also returns whether the issue was found.
+async fn conversation(api: &RepoApi, issue: u64, pr: Option<u64>) -> Result<(Conversation, bool)> {
+    let on_the_issue = async { api.comments(issue).await.found() };
     let on_the_pr = async {
         match pr {
             Some(pr) => tokio::try_join!(api.comments(pr), api.reviews(pr)),
@@ -185,5 +192,6 @@ async fn conversation(api: &RepoApi, issue: u64, pr: Option<u64>) -> Result<Conv
         }
     };
     let (on_the_issue, (on_the_pr, reviews)) = tokio::try_join!(on_the_issue, on_the_pr)?;
-    Ok(Conversation { on_the_issue, on_the_pr, reviews })
+    let was_found = on_the_issue.is_some();
+    Ok((Conversation { on_the_issue: on_the_issue.unwrap_or_default(), on_the_pr, reviews }, was_found))
 }

@@ -171,6 +171,8 @@ pub struct ParentBudget {
     pub spent_usd: f64,
     /// How many of the items under it may take a turn at once.
     pub spenders: u32,
+    /// When the parent began to add that up. `None` if it has not yet.
+    pub counted_at: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -50,6 +50,8 @@ pub struct Descendant {
     pub attempt: u64,
     pub parent_attempt: u64,
     pub cost_usd: f64,
+    /// How many items under it may take a turn at once, by its own status.
+    pub spenders: u32,
     /// Whether the store has its ending.
     pub has_ended: bool,
 }

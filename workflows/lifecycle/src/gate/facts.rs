@@ -86,6 +86,9 @@ pub enum Lineage {
     Rewritten,
 }
 
+/// The `reporter` of every commit status.
+pub const STATUS_REPORTER: &str = "status";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub name: String,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     calls::*,
-    gate::{GateWait, Refusal, Requirement},
+    gate::Requirement,
     machine::{
         Step,
         reconciler::{self, ONCE},
@@ -22,7 +22,7 @@ use crate::{
     },
     messages,
     names::{Item, digest},
-    reasons::{Block, Ending, Notification, ShortCall, WaitReason},
+    reasons::{Ending, Notification, WaitReason},
     review,
     settings::{Settings, model_choice::Role},
 };
@@ -90,60 +90,8 @@ impl Issue {
         self.work.wait.as_ref().is_some_and(|wait| matches!(wait.on, WaitReason::Errand(_)) && !wait.told)
     }
 
-    fn pr_item(&self, number: u64) -> Item {
+    pub(super) fn pr_item(&self, number: u64) -> Item {
         Item::new(&self.item.repo, number)
-    }
-
-    /// `OpenGate`, `CloseGate` and `Merge` all write `rig/gate`, so no two of them run side by side.
-    fn gate(&self, step: &Step) -> Option<Desired> {
-        let pr = self.pr().filter(|_| self.work.ending != Some(Ending::Merged))?;
-        if self.running.has_any(&[Task::OpenGate, Task::CloseGate]) || *self.work.stage == Stage::Merging {
-            return None;
-        }
-        let seen = pr.seen.as_ref().filter(|seen| seen.head == pr.head).map(|seen| seen.refusal.clone());
-        let was_green = pr.gate_may_be_green();
-        let refusal = match (self.busy(), seen) {
-            (Some(busy), _) if was_green => Refusal::Wait(GateWait::Item(busy)),
-            (_, None | Some(Some(Refusal::Stop(_) | Refusal::Wait(GateWait::LastPush)))) => return None,
-            (_, Some(Some(refusal))) if !refusal.leaves_it_to_github() => refusal,
-            (_, Some(_)) => {
-                // A merge opens the gate itself.
-                let will_merge =
-                    self.work.wait.as_ref().is_some_and(|it| it.on == WaitReason::Errand(ShortCall::Merge));
-                let look = self
-                    .observe_call()
-                    .filter(|_| self.is_fresh() && !will_merge && pr.at_head.gate != Gate::Green)?;
-                let (call, summary) =
-                    (OpenGate { head: pr.head.clone(), look }, format!("Clear {} to merge", pr.head.short()));
-                return Some(Desired::new(Task::OpenGate, call, summary).alone(step.on_conductor()));
-            }
-        };
-        if !was_green && (self.is_between_quick_calls() || self.work.wind_up.has_begun()) {
-            return None;
-        }
-        let description = messages::gate_description(Some(&refusal));
-        let (version, summary) =
-            (digest(&format!("{} {description}", pr.head)), format!("rig/gate: {description}"));
-        let call = CloseGate { pr: self.pr_item(pr.number), head: pr.head.clone(), description, was_green };
-        let write = Desired::new(Task::CloseGate, call, summary);
-        Some(if was_green { write.alone(step.on_conductor()) } else { write.version(version) })
-    }
-
-    /// rig lifts its own draft when the gate allows, and puts it back when only a draft can hold the merge.
-    fn draft(&self, step: &Step) -> Option<Desired> {
-        let pr = self.pr().filter(|_| !matches!(self.work.hold.block, Some(Block::NoDraft(_))))?;
-        let draft = match (pr.draft, pr.seen.as_ref().map(|seen| seen.draft)) {
-            (Draft::Converting, _) => true,
-            (Draft::Lifted, _) if pr.runs_checks_since_its_lifting() => return None,
-            (Draft::Lifted, Some(seen)) if seen.is_needed && !seen.is_on => true,
-            (Draft::Held, Some(seen)) if self.is_fresh() && !seen.is_wanted && !seen.is_a_persons => false,
-            _ => return None,
-        };
-        let summary = if draft { "Make the pull request a draft" } else { "Mark the pull request ready" };
-        Some(
-            Desired::new(Task::Draft, SetDraft { pr: self.pr_item(pr.number), draft }, summary)
-                .alone(step.on_conductor()),
-        )
     }
 
     fn review_of_the_head(&self, settings: &Settings) -> Option<Desired> {

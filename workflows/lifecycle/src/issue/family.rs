@@ -147,13 +147,10 @@ impl Issue {
     /// Children read a pause and a budget from their parents' status, and parents add up what their children spent.
     pub(super) fn news_for_relatives(&self) -> Option<Desired> {
         let work = &self.work;
-        let has_spent = work.relatives.ancestry.is_some() && work.cost_usd() > 0.0;
-        let for_parents = has_spent.then(|| work.cost_usd());
+        let for_parents = work.relatives.ancestry.as_ref().map(|it| (&it.numbers, work.cost_usd()));
         let for_children = work.family.has_children.then(|| (self.holds_its_children(), self.budget_usd()));
-        let starved_by = work.relatives.starved_by();
-        let has_news = for_parents.is_some() || starved_by.is_some() || for_children.is_some();
-        has_news.then(|| {
-            let version = digest(&json(&(for_parents, starved_by, for_children)).to_string());
+        (for_parents.is_some() || for_children.is_some()).then(|| {
+            let version = digest(&json(&(for_parents, for_children)).to_string());
             self.wake_relatives(Task::Spread, for_children.is_some()).version(version)
         })
     }

@@ -71,6 +71,7 @@ impl Issue {
             && let Some(call) = self.observe_call()
         {
             self.begin_look();
+            self.work.relatives.look_began = Some(step.now);
             let summary = if self.pr().is_some() { "Read GitHub and run the gate" } else { "Read the issue" };
             self.running.start(Task::Observe, call, summary, step.on_conductor(), step);
         }
@@ -80,6 +81,9 @@ impl Issue {
         let (timing, hours) = (&step.settings.timing, SignedDuration::from_hours);
         match self.work.wait.as_ref().map(|wait| &wait.on) {
             // No event announces the end of these.
+            Some(WaitReason::Errand(ShortCall::Read)) if self.work.relatives.awaits_a_count() => {
+                Pace::GrowingFrom(SignedDuration::from_millis(500))
+            }
             Some(WaitReason::Gate(GateWait::ChecksToSettle)) => Pace::GrowingFrom(timing.settle),
             Some(
                 WaitReason::Gate(GateWait::LastPush | GateWait::Mergeability | GateWait::GitHubsConsent)

@@ -58,26 +58,6 @@ impl Issue {
         }
     }
 
-    pub(super) fn absorb_gate_opening(&mut self, was_cleared: bool, step: &Step) {
-        if was_cleared {
-            self.running.reset_backoff(Task::OpenGate);
-            self.change_pr(|pr| pr.at_head.gate = Gate::Green);
-        } else {
-            self.running.defer(Task::OpenGate, step.now + step.settings.timing.poll, step.now);
-            self.work.finished_writes += 1;
-        }
-    }
-
-    /// Something else may have merged the PR while the gate was green, which only a later look can tell.
-    pub(super) fn absorb_gate_closing(&mut self) {
-        if let Some(pr) = self.work.change.pr.as_mut().filter(|pr| pr.gate_may_be_green()) {
-            // rig has taken the PR out of any merge queue, so it may put it in again.
-            (pr.at_head.gate, pr.at_head.was_enqueued) = (Gate::Closed, false);
-            self.work.finished_writes += 1;
-            self.work.written.doubt(Task::CloseGate);
-        }
-    }
-
     pub(super) fn update_branch(&mut self, step: &mut Step) {
         if let Some(pr) = &mut self.work.change.pr
             && self.running.may_start(Task::Update, step)

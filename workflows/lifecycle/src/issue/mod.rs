@@ -9,6 +9,7 @@ mod change;
 mod chat;
 mod checking;
 mod claim;
+mod clearance;
 mod desired;
 mod details;
 mod family;

@@ -2,7 +2,7 @@
 
 use super::{
     Issue, Task,
-    change::{Gate, HumanFix, Pr, Rerun},
+    change::{HumanFix, Pr, Rerun},
     inbox::MAX_NOTES,
     transitions::Stage,
 };
@@ -108,14 +108,6 @@ impl Issue {
             self.work.human_fix = HumanFix::Made;
         }
         let at_head = &mut pr.at_head;
-        // A write in flight may be newer than this look, or older.
-        if seen.head == pr.head && !self.running.has_any(&[Task::OpenGate, Task::CloseGate]) {
-            at_head.gate = match (seen.is_open_to_others, at_head.gate) {
-                (true, _) => Gate::Green,
-                (false, Gate::Closed) => Gate::Closed,
-                (false, Gate::Green | Gate::MaybeGreen) => Gate::MaybeGreen,
-            };
-        }
         at_head.base_was_red |=
             !at_head.ignores_base && seen.base.as_ref().is_some_and(|it| it.health == BaseHealth::Failing);
         // Something of rig's took it out of the queue, so it may go in again.
@@ -138,7 +130,11 @@ impl Issue {
         let knew =
             pr.seen.as_ref().is_some_and(|before| before.head == seen.head && before.review == seen.review);
         let summary = seen.review_summary.clone();
+        let gate = (seen.head == pr.head).then_some(seen.is_open_to_others);
         pr.seen = Some(PrSeen { review_summary: None, ..seen });
+        if let Some(is_open_to_others) = gate {
+            self.see_gate(is_open_to_others);
+        }
         if let Some(verdict) = verdict.filter(|_| !knew) {
             self.tell(Notification::Reviewed { passed: verdict == ReviewVerdict::Passed, summary }, step);
         }

@@ -1,5 +1,6 @@
 //! An item's place among the others: its blockers, its parents and its children.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Issue, Task, Work, plan::Next, transitions::Stage};
@@ -34,6 +35,11 @@ pub(super) struct Relatives {
     waived: Vec<Reference>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_claims: bool,
+    /// When the item was claimed, or last spent something.
+    pub needs_count_after: Option<Timestamp>,
+    /// When the look in flight began, and when the one did that last added up the children's costs.
+    pub look_began: Option<Timestamp>,
+    pub counted_at: Option<Timestamp>,
 }
 
 impl Relatives {
@@ -80,19 +86,9 @@ impl Relatives {
         self.ancestry.iter().flat_map(|it| &it.budgets)
     }
 
-    /// A parent adds up its children's costs only when it looks, so the item counts its own turn at once.
-    pub fn charge_parents(&mut self, usd: f64) {
-        for budget in self.ancestry.iter_mut().flat_map(|it| &mut it.budgets) {
-            budget.spent_usd += usd;
-        }
-    }
-
-    fn see_ancestry(&mut self, mut ancestry: Option<Ancestry>) {
-        for new in ancestry.iter_mut().flat_map(|it| &mut it.budgets) {
-            let known = self.budgets().find(|known| known.number == new.number);
-            new.spent_usd = known.map_or(new.spent_usd, |known| known.spent_usd.max(new.spent_usd));
-        }
-        self.ancestry = ancestry;
+    /// A parent adds up its children's costs only when it looks. Until it has seen this item's, no share is known.
+    pub fn awaits_a_count(&self) -> bool {
+        self.budgets().any(|it| it.counted_at.is_none() || it.counted_at < self.needs_count_after)
     }
 
     /// A person said to go on, past what the item was blocked by.
@@ -188,7 +184,7 @@ impl Issue {
             self.end(Ending::Withdrawn(Withdrawal::ParentEnded(parent)));
         }
         self.work.relatives.priority = priority;
-        self.work.relatives.see_ancestry(ancestry);
+        self.work.relatives.ancestry = ancestry;
         // The rest answers questions that may have changed since they were asked.
         if !self.is_fresh() || self.work.ending.is_some() {
             return;
@@ -219,6 +215,7 @@ impl Issue {
             work.budget.children_cost_usd = work.budget.children_cost_usd.max(children.cost_usd);
             work.family.has_children = true;
         }
+        work.relatives.counted_at = work.relatives.look_began.filter(|_| work.family.has_children);
         let is_free = !is_claimed
             && !work.hold.is_on()
             && work.relatives.held_by().is_none()

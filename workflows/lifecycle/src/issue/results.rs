@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How often an ending item tries to close its gate and to take its last look. With the back-off, about an hour.
-const LAST_TRIES: u32 = 16;
+pub(super) const LAST_TRIES: u32 = 16;
 
 impl Issue {
     pub(super) fn absorb_result(
@@ -55,7 +55,7 @@ impl Issue {
             Task::Update => self.absorb_update(from_value(output)?, step),
             Task::Merge => self.absorb_merge(from_value(output)?, step),
             Task::OpenGate => self.absorb_gate_opening(from_value(output)?, step),
-            Task::CloseGate => self.absorb_gate_closing(),
+            Task::CloseGate => self.absorb_gate_closing(step),
             Task::File => self.absorb_filing(from_value(output)?, step),
             Task::Reopen => self.absorb_reopening(step),
             Task::Permits => self.work.permits.take_answer(from_value(output)?),
@@ -98,7 +98,7 @@ impl Issue {
             Task::Adopt => return self.absorb_adoption(Err(messages::failure(&failure)), step),
             Task::Push if failure == Failure::Unclaimed => return self.work.session.lose_worker(),
             Task::Observe if is_last_try => self.work.freshness.finish(step.now),
-            Task::CloseGate if is_last_try => self.absorb_gate_closing(),
+            Task::CloseGate if is_last_try => self.absorb_gate_closing(step),
             Task::Claim | Task::Observe => self.work.freshness.request(),
             Task::Rerun => self.doubt_rerun(),
             Task::Update => self.change_pr(|pr| pr.at_head.is_updating = false),
@@ -117,6 +117,7 @@ impl Issue {
                 }
                 self.work.outbox.thread = assignment.thread.take();
                 self.running.reset_backoffs();
+                self.work.relatives.needs_count_after = Some(step.now);
                 self.work.change.branch = Some(assignment.branch.clone());
                 if let Some(brief) = &assignment.brief {
                     self.work.inbox.add_first(AgentInput::Stored(brief.clone()));

@@ -28,7 +28,9 @@ impl Issue {
             self.running.cancel(Task::Turn, step);
         }
         if self.running.may_start(Task::Turn, step) {
-            if self.work.inbox.not_before.is_some_and(|time| !step.reached(time)) {
+            if self.work.inbox.not_before.is_some_and(|time| !step.reached(time))
+                || self.work.relatives.awaits_a_count()
+            {
                 return self.wait_on(WaitReason::Errand(ShortCall::Read), step);
             }
             let usd_left = self.work.usd_left(&policy).min(self.work.relatives.share_usd());
@@ -102,10 +104,11 @@ impl Issue {
         for aside in result.iter().flat_map(|report| &report.asides) {
             self.tell(Notification::Aside(aside.clone()), step);
         }
-        let spent_usd =
-            result.as_ref().map_or(0.0, |report| report.session_cost_usd - self.work.session.cost_usd);
-        let has_spent = spent_usd > 0.0;
-        self.work.relatives.charge_parents(spent_usd.max(0.0));
+        let has_spent =
+            result.as_ref().is_ok_and(|report| report.session_cost_usd > self.work.session.cost_usd);
+        if has_spent {
+            self.work.relatives.needs_count_after = Some(step.now);
+        }
         let block = match self.work.session.absorb(result) {
             Try::Again => return,
             Try::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),

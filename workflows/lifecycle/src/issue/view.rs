@@ -155,6 +155,7 @@ impl Issue {
             budget_usd: self.budget_usd(),
             children_cost_usd: work.budget.children_cost_usd,
             children_spending: work.relatives.children.as_ref().map_or(0, |it| it.spenders),
+            children_counted_at: work.relatives.counted_at.map(|time| time.to_string()).unwrap_or_default(),
             is_held: self.holds_its_children(),
             needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),

@@ -12,6 +12,8 @@ use crate::{
 /// The description of `rig/gate` on a PR or merge group that rig has no say in.
 pub const NOT_RIGS: &str = "Not one of rig's pull requests.";
 
+pub const GATE_CANNOT_READ: &str = "Waiting until rig can read the latest from GitHub.";
+
 /// GitHub's limit for a commit status.
 const MAX_DESCRIPTION: usize = 140;
 

@@ -49,10 +49,10 @@ pub(super) fn children(
         }
         open.push(child.reference.clone());
     }
-    // An attempt that waits for its own children takes no turn. An open child that has not begun yet soon will.
-    let at_work = || facts.descendants.iter().filter(|it| !it.has_ended);
-    let leaves = at_work().filter(|it| at_work().all(|child| child.parent_attempt != it.attempt)).count();
-    let spenders = leaves.max(open.len()).min(context.settings.caps.open_prs.get());
+    // An open child takes one turn at a time, unless it has children of its own that take several.
+    let at_work = facts.descendants.iter().filter(|it| it.parent_attempt == parent.id && !it.has_ended);
+    let spenders = open.len() + at_work.map(|it| it.spenders.saturating_sub(1) as usize).sum::<usize>();
+    let spenders = spenders.min(context.settings.caps.open_prs.get());
     Ok(Some(Children {
         // What an earlier attempt's agent asked for is waited for again, and makes no convoy.
         is_convoy: facts
@@ -132,6 +132,7 @@ pub(super) fn ancestry(ancestors: &[(Parent, Option<Status>)], fleet: &FleetStat
             ceiling_usd: status.budget_usd,
             spent_usd: status.cost_usd + status.children_cost_usd,
             spenders: status.children_spending,
+            counted_at: status.children_counted_at.parse().ok(),
         }));
     }
     (!found.numbers.is_empty()).then_some(found)

@@ -30,8 +30,11 @@ impl Judged {
     }
 }
 
+/// A check run may have the same name, but it is not rig's, and rig cannot change it.
 pub fn gate_is_green(checks: &[Check]) -> bool {
-    gate::newest_runs(checks).any(|it| it.name == GATE_STATUS && it.state == CheckState::Succeeded)
+    gate::newest_runs(checks).any(|it| {
+        it.name == GATE_STATUS && it.reporter == gate::STATUS_REPORTER && it.state == CheckState::Succeeded
+    })
 }
 
 /// `None` if the item has no PR.
@@ -132,7 +135,7 @@ pub(super) fn judge(
         ignored_failures: gate::ignored_failures(&facts, policy),
         draft: gate::draft(&facts, policy, &verdict, pull.draft),
         is_queued: *is_queued && refusal.is_none_or(Refusal::leaves_it_to_github),
-        is_open_to_others: *is_queued || gate_is_green(checks),
+        is_open_to_others: pull.merged_at.is_none() && (*is_queued || gate_is_green(checks)),
         merged_uncleared: pull.merged_at.is_some() && !gate_is_green(checks),
     };
     Ok(Some(Judged {

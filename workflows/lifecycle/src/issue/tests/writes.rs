@@ -58,17 +58,51 @@ fn a_write_that_fails_in_a_batch_is_made_again_alone_and_the_others_stand() {
 }
 
 #[test]
-fn a_child_counts_its_own_turn_before_its_parent_has() {
-    let sees_parent = |driver: &mut TestDriver| {
-        let budgets = vec![ParentBudget { number: 1, ceiling_usd: 10.0, spent_usd: 4.0, spenders: 1 }];
+fn a_child_takes_no_turn_until_its_parent_has_counted_its_last_one() {
+    let sees_parent = |driver: &mut TestDriver, spent_usd, counted_at| {
+        let budgets = vec![ParentBudget { number: 1, ceiling_usd: 10.0, spent_usd, spenders: 2, counted_at }];
         let mut observation = observation(None);
         observation.relations.ancestry = Some(Ancestry { numbers: vec![1], budgets, ..Ancestry::default() });
-        driver.signal(Signal::Refresh, Value::Null);
+        driver.pass(SignedDuration::from_mins(5));
         driver.answer::<Observe>(observation);
     };
     let mut driver = TestDriver::working();
-    sees_parent(&mut driver);
+    let before = Some(driver.now);
+    sees_parent(&mut driver, 0.0, before);
     driver.end_turn(DevStatus::Ready, None, 2.5);
-    sees_parent(&mut driver);
-    assert_eq!(driver.call::<DevTurn>().unwrap().turn.max_usd, 3.5);
+    for counted_at in [before, None] {
+        sees_parent(&mut driver, 2.5, counted_at);
+        assert!(driver.run::<DevTurn>().is_none());
+    }
+    let after = Some(driver.now);
+    sees_parent(&mut driver, 5.0, after);
+    assert_eq!(driver.call::<DevTurn>().unwrap().turn.max_usd, 2.5);
+}
+
+#[test]
+fn a_look_that_fails_closes_the_gate() {
+    let mut driver = TestDriver::checking();
+    driver.sees('a', consent());
+    driver.answer::<OpenGate>(true);
+    driver.signal(Signal::Refresh, Value::Null);
+    driver.fail::<Observe>(Failure::Error("the log cannot be read".into()));
+    assert!(driver.call::<CloseGate>().unwrap().was_green);
+}
+
+#[test]
+fn a_cancelled_item_ends_even_if_its_gate_cannot_be_closed() {
+    let mut driver = TestDriver::checking();
+    let green = |refusal| observation(seen('a', refusal).map(|it| PrSeen { is_open_to_others: true, ..it }));
+    driver.answer::<Observe>(green(consent()));
+    driver.signal(Signal::Cancel, Value::Null);
+    for _ in 0..20 {
+        if driver.run::<CloseGate>().is_some() {
+            driver.fail::<CloseGate>(Failure::Error("the repository is archived".into()));
+        }
+        if driver.run::<Observe>().is_some() {
+            driver.answer::<Observe>(green(Some(Refusal::Wait(GateWait::Item(Busy::Held)))));
+        }
+        driver.pass(SignedDuration::from_mins(5));
+    }
+    assert_eq!(driver.status().phase, "cancelled");
 }

@@ -98,6 +98,19 @@ fn whatever_holds_the_item_holds_an_approved_pr() {
 }
 
 #[test]
+fn others_can_merge_only_an_unmerged_pr_whose_status_is_green() {
+    for (reporter, is_merged, expected) in
+        [("status", false, true), ("status", true, false), ("suite 1", false, false)]
+    {
+        let mut look = Look::at_a_pr();
+        let facts = look.facts.pull.as_mut().unwrap();
+        facts.checks.push(Check { reporter: reporter.into(), ..check("rig/gate", CheckState::Succeeded) });
+        facts.pull.merged_at = is_merged.then(|| at(300));
+        assert_eq!(look.observation().pr.unwrap().is_open_to_others, expected, "{reporter} {is_merged}");
+    }
+}
+
+#[test]
 fn a_waiting_pr_needs_none_of_the_costly_facts() {
     let mut look = Look::at_a_pr();
     look.facts.details = Details::default();

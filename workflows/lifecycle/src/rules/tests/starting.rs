@@ -184,7 +184,7 @@ fn a_child_reads_its_parents_budget_from_their_status_alone() {
     let ancestry = look.observation().relations.ancestry.unwrap();
     assert_eq!(
         ancestry.budgets,
-        [ParentBudget { number: 1, ceiling_usd: 20.0, spent_usd: 8.0, spenders: 4 }]
+        [ParentBudget { number: 1, ceiling_usd: 20.0, spent_usd: 8.0, spenders: 4, counted_at: None }]
     );
     assert_eq!((ancestry.convoy, ancestry.held_by, ancestry.ended), (Some(2), Some(1), None));
     look.facts.relations.ancestors[0].1 =
