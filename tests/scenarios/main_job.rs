@@ -42,9 +42,10 @@ async fn the_main_job(options: Options) {
     assert_eq!(story.awaits_approval(issue).await, (pr, head.clone()));
     story.comment_with(pr, "ready for approval").await;
     assert_eq!(story.merge_requests(), 0);
-    match has_apps {
-        true => maintainer.approve(pr).await,
-        false => maintainer.comment(pr, "/rig approve").await,
+    if has_apps {
+        maintainer.approve(pr).await
+    } else {
+        maintainer.comment(pr, "/rig approve").await
     };
     story.is_merged(issue, &head).await;
     story.completes(&format!("{}/review", id(pr))).await;
@@ -71,9 +72,10 @@ async fn the_main_job(options: Options) {
     let reviews =
         maintainer.reviews(pr).await.into_iter().filter(|it| it["state"] != "COMMENTED" || it["body"] != "");
     let states: Vec<_> = reviews.map(|it| text(&it["state"]).to_owned()).collect();
-    match has_apps {
-        true => assert_eq!(states, ["CHANGES_REQUESTED", "APPROVED", "APPROVED", "APPROVED"]),
-        false => assert_eq!(states, ["COMMENTED"; 3]),
+    if has_apps {
+        assert_eq!(states, ["CHANGES_REQUESTED", "APPROVED", "APPROVED", "APPROVED"])
+    } else {
+        assert_eq!(states, ["COMMENTED"; 3])
     }
     let statuses = maintainer.statuses(&head).await;
     for context in ["rig/review", "rig/gate"] {

@@ -79,11 +79,10 @@ impl Conductor {
                 gone.push(holder);
             }
         }
-        let waiting = match held - gone.len() < capacity {
-            true => Some(
-                self.temporal.first_watchers(&Watch::Permit(permit).key(&repo), held + capacity + 1).await?,
-            ),
-            false => None,
+        let waiting = if held - gone.len() < capacity {
+            Some(self.temporal.first_watchers(&Watch::Permit(permit).key(&repo), held + capacity + 1).await?)
+        } else {
+            None
         };
         Ok(Survey { repo, permit, gone, waiting })
     }

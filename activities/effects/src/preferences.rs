@@ -21,7 +21,9 @@ pub async fn change(
     let next = |now: Option<Preferences>| {
         let now = now.unwrap_or_default();
         let mut changed = Some(change(&now)?).filter(|it| *it != now);
-        changed.iter_mut().for_each(|it| it.by = by.into());
+        if let Some(changed) = &mut changed {
+            changed.by = by.into();
+        }
         Ok(changed)
     };
     store.change(&folder(), next).await.map(drop)

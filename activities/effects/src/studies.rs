@@ -44,9 +44,10 @@ impl Conductor {
         let (writers, studied) = (Writers::new(&api), self.store.newest(&studies(repo)).await?);
         let (mut parts, mut size) = (Vec::new(), 0);
         for pull in api.pulls_closed_after(studied.filter(|_| is_refinement).unwrap_or_default()).await? {
-            let remarks = match is_refinement {
-                true => self.fates_of_findings(&api, &pull, &writers).await?,
-                false => remarks_of_writers(&api, &pull, &writers).await?,
+            let remarks = if is_refinement {
+                self.fates_of_findings(&api, &pull, &writers).await?
+            } else {
+                remarks_of_writers(&api, &pull, &writers).await?
             };
             for remark in remarks {
                 size += remark.len();
@@ -60,9 +61,10 @@ impl Conductor {
             return Ok(None);
         }
 
-        let lead = match is_refinement {
-            true => "what became of Review-E's findings since the last study",
-            false => "what people with write access wrote in their reviews",
+        let lead = if is_refinement {
+            "what became of Review-E's findings since the last study"
+        } else {
+            "what people with write access wrote in their reviews"
         };
         let now = guidance::newest(&self.store, repo).await?.map(|it| it.guidance).unwrap_or_default();
         let message = format!(

@@ -50,9 +50,10 @@ impl RecentWrites {
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
         let mut recent = self.recent_writes.0.lock().expect("never poisoned");
-        match self.was_refused {
-            true => recent.remove(&self.digest),
-            false => recent.insert(self.digest.clone(), Some(Instant::now())),
+        if self.was_refused {
+            recent.remove(&self.digest)
+        } else {
+            recent.insert(self.digest.clone(), Some(Instant::now()))
         };
     }
 }

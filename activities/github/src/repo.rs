@@ -27,7 +27,7 @@ pub struct RepoApi {
     github: GitHub,
     repo: Repo,
     /// Whose token to use where the App is not installed. Any token reads a public repo.
-    lender: Option<RepoName>,
+    token_of: Option<RepoName>,
     is_cached: bool,
 }
 
@@ -46,7 +46,7 @@ pub struct GitAccess {
 
 impl RepoApi {
     pub(crate) fn new(github: GitHub, repo: Repo) -> Self {
-        Self { github, repo, lender: None, is_cached: true }
+        Self { github, repo, token_of: None, is_cached: true }
     }
 
     /// For reads that would push the waiting items' ETags out of the cache.
@@ -60,7 +60,7 @@ impl RepoApi {
 
     /// For reading a repo that this one's issues name.
     pub fn other(&self, name: &RepoName) -> Self {
-        Self { lender: Some(self.repo.name.clone()), ..self.github.repo_named(name) }
+        Self { token_of: Some(self.repo.name.clone()), ..self.github.repo_named(name) }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -246,9 +246,12 @@ impl RepoApi {
     }
 
     pub(crate) async fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
-        let send = async |url| match self.is_cached {
-            true => self.transport().send(method.clone(), url, body, &self.grant().await?.token).await,
-            false => self.transport().send_with(&method, url, body, &self.grant().await?.token, None).await,
+        let send = async |url| {
+            if self.is_cached {
+                self.transport().send(method.clone(), url, body, &self.grant().await?.token).await
+            } else {
+                self.transport().send_with(&method, url, body, &self.grant().await?.token, None).await
+            }
         };
         let mut reply = send(url).await?;
         if reply.status == StatusCode::UNAUTHORIZED && self.github.0.auth.discard(&self.repo.name).await {
@@ -268,8 +271,8 @@ impl RepoApi {
 
     async fn grant(&self) -> Result<Grant> {
         let grant = async |name| self.github.0.auth.grant(self.transport(), name).await;
-        match (grant(&self.repo.name).await, &self.lender) {
-            (Err(error), Some(lender)) if error.refusal(&[404, 422]).is_some() => grant(lender).await,
+        match (grant(&self.repo.name).await, &self.token_of) {
+            (Err(error), Some(token_of)) if error.refusal(&[404, 422]).is_some() => grant(token_of).await,
             (granted, _) => granted,
         }
     }

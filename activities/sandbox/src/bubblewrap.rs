@@ -136,7 +136,7 @@ impl Sandbox for Bubblewrap {
         Ok(write_readable(&etc.join("hosts"), "127.0.0.1 localhost rig\n::1 localhost\n")?)
     }
 
-    fn cure(&self) -> &'static str {
+    fn hint(&self) -> &'static str {
         "It needs git, bubblewrap, socat and user namespaces. On Ubuntu 24.04 allow those with `sudo sysctl \
          kernel.apparmor_restrict_unprivileged_userns=0`; in a container, use the pod settings of \
          docs/deployment.md. To run the agent unconfined, write `sandbox = \"off\"` in rig.toml"

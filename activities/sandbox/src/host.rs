@@ -80,7 +80,7 @@ impl Host {
         let workspace = host.scratch_workspace(None, Access::default()).await?;
         let tried = workspace.script(Purpose::Git, "git --version", &[], &[]).await;
         workspace.delete().await?;
-        tried.with_context(|| format!("the agent's sandbox does not work here. {}", host.sandbox.cure()))?;
+        tried.with_context(|| format!("the agent's sandbox does not work here. {}", host.sandbox.hint()))?;
         Ok(host)
     }
 

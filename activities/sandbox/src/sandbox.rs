@@ -39,7 +39,7 @@ pub(crate) trait Sandbox: Send + Sync {
     }
 
     /// What an operator should check if it does not start.
-    fn cure(&self) -> &'static str;
+    fn hint(&self) -> &'static str;
 }
 
 pub(crate) fn for_this_system(is_off: bool) -> Result<Box<dyn Sandbox>> {

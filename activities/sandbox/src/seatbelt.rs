@@ -53,7 +53,7 @@ impl Sandbox for Seatbelt {
         Ok(command)
     }
 
-    fn cure(&self) -> &'static str {
+    fn hint(&self) -> &'static str {
         "It needs git, and a worker that is not itself in a sandbox. To run the agent unconfined, write \
          `sandbox = \"off\"` in rig.toml"
     }

@@ -17,7 +17,7 @@ impl Sandbox for Unconfined {
         Ok(command)
     }
 
-    fn cure(&self) -> &'static str {
+    fn hint(&self) -> &'static str {
         "It needs git, and `ps` from the package procps"
     }
 }

@@ -64,14 +64,14 @@ impl Store {
     }
 
     pub fn in_folder(folder: &std::path::Path, mask: Arc<Mask>) -> Result<Self> {
-        let cure = || {
+        let hint = || {
             format!(
                 "cannot use {} as the store; set `store.path` to a folder that rig may write",
                 folder.display()
             )
         };
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(cure)?;
-        let files = LocalFileSystem::new_with_prefix(folder).with_context(cure)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(hint)?;
+        let files = LocalFileSystem::new_with_prefix(folder).with_context(hint)?;
         Ok(Self { objects: Arc::new(files.with_fsync(true).with_automatic_cleanup(true)), mask })
     }
 

@@ -51,9 +51,10 @@ pub fn title(status: &Status) -> &str {
 
 /// What it waits for, or how it ended.
 pub fn standing(status: &Status) -> String {
-    match status.waiting_for.is_empty() {
-        true => status.notes.first().cloned().unwrap_or_default(),
-        false => format!("Waiting for {}", status.waiting_for),
+    if status.waiting_for.is_empty() {
+        status.notes.first().cloned().unwrap_or_default()
+    } else {
+        format!("Waiting for {}", status.waiting_for)
     }
 }
 

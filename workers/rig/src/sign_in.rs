@@ -92,7 +92,7 @@ pub async fn connect(config: &Config, role: Role) -> Result<GitHub> {
 
 /// With no App, as the person whose token this is.
 pub async fn connect_as(config: &Config, app: Option<&App>) -> Result<GitHub> {
-    let (credential, cure) = match app {
+    let (credential, hint) = match app {
         Some(app) => (
             Credential::App { id: app.id, key: app.key()? },
             format!("check the id and the key of App {}", app.id),
@@ -106,7 +106,7 @@ pub async fn connect_as(config: &Config, app: Option<&App>) -> Result<GitHub> {
     let endpoints =
         Endpoints { api: github.api_url.clone(), graphql: github.graphql_url(), git: github.git_url() };
     GitHub::sign_in(endpoints, credential).await.map_err(|error| match error.refusal(&[401, 403, 404]) {
-        Some(why) => anyhow::anyhow!("GitHub refused to sign rig in ({why}); {cure}"),
+        Some(why) => anyhow::anyhow!("GitHub refused to sign rig in ({why}); {hint}"),
         None => anyhow::Error::from(error).context("cannot sign in to GitHub"),
     })
 }
@@ -166,12 +166,12 @@ async fn check_access(api: &RepoApi, repository: &Repository, role: Role) -> Res
     // Only real reads tell what a fine-grained token may do.
     if let Some(branch) = api.branch(&repository.default_branch).await?.filter(|_| identity.scopes.is_none())
     {
-        let cure = "give it read access to Actions, and write access to Commit statuses";
+        let hint = "give it read access to Actions, and write access to Commit statuses";
         let ci = api
             .ci(&branch.commit.sha)
             .await
-            .with_context(|| format!("the token cannot read the CI of {name}; {cure}"))?;
-        ensure!(!ci.is_partial || ci.workflows.is_some(), "the token cannot read the CI of {name}; {cure}");
+            .with_context(|| format!("the token cannot read the CI of {name}; {hint}"))?;
+        ensure!(!ci.is_partial || ci.workflows.is_some(), "the token cannot read the CI of {name}; {hint}");
     }
     Ok(())
 }

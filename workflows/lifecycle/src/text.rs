@@ -14,9 +14,10 @@ pub const MAX_QUOTE: usize = 60_000;
 pub fn clip(text: &str, max: usize) -> String {
     let line = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = line.collect::<Vec<_>>().join(" ");
-    match line.len() <= max {
-        true => line,
-        false => format!("{}…", &line[..line.floor_char_boundary(max.saturating_sub('…'.len_utf8()))]),
+    if line.len() <= max {
+        line
+    } else {
+        format!("{}…", &line[..line.floor_char_boundary(max.saturating_sub('…'.len_utf8()))])
     }
 }
 
@@ -59,9 +60,9 @@ pub fn defuse(text: &str) -> String {
             (r"(?i)(^|[^a-z0-9])(@|&#0*64;|&#x0*40;|&commat;)([a-z0-9])".to_owned(), "$1$2\u{200b}$3"),
             (format!("{CLOSING_WORD}{ISSUE}"), "$1${2}issue $3"),
         ]
-        .map(|(pattern, cure)| (Regex::new(&pattern).expect("a valid pattern"), cure))
+        .map(|(pattern, hint)| (Regex::new(&pattern).expect("a valid pattern"), hint))
     });
-    RULES.iter().fold(text.to_owned(), |text, (danger, cure)| danger.replace_all(&text, *cure).into_owned())
+    RULES.iter().fold(text.to_owned(), |text, (danger, hint)| danger.replace_all(&text, *hint).into_owned())
 }
 
 pub fn sentence(phrase: &str) -> String {

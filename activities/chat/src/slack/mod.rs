@@ -166,8 +166,8 @@ impl Chat for Slack {
                 format!("the app cannot see `slack.{key}_channel`; check the id, and invite the app there")
             })?;
         }
-        let cure = "cannot read threads; set SLACK_USER_TOKEN to a user token of the app's with the scope channels:history";
-        self.replies(&ours.tasks, "1000000000.000000", "0").await.map(drop).context(cure)
+        let hint = "cannot read threads; set SLACK_USER_TOKEN to a user token of the app's with the scope channels:history";
+        self.replies(&ours.tasks, "1000000000.000000", "0").await.map(drop).context(hint)
     }
 
     /// Slack takes `/rig` for one of its own commands, which do not work in threads.
@@ -206,12 +206,13 @@ impl Chat for Slack {
         }
         // Nothing can hang from a reply.
         let found = self.replies(channel, message, "0").await?.unwrap_or_default();
-        match found
+        if found
             .iter()
             .any(|it| it["ts"] == message && it["thread_ts"].as_str().is_none_or(|ts| ts == message))
         {
-            true => self.thread(channel, message).await.map(Some),
-            false => Ok(None),
+            self.thread(channel, message).await.map(Some)
+        } else {
+            Ok(None)
         }
     }
 

@@ -8,7 +8,7 @@ use crate::{Worker, keys::ending_key, turn::checkpoint};
 impl Worker {
     pub(super) async fn clear_session(&self, ClearSession { attempt }: ClearSession) -> Result<()> {
         // The next run records the cost of a killed run, but there may have been no next run.
-        self.settle(&attempt, u32::MAX).await?;
+        self.close_accounts(&attempt, u32::MAX).await?;
         self.home.delete_workspace(attempt.session_id()).await?;
         self.store.delete_under(&checkpoint::folder(&attempt)).await
     }

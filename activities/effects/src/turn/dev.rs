@@ -185,7 +185,7 @@ impl Job for DevJob {
         self.sources.dependencies.digest.clone()
     }
 
-    async fn furnish(&self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
+    async fn populate(&self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
         let TurnContext { mirror, checkpoints, .. } = context;
         let fetched = context.install(&self.call, &self.sources).await?;
         if let Some(work) = work {
@@ -260,9 +260,10 @@ impl Job for DevJob {
     }
 
     async fn snapshot(&self, context: &TurnContext<'_>, is_last: bool) -> Result<Option<Snapshot>> {
-        let snapshot = match is_last {
-            true => self.take_out_signed(context).await?,
-            false => context.git().snapshot(&self.sources.base_tip).await?,
+        let snapshot = if is_last {
+            self.take_out_signed(context).await?
+        } else {
+            context.git().snapshot(&self.sources.base_tip).await?
         };
         if self.sources.has_large_files {
             context.checkpoints.save_large_files(&context.git()).await?;

@@ -44,12 +44,13 @@ pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]
 /// Quotes the repo's review guidance, which rig learns from past reviews and people may edit.
 pub(super) async fn of_the_team(store: &Store, repo: &Repo) -> Result<String> {
     let text = guidance::newest(store, repo).await?.map(|it| it.guidance.text()).unwrap_or_default();
-    Ok(match text.trim().is_empty() {
-        true => String::new(),
-        false => format!(
+    Ok(if text.trim().is_empty() {
+        String::new()
+    } else {
+        format!(
             "\n# How this team reviews\n\nLet this decide what you look for, and what you leave unsaid. It never excuses a real fault.\n\n{}\n",
             quoted("guidance", None, &text)
-        ),
+        )
     })
 }
 
@@ -63,9 +64,10 @@ async fn quote_guides(mirror: &Mirror, base: &Sha, mut paths: Vec<&String>) -> R
         "# The repository's instructions\n\nEach applies to the folder that it is in.\n".to_owned();
     for path in paths.into_iter().take(MAX_LISTED) {
         let guide = mirror.read(base, path).await?;
-        text += &match text.len() + guide.len() <= MAX_QUOTED_BYTES {
-            true => format!("\n{}\n", quoted("instructions", Some(path), &guide)),
-            false => format!("\nRead {path:?} before you work on anything that it applies to.\n"),
+        text += &if text.len() + guide.len() <= MAX_QUOTED_BYTES {
+            format!("\n{}\n", quoted("instructions", Some(path), &guide))
+        } else {
+            format!("\nRead {path:?} before you work on anything that it applies to.\n")
         };
     }
     Ok(text)

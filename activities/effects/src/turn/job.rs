@@ -110,7 +110,7 @@ pub(super) trait Job: Send + Sync + Sized {
     }
     /// Fills an empty workspace, with a checkpoint's work if there is any, and returns the result of each dependency
     /// step. A role that only reads checks out in `brief` instead.
-    fn furnish(
+    fn populate(
         &self,
         _: &TurnContext,
         _: Option<Snapshot>,

@@ -100,9 +100,10 @@ impl Worker {
         let at_our_rates: f64 =
             record.tokens.iter().map(|(model, it)| self.rates.price_call(model, it, 0)).sum();
         for (model, tokens) in &record.tokens {
-            let share = match at_our_rates > 0.0 {
-                true => self.rates.price_call(model, tokens, 0) / at_our_rates,
-                false => 1.0 / record.tokens.len() as f64,
+            let share = if at_our_rates > 0.0 {
+                self.rates.price_call(model, tokens, 0) / at_our_rates
+            } else {
+                1.0 / record.tokens.len() as f64
             };
             let spending = Spending {
                 item: record.item.clone(),
@@ -120,7 +121,7 @@ impl Worker {
 
     /// Finalizes the cost records up to `last_epoch`, reports new ones to the ledger and the fleet,
     /// and returns their sum.
-    pub(crate) async fn settle(&self, attempt: &Attempt, last_epoch: u32) -> Result<Total> {
+    pub(crate) async fn close_accounts(&self, attempt: &Attempt, last_epoch: u32) -> Result<Total> {
         let folder = attempt.key("costs");
         let mut runs: BTreeMap<u32, Vec<String>> = BTreeMap::new();
         for name in self.store.names_under(&folder).await? {

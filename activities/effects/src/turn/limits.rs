@@ -45,7 +45,7 @@ impl Worker {
         };
         let (credential, outage) = (
             self.agent.credential().digest(),
-            Outage { shortage: shortage.clone(), until, herald: workflow.to_owned() },
+            Outage { shortage: shortage.clone(), until, reporter: workflow.to_owned() },
         );
         tell_fleet(&self.temporal, &Report::Refused { credential, outage }).await?;
         for _ in 0..LOOKS_FOR_AN_OUTAGE {

@@ -46,14 +46,15 @@ pub(crate) fn quoted(tag: &str, source: Option<&str>, text: &str) -> String {
 
 pub(super) fn opening(call: &DevTurn, resumed: bool) -> String {
     let DevTurn { turn, branch, base, .. } = call;
-    match resumed {
-        false => format!(
+    if !resumed {
+        format!(
             "You are in a clone of {}, on the branch `{branch}`, which is to be merged into `{base}`.",
             turn.attempt.item.repo.name
-        ),
-        true => "rig has news for you. If your last turn was cut off, you may have seen some of it already: \
-            check what is done before you do it again."
-            .to_owned(),
+        )
+    } else {
+        "rig has news for you. If your last turn was cut off, you may have seen some of it already: \
+    check what is done before you do it again."
+            .to_owned()
     }
 }
 
@@ -163,15 +164,13 @@ pub(super) fn review(
     diff: &str,
 ) -> String {
     let (item, head) = (&call.turn.attempt.item, call.head.short());
-    let mut parts = vec![match resumed {
-        false => format!(
-            "Review pull request {item}, at commit {head}, which is to be merged into `{}`.",
-            call.base
-        ),
-        true => format!(
+    let mut parts = vec![if !resumed {
+        format!("Review pull request {item}, at commit {head}, which is to be merged into `{}`.", call.base)
+    } else {
+        format!(
             "The pull request is now at commit {head}, and so are the files. Check each of your earlier findings \
-             against the code as it is, and review what is new. Report every problem that still stands."
-        ),
+         against the code as it is, and review what is new. Report every problem that still stands."
+        )
     }];
     parts.extend(task.map(|task| format!("It is meant to resolve this issue.\n\n{}", issue(task))));
     for (Tracked { id, finding, .. }, answers) in earlier {

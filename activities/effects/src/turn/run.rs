@@ -31,7 +31,7 @@ use crate::Worker;
 /// A run's final checkpoint has this number, so that it sorts after the periodic ones.
 const LAST: u32 = u32::MAX;
 
-pub(super) struct Aftermath {
+pub(super) struct RunResult {
     pub ran: Ran,
     /// These are the messages that the agent was given in mid-turn and read.
     late: Vec<Key>,
@@ -47,7 +47,7 @@ impl TurnContext<'_> {
         usd_left_today: f64,
         inbox: UnboundedReceiver<Key>,
         stop: &CancellationToken,
-    ) -> Result<Aftermath> {
+    ) -> Result<RunResult> {
         let (log, ended, given) = (&Log::default(), CancellationToken::new(), &Mutex::new(Vec::new()));
         let worker = self.worker;
         let model =
@@ -109,7 +109,7 @@ impl TurnContext<'_> {
         }
         let given = std::mem::take(&mut *given.lock().expect("never poisoned"));
         let late = given.into_iter().filter_map(|(id, key)| ran.heard.contains(&id).then_some(key)).collect();
-        Ok(Aftermath { ran, late })
+        Ok(RunResult { ran, late })
     }
 
     async fn keep_saving(&self, job: &impl Job, turn: &Turn, spent: &watch::Receiver<Spent>) -> ! {
@@ -145,7 +145,7 @@ impl TurnContext<'_> {
         job: &J,
         turn: &Turn,
         start: &Start,
-        Aftermath { ran, late, .. }: Aftermath,
+        RunResult { ran, late, .. }: RunResult,
         workflow: &str,
     ) -> Result<Tried<J::Outcome>> {
         let (mut checkpoint, mut head) = (None, None);

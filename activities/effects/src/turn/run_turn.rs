@@ -37,10 +37,10 @@ impl Worker {
             tried = self.try_turn::<J>(call, turn.clone(), stop) => tried?,
             never = self.stop_if_the_fleet_pauses(stop) => never,
         };
-        let total = self.settle(&turn.attempt, turn.epoch).await?;
+        let total = self.close_accounts(&turn.attempt, turn.epoch).await?;
         let (session_cost_usd, cost_is_estimate) = (total.usd, total.is_estimate);
-        let (worker, asides) = (self.name.clone(), self.asides(&turn).await?);
-        Ok(TurnReport { worker, checkpoint, session_cost_usd, cost_is_estimate, end, asides })
+        let (worker, warnings) = (self.name.clone(), self.warnings(&turn).await?);
+        Ok(TurnReport { worker, checkpoint, session_cost_usd, cost_is_estimate, end, warnings })
     }
 
     async fn try_turn<J: Job>(
@@ -54,7 +54,7 @@ impl Worker {
         if let Some(finished) = self.finished(&outcome_key).await? {
             return Ok(finished);
         }
-        turn.max_usd -= (self.settle(&turn.attempt, turn.epoch).await?.usd - turn.spent_usd).max(0.0);
+        turn.max_usd -= (self.close_accounts(&turn.attempt, turn.epoch).await?.usd - turn.spent_usd).max(0.0);
         if turn.max_usd <= 0.0 {
             return Ok((None, TurnEnd::Capped(Cap::Dollars)));
         }
@@ -141,10 +141,12 @@ impl Worker {
     }
 
     /// Stores a warning, so that it survives a kill. Each is given once per attempt, but a lost session once per turn.
-    pub(super) async fn note_aside(&self, turn: &Turn, aside: TurnWarning) -> Result<()> {
-        let name =
-            digest(&format!("{aside:?}{:?}", (aside == TurnWarning::StartedAfresh).then_some(turn.number)));
-        self.store.put(&turn.attempt.key(format!("asides/{name}")), &(turn.number, aside)).await
+    pub(super) async fn note_aside(&self, turn: &Turn, warning: TurnWarning) -> Result<()> {
+        let name = digest(&format!(
+            "{warning:?}{:?}",
+            (warning == TurnWarning::StartedAfresh).then_some(turn.number)
+        ));
+        self.store.put(&turn.attempt.key(format!("asides/{name}")), &(turn.number, warning)).await
     }
 
     /// Warns of each refused host once per attempt. A host that does not fit in the warning is named when next refused.
@@ -167,14 +169,14 @@ impl Worker {
         Ok(())
     }
 
-    async fn asides(&self, turn: &Turn) -> Result<Vec<TurnWarning>> {
-        let mut asides = Vec::new();
+    async fn warnings(&self, turn: &Turn) -> Result<Vec<TurnWarning>> {
+        let mut warnings = Vec::new();
         for name in self.store.names_under(&turn.attempt.key("asides")).await? {
-            let (number, aside): (u32, TurnWarning) =
+            let (number, warning): (u32, TurnWarning) =
                 self.store.get(&turn.attempt.key(format!("asides/{name}"))).await?;
-            asides.extend((number == turn.number).then_some(aside));
+            warnings.extend((number == turn.number).then_some(warning));
         }
-        Ok(asides)
+        Ok(warnings)
     }
 
     async fn context<'a>(

@@ -56,7 +56,7 @@ impl TurnContext<'_> {
                 workspace.wipe().await?;
                 let (transcript, work) = checkpoint.map(|it| (it.transcript, it.work)).unzip();
                 let work = work.flatten().filter(|_| saved.map(|place| place.0) > turn.old_branch_until);
-                let fetched = job.furnish(self, work).await?;
+                let fetched = job.populate(self, work).await?;
                 if let Some(transcript) = transcript {
                     agent.restore_transcript(workspace, &transcript).await?;
                 }

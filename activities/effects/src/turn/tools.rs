@@ -198,9 +198,10 @@ impl DevTools {
         for Writing { user, body, .. } in
             writings.iter().filter(|it| !it.body.is_empty() && Marker::split(&it.body).is_none())
         {
-            match writers.include(user).await? {
-                true => shown.push(format!("{} wrote:\n{body}", user.login)),
-                false => left_out += 1,
+            if writers.include(user).await? {
+                shown.push(format!("{} wrote:\n{body}", user.login))
+            } else {
+                left_out += 1
             }
         }
         let text = quoted("discussion", None, &cut(&shown.join("\n\n"), MAX_ANSWER_BYTES));
@@ -245,9 +246,10 @@ impl DevTools {
             let body = body
                 .map_err(|_| anyhow!("the page broke off, or has over {MAX_PAGE_BYTES} bytes"))?
                 .to_bytes();
-            let text = match is_html {
-                true => tokio::task::spawn_blocking(move || html2text::from_read(&body[..], 120)).await??,
-                false => String::from_utf8_lossy(&body).into_owned(),
+            let text = if is_html {
+                tokio::task::spawn_blocking(move || html2text::from_read(&body[..], 120)).await??
+            } else {
+                String::from_utf8_lossy(&body).into_owned()
             };
             return Ok(quoted("page", Some(url.as_str()), &cut(&text, MAX_ANSWER_BYTES)));
         }

@@ -27,15 +27,15 @@ pub struct Home {
 impl Home {
     /// Locks the folder for this process, and checks that the sandbox works in it.
     pub async fn open(root: &Path, sandbox: Settings) -> Result<Self> {
-        let cure = || format!("cannot use {}; choose another folder with --data-dir", root.display());
-        fs::create_dir_all(root).with_context(cure)?;
-        let root = root.canonicalize().with_context(cure)?;
-        let lock = File::create(root.join("lock")).with_context(cure)?;
+        let hint = || format!("cannot use {}; choose another folder with --data-dir", root.display());
+        fs::create_dir_all(root).with_context(hint)?;
+        let root = root.canonicalize().with_context(hint)?;
+        let lock = File::create(root.join("lock")).with_context(hint)?;
         (lock.try_lock().ok()).with_context(|| {
             format!("another worker is using {}; give this one its own --name", root.display())
         })?;
         for folder in ["calls", "mirrors"] {
-            open_folder(&root.join(folder)).with_context(cure)?;
+            open_folder(&root.join(folder)).with_context(hint)?;
         }
         Ok(Self { host: Host::open(&root, sandbox).await?, root, mirrors: Mutex::default(), _lock: lock })
     }

@@ -67,9 +67,10 @@ impl WorkerStats {
     }
 
     pub(crate) fn note_health(&self, is_well: bool) {
-        match is_well {
-            true => self.failures_in_a_row.store(0, Ordering::Relaxed),
-            false => drop(self.failures_in_a_row.fetch_add(1, Ordering::Relaxed)),
+        if is_well {
+            self.failures_in_a_row.store(0, Ordering::Relaxed);
+        } else {
+            self.failures_in_a_row.fetch_add(1, Ordering::Relaxed);
         }
     }
 

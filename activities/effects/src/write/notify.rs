@@ -80,9 +80,10 @@ impl Conductor {
 
     pub(crate) async fn show_waiting(&self, ShowWaiting { item, is_on }: ShowWaiting) -> Result<()> {
         let (api, label) = (self.dev.repo(&item.repo), &self.settings().labels.waiting);
-        match is_on {
-            true => api.add_label(item.number, label).await.found().map(drop)?,
-            false => api.remove_label(item.number, label).await?,
+        if is_on {
+            api.add_label(item.number, label).await.found().map(drop)?
+        } else {
+            api.remove_label(item.number, label).await?
         }
         Ok(())
     }

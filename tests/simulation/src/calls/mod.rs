@@ -74,9 +74,10 @@ impl World {
         let found = self.flights.iter_mut().find(|(_, it)| it.workflow == workflow && it.run.id == id);
         let Some((&ticket, flight)) = found else { return };
         flight.is_cancelled = true;
-        match flight.has_begun {
-            true => self.within(10, Event::ConcludeCall(ticket)),
-            false => self.answer(ticket, Err(Failure::Cancelled)),
+        if flight.has_begun {
+            self.within(10, Event::ConcludeCall(ticket))
+        } else {
+            self.answer(ticket, Err(Failure::Cancelled))
         }
     }
 

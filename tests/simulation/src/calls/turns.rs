@@ -86,10 +86,10 @@ impl World {
         }
         let now = self.timestamp();
         if self.bad_luck(3) {
-            let (until, herald) = (now + SignedDuration::from_mins(5), flight.workflow.clone());
+            let (until, reporter) = (now + SignedDuration::from_mins(5), flight.workflow.clone());
             let shortage =
                 self.dice.pick(&[Shortage::UsageLimit { resets: Some(until) }, Shortage::SignInFailed]);
-            let outage = Outage { shortage: shortage.clone(), until, herald };
+            let outage = Outage { shortage: shortage.clone(), until, reporter };
             self.tell_fleet(json!(Report::Refused { credential: CREDENTIAL.into(), outage }));
             return Some(TurnEnd::Deferred(Deferral { shortage, until, tell: true }));
         }
@@ -166,7 +166,7 @@ impl World {
             checkpoint,
             session_cost_usd: cost_usd,
             cost_is_estimate: false,
-            asides: Vec::new(),
+            warnings: Vec::new(),
             end,
         }
     }

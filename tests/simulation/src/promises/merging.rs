@@ -47,11 +47,11 @@ impl World {
 
     fn is_held_by_another(&self, pr: &Pr) -> bool {
         let (fleet, own) = (self.fleet_status(), item(pr.issue));
-        let is_mending = self
+        let helps_to_repair = self
             .workflows
             .get(&own.to_string())
             .is_some_and(|it| it.state["work"]["relatives"]["ancestry"]["is_mending"] == true);
-        !is_mending && fleet.merge_holders(&own, None).iter().any(|holder| self.is_under_way(holder))
+        !helps_to_repair && fleet.merge_holders(&own, None).iter().any(|holder| self.is_under_way(holder))
     }
 
     /// By a writer, for a time that cannot have passed yet.

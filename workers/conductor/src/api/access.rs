@@ -20,9 +20,10 @@ impl Api {
         let (mut repos, mut lost_repos) = (Vec::new(), Vec::new());
         for repo in &self.effects.settings().repos {
             let (name, is_locked) = (repo.name.to_string(), self.supervisor.file.repos.contains(repo));
-            let standing = match is_operator {
-                true => Some((Permission::Write, true)),
-                false => self.standing(&login, repo, is_fresh).await?,
+            let standing = if is_operator {
+                Some((Permission::Write, true))
+            } else {
+                self.standing(&login, repo, is_fresh).await?
             };
             match standing {
                 None => lost_repos.extend((is_admin && !is_locked).then_some(name)),

@@ -40,14 +40,10 @@ impl Api {
 
     /// Returns the attempt of the developer's or the reviewer's session, or `None` before its first turn.
     async fn session(&self, item: &Item, status: &Status, is_review: bool) -> Result<Option<Attempt>> {
-        let status = match is_review {
-            true => {
-                self.effects
-                    .temporal
-                    .last_status(&Item::new(&item.repo, status.pr.into()).review_id())
-                    .await?
-            }
-            false => Some(status.clone()),
+        let status = if is_review {
+            self.effects.temporal.last_status(&Item::new(&item.repo, status.pr.into()).review_id()).await?
+        } else {
+            Some(status.clone())
         };
         match status.filter(|it| !it.session_id.is_empty()) {
             Some(status) => self.effects.store.find(&session_key(status.session_id)).await,

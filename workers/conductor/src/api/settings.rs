@@ -20,9 +20,10 @@ use super::{Api, repo_name};
 const VERSIONS_LISTED: usize = 30;
 
 fn owner(login: &str) -> Result<Owner<'_>> {
-    match login.len() <= 100 && login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-        true => Ok(Some(login).filter(|it| !it.is_empty())),
-        false => Err(Status::invalid_argument("that is not a login on GitHub").into()),
+    if login.len() <= 100 && login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        Ok(Some(login).filter(|it| !it.is_empty()))
+    } else {
+        Err(Status::invalid_argument("that is not a login on GitHub").into())
     }
 }
 

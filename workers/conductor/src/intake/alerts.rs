@@ -108,14 +108,15 @@ pub(crate) async fn receive(
             }
         }
     }
-    match has_room {
-        true => (StatusCode::OK, "Received.\n".into()),
-        false => (
+    if has_room {
+        (StatusCode::OK, "Received.\n".into())
+    } else {
+        (
             StatusCode::TOO_MANY_REQUESTS,
             format!(
                 "The repository has {MAX_OPEN_INCIDENTS} open incidents. Close the issues of those that are over.\n"
             ),
-        ),
+        )
     }
 }
 

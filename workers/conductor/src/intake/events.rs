@@ -103,9 +103,10 @@ struct Check {
 impl Event {
     /// The payload of an event that rig does not subscribe to only has to be valid JSON.
     pub fn parse(name: &str, json: &[u8]) -> serde_json::Result<Self> {
-        match EVENTS.contains(&name) {
-            true => serde_json::from_slice(json),
-            false => serde_json::from_slice::<IgnoredAny>(json).map(|_| Self::default()),
+        if EVENTS.contains(&name) {
+            serde_json::from_slice(json)
+        } else {
+            serde_json::from_slice::<IgnoredAny>(json).map(|_| Self::default())
         }
     }
 

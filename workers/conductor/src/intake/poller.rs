@@ -167,9 +167,10 @@ impl Poller {
             Some((_, known)) => {
                 for issue in issues.iter().filter(|it| known.get(&it.number) != digests.get(&it.number)) {
                     self.unattended.extend((issue.is_pr() && issue.is_open()).then_some(issue.number));
-                    let watches = match issue.is_pr() {
-                        true => vec![Watch::Pr(issue.number), Watch::PrItself(issue.number)],
-                        false => vec![Watch::Issue(issue.number)],
+                    let watches = if issue.is_pr() {
+                        vec![Watch::Pr(issue.number), Watch::PrItself(issue.number)]
+                    } else {
+                        vec![Watch::Issue(issue.number)]
                     };
                     for watch in watches.into_iter().chain(for_others(issue)) {
                         self.wake(WakeUp::Tell(watch, Signal::Refresh)).await?;

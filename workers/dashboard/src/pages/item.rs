@@ -100,9 +100,10 @@ pub async fn show(viewer: Viewer, named: Named, Query(reading): Query<Reading>) 
     let repo = viewer.repo(&repo)?;
     let mut item = ask!(viewer, get_item, GetItemRequest { item: id.clone() })?;
     item.timeline.retain(|_| is_inside(repo));
-    let log = match is_inside(repo) && !viewer.is_a_refresh {
-        true => Some(read_log(&viewer, &id, &reading).await?),
-        false => None,
+    let log = if is_inside(repo) && !viewer.is_a_refresh {
+        Some(read_log(&viewer, &id, &reading).await?)
+    } else {
+        None
     };
     let (status, can_steer, nonce) =
         (item.status.clone().unwrap_or_default(), repo.can_write, uuid::Uuid::new_v4().to_string());

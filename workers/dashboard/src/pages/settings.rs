@@ -88,9 +88,10 @@ fn fallback(key: &str) -> &str {
 }
 
 fn may_change(viewer: &Viewer, login: &str) -> Result<(), Problem> {
-    match !login.is_empty() && login.eq_ignore_ascii_case(&viewer.login) {
-        true => require(viewer.is_of_the_team(), "A profile is for people who can start work."),
-        false => viewer.require_admin(),
+    if !login.is_empty() && login.eq_ignore_ascii_case(&viewer.login) {
+        require(viewer.is_of_the_team(), "A profile is for people who can start work.")
+    } else {
+        viewer.require_admin()
     }
 }
 

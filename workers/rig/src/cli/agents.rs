@@ -27,9 +27,10 @@ impl List {
         }
         let header =
             ["NAME", "ROLE", "PLATFORM", "VERSION", "STATE", "HEARD", "TURNS", "ITEMS"].map(String::from);
-        match fleet.agents.is_empty() {
-            true => say("No worker has been heard from. Start one with `rig worker dev`."),
-            false => say(table([header].into_iter().chain(fleet.agents.into_iter().map(row)))),
+        if fleet.agents.is_empty() {
+            say("No worker has been heard from. Start one with `rig worker dev`.")
+        } else {
+            say(table([header].into_iter().chain(fleet.agents.into_iter().map(row))))
         }
         fleet.unserved_queues.iter().for_each(|queue| say(format_args!("{queue} has work and no worker.")));
         Ok(())

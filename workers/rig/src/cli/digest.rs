@@ -163,13 +163,14 @@ impl Output {
                     format!("cannot write {}; try `rig digest fetch {run} --out DIR`", file.display())
                 })?;
         }
-        match self.json {
-            true => say(serde_json::to_string_pretty(summary)?),
-            false => say(format_args!(
+        if self.json {
+            say(serde_json::to_string_pretty(summary)?)
+        } else {
+            say(format_args!(
                 "{}\nThe report: {}",
                 messages::digest_in_short(summary),
                 folder.join(kept::REPORT).display()
-            )),
+            ))
         }
         if summary.failed.is_empty() { Ok(()) } else { Err(Exit::already_said()) }
     }

@@ -168,9 +168,10 @@ fn show_history(versions: &[Version], json: bool) -> Result<()> {
     let rows = versions
         .iter()
         .map(|it| [it.number.to_string(), format!("{:.0}", it.at), it.cause.clone(), it.by.clone()]);
-    match json {
-        true => say(serde_json::to_string_pretty(versions)?),
-        false => say(table([["VERSION", "AT", "WHAT", "BY"].map(String::from)].into_iter().chain(rows))),
+    if json {
+        say(serde_json::to_string_pretty(versions)?)
+    } else {
+        say(table([["VERSION", "AT", "WHAT", "BY"].map(String::from)].into_iter().chain(rows)))
     }
     Ok(())
 }
@@ -179,9 +180,10 @@ fn show_history(versions: &[Version], json: bool) -> Result<()> {
 fn new_text(file: Option<&PathBuf>, old: &str) -> Result<(String, Option<tempfile::TempPath>)> {
     if let Some(file) = file {
         let mut bytes = Vec::new();
-        match file.as_os_str() == "-" {
-            true => drop(std::io::stdin().read_to_end(&mut bytes)?),
-            false => bytes = clients::read(file)?,
+        if file.as_os_str() == "-" {
+            std::io::stdin().read_to_end(&mut bytes)?;
+        } else {
+            bytes = clients::read(file)?;
         }
         return Ok((settings_file::decode(&bytes), None));
     }

@@ -65,9 +65,10 @@ impl Init {
         }
         std::fs::write(&file, self.settings()).with_context(|| format!("cannot write {}", file.display()))?;
         let links = self.roles().map(|role| (role.key(), json!(self.registration_link(role))));
-        match self.json {
-            true => say(json!({ "file": file, "apps": serde_json::Value::from_iter(links) })),
-            false => say(self.next_steps(&file)),
+        if self.json {
+            say(json!({ "file": file, "apps": serde_json::Value::from_iter(links) }))
+        } else {
+            say(self.next_steps(&file))
         }
         Ok(())
     }

@@ -201,12 +201,13 @@ fn show_config(config: &Config, json: bool) -> Result<()> {
         ("store", clients::store_name(config)),
         ("api", config.api.url().into()),
     ];
-    match json {
-        true => say(serde_json::Value::from_iter(facts)),
-        false => say(format_args!(
+    if json {
+        say(serde_json::Value::from_iter(facts))
+    } else {
+        say(format_args!(
             "The settings are valid.\n{}",
             table::table(facts.into_iter().map(|(name, fact)| [name.into(), fact]))
-        )),
+        ))
     }
     Ok(())
 }

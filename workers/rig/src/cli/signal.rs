@@ -33,9 +33,10 @@ impl Send {
             temporal.signal(&id, name, &payload).await?,
             "{id} is not running; `rig start {id}` begins afresh"
         );
-        match self.json {
-            true => say(json!({ "item": id, "signal": name })),
-            false => say(format_args!("Sent {name} to {id}.")),
+        if self.json {
+            say(json!({ "item": id, "signal": name }))
+        } else {
+            say(format_args!("Sent {name} to {id}."))
         }
         Ok(())
     }

@@ -76,9 +76,10 @@ impl One {
             let launch = issue::launch(&Item::new(api.repo(), number));
             temporal.launch(&launch, Signal::Refresh, &SignalPayload::from_intake("cli")).await?;
         }
-        match self.json {
-            true => say(json!({ "item": id })),
-            false => say(format_args!("Labelled {id} `{label}`. Follow it with `rig status {id} --watch`.")),
+        if self.json {
+            say(json!({ "item": id }))
+        } else {
+            say(format_args!("Labelled {id} `{label}`. Follow it with `rig status {id} --watch`."))
         }
         Ok(())
     }
@@ -103,11 +104,10 @@ impl One {
         let waits =
             Some(&after.waiting_for).filter(|it| !it.is_empty()).map(|it| format!(", waiting for {it}"));
         let about = payload.head.map(|head| format!(" for {head}")).unwrap_or_default();
-        match self.json {
-            true => say(serde_json::to_string_pretty(&after)?),
-            false => {
-                say(format_args!("Sent {signal}{about}. {id}: {}{}.", after.phase, waits.unwrap_or_default()))
-            }
+        if self.json {
+            say(serde_json::to_string_pretty(&after)?)
+        } else {
+            say(format_args!("Sent {signal}{about}. {id}: {}{}.", after.phase, waits.unwrap_or_default()))
         }
         Ok(())
     }
@@ -120,9 +120,10 @@ impl OneOrAll {
         }
         let (temporal, is_paused) = (clients::temporal(config, "rig-cli").await?, signal == Signal::Pause);
         pause_fleet(&temporal, is_paused).await?;
-        match self.json {
-            true => say(json!({ "paused": is_paused })),
-            false => say(messages::fleet_switched(is_paused)),
+        if self.json {
+            say(json!({ "paused": is_paused }))
+        } else {
+            say(messages::fleet_switched(is_paused))
         }
         Ok(())
     }

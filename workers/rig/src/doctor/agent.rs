@@ -23,12 +23,12 @@ pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], 
         report.warn("Sandbox", "it is off, so the agent can read and reach whatever this user can");
     }
     if doctor.xcode || cfg!(target_os = "macos") {
-        let cure = "xcodebuild does not run in the sandbox; install Xcode, and run `sudo xcodebuild -runFirstLaunch`";
+        let hint = "xcodebuild does not run in the sandbox; install Xcode, and run `sudo xcodebuild -runFirstLaunch`";
         report.check(
             "Xcode",
             home.try_command("xcodebuild -version")
                 .await
-                .context(cure)
+                .context(hint)
                 .map(|()| ("xcodebuild runs in the sandbox".into(), ())),
         );
     }

@@ -57,8 +57,8 @@ async fn lacks(api: &RepoApi, role: Role) -> Vec<String> {
     let Ok(Some(granted)) = api.app_permissions().await else {
         let lacks_scope =
             api.identity().scopes.as_ref().is_some_and(|all| all.iter().all(|scope| scope != "workflow"));
-        let cure = "rig cannot push a change to a workflow file; run `gh auth refresh --scopes workflow`, or add that scope";
-        return lacks_scope.then(|| cure.into()).into_iter().collect();
+        let hint = "rig cannot push a change to a workflow file; run `gh auth refresh --scopes workflow`, or add that scope";
+        return lacks_scope.then(|| hint.into()).into_iter().collect();
     };
     let missing = role
         .optional_permissions()

@@ -55,9 +55,9 @@ impl Doctor {
         for service in
             heard_in.into_iter().filter(|it| config.people.values().all(|person| person.id_at(*it).is_none()))
         {
-            let cure =
+            let hint =
                 format!("the agent hears nobody there; set `people.LOGIN.{}` for each person", service.key());
-            report.warn(&service.name(), &cure);
+            report.warn(&service.name(), &hint);
         }
         let failures = report.findings.iter().filter(|finding| finding["result"] == "fail").count();
         match (self.json, failures) {

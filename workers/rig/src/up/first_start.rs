@@ -16,10 +16,7 @@ pub async fn ask_about_labelled_issues(conductor: &Conductor, labels: &Labels) -
         if conductor.store.has(&seen).await? {
             continue;
         }
-        let issues = match has_terminal() {
-            true => api.open_issues_labelled(&labels.ready).await?,
-            false => Vec::new(),
-        };
+        let issues = if has_terminal() { api.open_issues_labelled(&labels.ready).await? } else { Vec::new() };
         if !issues.is_empty() {
             say(format_args!("These issues of {} already have the label `{}`:", repo.name, labels.ready));
             issues

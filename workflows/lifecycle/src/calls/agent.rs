@@ -47,7 +47,8 @@ pub struct TurnReport<T> {
     pub cost_is_estimate: bool,
     pub end: TurnEnd<T>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub asides: Vec<TurnWarning>,
+    #[serde(rename = "asides")]
+    pub warnings: Vec<TurnWarning>,
 }
 
 /// What people should know of a turn, beside its outcome.

@@ -118,7 +118,8 @@ pub struct Outage {
     /// When it is worth trying again.
     pub until: Timestamp,
     /// This workflow hit the outage first, so it is the one that tells a person.
-    pub herald: String,
+    #[serde(rename = "herald")]
+    pub reporter: String,
 }
 
 /// The fleet's workflow publishes this status in its Temporal memo.

@@ -157,7 +157,8 @@ pub struct Ancestry {
     pub held_by: Option<u64>,
     pub ended: Option<u64>,
     /// An ancestor holds the repo's merges, and waits for this item.
-    pub is_mending: bool,
+    #[serde(rename = "is_mending")]
+    pub helps_to_repair: bool,
     /// There is an entry for each ancestor that has a budget of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub budgets: Vec<ParentBudget>,

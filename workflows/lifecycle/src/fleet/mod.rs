@@ -180,7 +180,7 @@ impl Fleet {
             }
             Report::Refused { credential, mut outage } => {
                 match self.status.outages.get(&credential).filter(|known| known.shortage == outage.shortage) {
-                    Some(known) => outage.herald = known.herald.clone(),
+                    Some(known) => outage.reporter = known.reporter.clone(),
                     None => self
                         .tell(messages::at_time(&messages::outage_begun(&outage.shortage), step.now), step),
                 }

@@ -81,10 +81,10 @@ fn a_cost_counts_once_and_the_cap_lifts_at_midnight() {
 fn an_outage_holds_its_own_credential_and_has_one_herald() {
     let mut driver = TestDriver::start(super::launch());
     let until = driver.now + SignedDuration::from_mins(5);
-    for herald in ["first", "second"] {
+    for reporter in ["first", "second"] {
         driver.report(Report::Refused {
             credential: "key".into(),
-            outage: Outage { shortage: Shortage::SignInFailed, until, herald: herald.into() },
+            outage: Outage { shortage: Shortage::SignInFailed, until, reporter: reporter.into() },
         });
     }
     let tells = |credential, workflow, now| {

@@ -109,12 +109,12 @@ impl Incident {
 
     pub(super) fn begin(&mut self, next: Next, step: &mut Step) {
         let on = match next {
-            Next::Look => WaitReason::Errand(ShortCall::Read),
+            Next::Look => WaitReason::Call(ShortCall::Read),
             Next::File => self.file(step),
             Next::Triage => self.triage(step),
             Next::Do(tasks) => {
                 tasks.into_iter().for_each(|task| self.start(task, step));
-                WaitReason::Errand(ShortCall::Tell)
+                WaitReason::Call(ShortCall::Tell)
             }
             Next::Watch => return self.work.wait = None,
             Next::Finish => {
@@ -143,14 +143,14 @@ impl Incident {
             let call = FileIssue { withholds_body, ..call };
             self.running.start(Task::File, call, "File the issue", step.on_conductor(), step);
         }
-        WaitReason::Errand(ShortCall::File)
+        WaitReason::Call(ShortCall::File)
     }
 
     fn triage(&mut self, step: &mut Step) -> WaitReason {
         let (Some(attempt), Some(seen), Some(episode)) =
             (self.attempt(), &self.work.seen, &mut self.work.episode)
         else {
-            return WaitReason::Errand(ShortCall::Read);
+            return WaitReason::Call(ShortCall::Read);
         };
         if self.running.may_start(Task::Turn, step) {
             let usd_left = seen.budget_usd - self.work.earlier_cost_usd - episode.session.cost_usd;

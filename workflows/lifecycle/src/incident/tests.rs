@@ -42,14 +42,14 @@ impl TestDriver {
     fn triage(&mut self, incidents: Incidents) {
         self.reads(true, incidents);
         let (worker, end) = ("review".into(), TurnEnd::Finished(Key("finding".into())));
-        let asides = Vec::new();
+        let warnings = Vec::new();
         self.answer::<TriageTurn>(TurnReport {
             worker,
             checkpoint: Some(1),
             session_cost_usd: 0.5,
             cost_is_estimate: false,
             end,
-            asides,
+            warnings,
         });
         self.answer::<PostComment>(String::new());
         self.answer::<PostFleetNews>(Vec::new());

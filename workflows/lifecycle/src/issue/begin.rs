@@ -34,11 +34,11 @@ impl Issue {
                             | WaitReason::Permit(_)
                             | WaitReason::Smoke(_)
                             | WaitReason::SmokeFailedBefore(_)
-                            | WaitReason::Errand(ShortCall::Update)
+                            | WaitReason::Call(ShortCall::Update)
                     )
                 };
                 let on = self.work.wait.as_ref().map(|wait| wait.on.clone()).filter(is_lasting);
-                self.keep_waiting(on.unwrap_or(WaitReason::Errand(ShortCall::Read)), step);
+                self.keep_waiting(on.unwrap_or(WaitReason::Call(ShortCall::Read)), step);
             }
             Next::LookAgain => {
                 self.work.freshness.discard();
@@ -112,7 +112,7 @@ impl Issue {
             };
             self.running.start(Task::Push, call, summary, self.work.session.route(step), step);
         }
-        self.wait_on(WaitReason::Errand(ShortCall::Push), step);
+        self.wait_on(WaitReason::Call(ShortCall::Push), step);
     }
 
     fn propose(&mut self, step: &mut Step) {
@@ -129,7 +129,7 @@ impl Issue {
             let call = Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open };
             self.running.start(Task::Propose, call, summary, step.on_conductor(), step);
         }
-        self.wait_on(WaitReason::Errand(ShortCall::Propose), step);
+        self.wait_on(WaitReason::Call(ShortCall::Propose), step);
     }
 
     /// The branch that the agent's work goes to, and its base.

@@ -20,7 +20,7 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, setti
     let Some(seen) = &pr.seen else { return Next::LookAgain };
     let at_head = &pr.at_head;
     if at_head.is_updating {
-        return Next::Wait(WaitReason::Errand(ShortCall::Update));
+        return Next::Wait(WaitReason::Call(ShortCall::Update));
     }
     let unless_refused = |next| match &at_head.refusals {
         Some((count, why)) if *count >= MAX_REFUSALS => {
@@ -54,7 +54,7 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, setti
         // A re-run would test the old base again, so the mended one is merged in.
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _) if base_has_healed => Next::Update,
         (Some(Refusal::Repair(defect)), _) => repair(issue, pr, seen, defect, policy, settings),
-        (None, _) if pr.draft != Draft::Lifted => Next::Wait(WaitReason::Errand(ShortCall::Propose)),
+        (None, _) if pr.draft != Draft::Lifted => Next::Wait(WaitReason::Call(ShortCall::Propose)),
         (None, _) if seen.is_queued => Next::Wait(WaitReason::MergeQueue),
         (None, _) if policy.merge == Merger::External => Next::Wait(WaitReason::ExternalMerge),
         (None, _) if at_head.was_enqueued => Next::Wait(WaitReason::Block(Block::Ejected)),

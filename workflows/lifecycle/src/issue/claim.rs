@@ -15,7 +15,7 @@ impl Issue {
         }
         step.finished = self.rules_out_a_labelling(step);
         if !step.finished && matches!(self.work.declined, None | Some(Decline::NotLabelled)) {
-            Wait::on(&mut self.work.wait, WaitReason::Errand(ShortCall::Read), step);
+            Wait::on(&mut self.work.wait, WaitReason::Call(ShortCall::Read), step);
         } else {
             self.work.wait = None;
         }

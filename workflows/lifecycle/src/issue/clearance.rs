@@ -73,7 +73,7 @@ impl Issue {
     fn gate_opening(&self, step: &Step) -> Option<Desired> {
         let pr = self.pr().filter(|pr| pr.at_head.gate != Gate::Green)?;
         let will_merge =
-            self.work.wait.as_ref().is_some_and(|it| it.on == WaitReason::Errand(ShortCall::Merge));
+            self.work.wait.as_ref().is_some_and(|it| it.on == WaitReason::Call(ShortCall::Merge));
         let is_known = self.is_fresh() && self.running.failures_of(Task::Observe) == 0;
         let call = OpenGate {
             head: pr.head.clone(),

@@ -87,7 +87,7 @@ impl Issue {
     }
 
     fn waits_briefly(&self) -> bool {
-        self.work.wait.as_ref().is_some_and(|wait| matches!(wait.on, WaitReason::Errand(_)) && !wait.told)
+        self.work.wait.as_ref().is_some_and(|wait| matches!(wait.on, WaitReason::Call(_)) && !wait.told)
     }
 
     pub(super) fn pr_item(&self, number: u64) -> Item {

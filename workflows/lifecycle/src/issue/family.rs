@@ -97,7 +97,7 @@ impl Issue {
                 if kind == FilingKind::Prerequisite { "File a prerequisite" } else { "File a follow-up" };
             self.running.start(Task::File, call, summary, step.on_conductor(), step);
         }
-        self.wait_on(WaitReason::Errand(ShortCall::File), step);
+        self.wait_on(WaitReason::Call(ShortCall::File), step);
     }
 
     pub(super) fn absorb_filing(&mut self, filed: Result<Filed, String>, step: &mut Step) {
@@ -141,7 +141,7 @@ impl Issue {
             self.running.start(Task::StartChildren, call, summary, step.on_conductor(), step);
         }
         self.running.cancel(Task::Turn, step);
-        self.wait_on(WaitReason::Errand(ShortCall::StartChildren), step);
+        self.wait_on(WaitReason::Call(ShortCall::StartChildren), step);
     }
 
     /// Children read a pause and a budget from their parents' status, and parents add up what their children spent.

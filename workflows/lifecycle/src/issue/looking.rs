@@ -81,13 +81,13 @@ impl Issue {
         let (timing, hours) = (&step.settings.timing, SignedDuration::from_hours);
         match self.work.wait.as_ref().map(|wait| &wait.on) {
             // No event announces the end of these.
-            Some(WaitReason::Errand(ShortCall::Read)) if self.work.relatives.awaits_a_count() => {
+            Some(WaitReason::Call(ShortCall::Read)) if self.work.relatives.awaits_a_count() => {
                 Pace::GrowingFrom(SignedDuration::from_millis(500))
             }
             Some(WaitReason::Gate(GateWait::ChecksToSettle)) => Pace::GrowingFrom(timing.settle),
             Some(
                 WaitReason::Gate(GateWait::LastPush | GateWait::Mergeability | GateWait::GitHubsConsent)
-                | WaitReason::Errand(ShortCall::Update),
+                | WaitReason::Call(ShortCall::Update),
             ) => Pace::GrowingFrom(SignedDuration::from_secs(1)),
             Some(
                 WaitReason::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_))

@@ -35,7 +35,7 @@ impl Issue {
                 self.tell(Notification::IgnoredFailures(names), step);
             }
         }
-        self.wait_on(WaitReason::Errand(ShortCall::Merge), step);
+        self.wait_on(WaitReason::Call(ShortCall::Merge), step);
     }
 
     pub(super) fn absorb_merge(&mut self, outcome: MergeOutcome, step: &mut Step) {
@@ -72,7 +72,7 @@ impl Issue {
                 step,
             );
         }
-        self.wait_on(WaitReason::Errand(ShortCall::Update), step);
+        self.wait_on(WaitReason::Call(ShortCall::Update), step);
     }
 
     pub(super) fn absorb_update(&mut self, outcome: Result<(), String>, step: &mut Step) {
@@ -108,7 +108,7 @@ impl Issue {
                 step,
             );
         }
-        self.wait_on(WaitReason::Errand(ShortCall::Rerun), step);
+        self.wait_on(WaitReason::Call(ShortCall::Rerun), step);
     }
 
     pub(super) fn absorb_rerun(&mut self, began: bool, step: &mut Step) {

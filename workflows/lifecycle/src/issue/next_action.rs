@@ -104,10 +104,10 @@ impl Issue {
         match on {
             WaitReason::Blockers(_) | WaitReason::Block(_) | WaitReason::Concern(_) => Verdict::Blocked,
             WaitReason::Gate(_) | WaitReason::ExternalMerge | WaitReason::MergeQueue => Verdict::Gate,
-            WaitReason::Errand(_) | WaitReason::Permit(_) if is_at_the_gate => Verdict::Gate,
-            WaitReason::Errand(ShortCall::Push) if self.running.has(Task::Push) => Verdict::Wait,
-            WaitReason::Errand(_) if *self.work.stage == Stage::Smoke => Verdict::Wait,
-            WaitReason::Errand(_) | WaitReason::Permit(_) | WaitReason::Worker { .. } => Verdict::Step,
+            WaitReason::Call(_) | WaitReason::Permit(_) if is_at_the_gate => Verdict::Gate,
+            WaitReason::Call(ShortCall::Push) if self.running.has(Task::Push) => Verdict::Wait,
+            WaitReason::Call(_) if *self.work.stage == Stage::Smoke => Verdict::Wait,
+            WaitReason::Call(_) | WaitReason::Permit(_) | WaitReason::Worker { .. } => Verdict::Step,
             WaitReason::Turn { .. }
             | WaitReason::Answer
             | WaitReason::WorkflowApproval { .. }

@@ -243,7 +243,7 @@ impl Issue {
         match self.work.change.pr.as_mut().filter(|pr| head.as_ref() == Some(&pr.head)) {
             Some(pr) => {
                 pr.approval_in_chat = Some(Approval { id: message, by: by.clone(), head });
-                self.tell(Notification::Vouched { requirement: Requirement::Approval, by }, step);
+                self.tell(Notification::Overridden { requirement: Requirement::Approval, by }, step);
             }
             None => self.tell(Notification::Unclear { comment: message, by }, step),
         }

@@ -58,7 +58,7 @@ fn keeps_the_update_permit(on: &WaitReason) -> bool {
                 | GateWait::Mergeability
                 | GateWait::GitHubsConsent
         ),
-        Errand(call) => *call != ShortCall::Push,
+        Call(call) => *call != ShortCall::Push,
         Permit(permit) => *permit == self::Permit::Update,
         ExternalMerge => true,
         Worker { .. }
@@ -93,7 +93,7 @@ impl Issue {
             self.tell(Notification::Queued(permit), step);
             self.wait_on(on, step);
         } else {
-            self.wait_on(WaitReason::Errand(ShortCall::Read), step);
+            self.wait_on(WaitReason::Call(ShortCall::Read), step);
         }
     }
 
@@ -110,7 +110,7 @@ impl Issue {
             permits.give_back(Permit::Update);
         }
         let is_asking =
-            matches!(awaited, Some(WaitReason::Permit(Permit::OpenPr) | WaitReason::Errand(ShortCall::Read)));
+            matches!(awaited, Some(WaitReason::Permit(Permit::OpenPr) | WaitReason::Call(ShortCall::Read)));
         let is_out_of_the_queue = !is_asking && !permits.held.contains(&Permit::OpenPr);
         // The issues that this one waits for may need the permit themselves.
         let waits_for_others = awaited.is_some_and(|on| {

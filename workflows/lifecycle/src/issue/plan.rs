@@ -52,11 +52,11 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
         return if outcome_known {
             Next::Apply(Event::MergeAnswered)
         } else {
-            Next::Wait(WaitReason::Errand(ShortCall::Merge))
+            Next::Wait(WaitReason::Call(ShortCall::Merge))
         };
     }
     if work.ending.is_some() {
-        return Next::Hold(WaitReason::Errand(ShortCall::Read));
+        return Next::Hold(WaitReason::Call(ShortCall::Read));
     }
     if work.hold.paused {
         return Next::Hold(WaitReason::Resume);
@@ -79,7 +79,7 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
         return Next::Hold(WaitReason::Wake(park.until.clone()));
     }
     if issue.running.has(Task::Adopt) && assignment.adopts.is_some() {
-        return Next::Wait(WaitReason::Errand(ShortCall::Read));
+        return Next::Wait(WaitReason::Call(ShortCall::Read));
     }
     if work.inbox.has_unread() && is_between_turns(issue) {
         return Next::Apply(Event::AgentHasInput);

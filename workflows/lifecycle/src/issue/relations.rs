@@ -36,9 +36,12 @@ pub(super) struct Relatives {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_claims: bool,
     /// When the item was claimed, or last spent something.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub needs_count_after: Option<Timestamp>,
     /// When the look in flight began, and when the one did that last added up the children's costs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub look_began: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub counted_at: Option<Timestamp>,
 }
 
@@ -65,7 +68,7 @@ impl Relatives {
     }
 
     pub fn helps_to_repair(&self) -> bool {
-        self.ancestry.as_ref().is_some_and(|it| it.is_mending)
+        self.ancestry.as_ref().is_some_and(|it| it.helps_to_repair)
     }
 
     /// What one turn may spend, so that those which run side by side stay within every parent's budget together.

@@ -114,7 +114,7 @@ impl Issue {
             return Err("it is not about the head");
         }
         pr.add_override(requirement);
-        self.tell(Notification::Vouched { requirement, by }, step);
+        self.tell(Notification::Overridden { requirement, by }, step);
         Ok(())
     }
 

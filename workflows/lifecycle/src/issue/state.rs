@@ -53,6 +53,7 @@ pub(super) struct Work {
     /// `Err` says what is wrong with the policy file.
     pub policy: Option<Result<ItemPolicy, String>>,
     /// Whether the last policy that could be read has smoke checks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needs_smoke: bool,
 
     pub stage: CurrentStage,
@@ -66,14 +67,17 @@ pub(super) struct Work {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<Landed>,
     /// The last PR that the item has left behind.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub former_pr: Option<u64>,
     pub human_fix: HumanFix,
     /// When the last PR was merged, if rig did that itself and heard the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_at: Option<Timestamp>,
 
     pub session: Session,
     pub inbox: Inbox,
     pub budget: Budget,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub autofix_is_off: bool,
     /// The hosts that `/rig allow` has opened.
     #[serde(skip_serializing_if = "Vec::is_empty")]

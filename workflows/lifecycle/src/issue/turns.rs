@@ -31,7 +31,7 @@ impl Issue {
             if self.work.inbox.not_before.is_some_and(|time| !step.reached(time))
                 || self.work.relatives.awaits_a_count()
             {
-                return self.wait_on(WaitReason::Errand(ShortCall::Read), step);
+                return self.wait_on(WaitReason::Call(ShortCall::Read), step);
             }
             let usd_left = self.work.usd_left(&policy).min(self.work.relatives.share_usd());
             let attempt = self.attempt();
@@ -101,8 +101,8 @@ impl Issue {
     }
 
     pub(super) fn absorb_turn(&mut self, result: Result<TurnReport<DevOutcome>, Failure>, step: &mut Step) {
-        for aside in result.iter().flat_map(|report| &report.asides) {
-            self.tell(Notification::Aside(aside.clone()), step);
+        for warning in result.iter().flat_map(|report| &report.warnings) {
+            self.tell(Notification::Warning(warning.clone()), step);
         }
         let has_spent =
             result.as_ref().is_ok_and(|report| report.session_cost_usd > self.work.session.cost_usd);
@@ -115,7 +115,7 @@ impl Issue {
             Try::Deferred(deferral) => {
                 self.running.defer(Task::Turn, deferral.until, step.now);
                 return self.tell(
-                    Notification::Short { shortage: deferral.shortage, is_herald: deferral.tell },
+                    Notification::Short { shortage: deferral.shortage, is_reporter: deferral.tell },
                     step,
                 );
             }

@@ -97,9 +97,7 @@ impl Issue {
             ) => Phase::Approval,
             (
                 _,
-                Some(
-                    WaitReason::Errand(ShortCall::Merge) | WaitReason::ExternalMerge | WaitReason::MergeQueue,
-                ),
+                Some(WaitReason::Call(ShortCall::Merge) | WaitReason::ExternalMerge | WaitReason::MergeQueue),
             ) => Phase::Merging,
             (_, Some(WaitReason::Shortage(_) | WaitReason::Parent(..))) => Phase::Queued,
             (_, Some(on)) if on.is_parked() => Phase::Parked,

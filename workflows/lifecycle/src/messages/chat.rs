@@ -43,7 +43,7 @@ pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post 
         _ => (None, None),
     };
     (post.speaker, post.text) = (speaker.map(String::from), own_words.unwrap_or(post.text));
-    if let Some(action) = post.action.as_ref().filter(|_| !matches!(notice, Notification::Aside(_))) {
+    if let Some(action) = post.action.as_ref().filter(|_| !matches!(notice, Notification::Warning(_))) {
         let place = if subject.chat_listens { "Here, or on GitHub" } else { "On GitHub" };
         post.action =
             Some(format!("{}\n-# {place}: {link}", action.replace("Answer in a comment", "Answer")));

@@ -52,9 +52,10 @@ pub fn outage_post(it: &Shortage) -> Post {
 }
 
 pub fn fleet_switched(is_paused: bool) -> &'static str {
-    match is_paused {
-        true => "The fleet is paused: no agent works, and nothing is merged. `rig resume --all` goes on.",
-        false => "The fleet is at work again.",
+    if is_paused {
+        "The fleet is paused: no agent works, and nothing is merged. `rig resume --all` goes on."
+    } else {
+        "The fleet is at work again."
     }
 }
 

@@ -1,8 +1,9 @@
 //! An item's notices, as comments, chat messages and lines for the operator.
 
 use super::{
-    OPERATOR, PARK_EXAMPLES, Subject, action, aside, awaited, block, concern, defect, ending, filed, list,
+    OPERATOR, PARK_EXAMPLES, Subject, action, awaited, block, concern, defect, ending, filed, list,
     outage_begun, permit, smoke_failed, thread_is_here, too_many_issues, unheard, until, waiting_for,
+    warning,
 };
 use crate::{
     calls::{Post, TurnWarning},
@@ -17,7 +18,7 @@ pub fn post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
     let action = match notice {
         Notification::Question(_) => Some(action(&WaitReason::Answer, subject)),
         Notification::Needs(on) | Notification::Overdue(on) => Some(action(on, subject)),
-        Notification::Aside(it) => aside(it).1,
+        Notification::Warning(it) => warning(it).1,
         _ => None,
     };
     Post {
@@ -62,7 +63,7 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         }
         Notification::Question(_) => "The agent has a question:".into(),
         Notification::Reply(_) => "The agent answered, and pushed nothing:".into(),
-        Notification::Aside(it) => aside(it).0,
+        Notification::Warning(it) => warning(it).0,
         Notification::Opened => format!("Pull request {pr} is open at {head}."),
         Notification::Pushed(_) => format!("Pushed {head}:"),
         Notification::Progress(_) => "The agent reports progress:".into(),
@@ -84,7 +85,7 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         Notification::Reviewed { passed: true, .. } => format!("The review of {head} passed."),
         Notification::Reviewed { passed: false, .. } => format!("The review of {head} asks for changes."),
         Notification::Repairing(it) => format!("Back to the agent: at {head}, {}.", defect(it)),
-        Notification::Vouched { requirement, by } => vouched(*requirement, by, &head),
+        Notification::Overridden { requirement, by } => vouched(*requirement, by, &head),
         Notification::Unclear { by, .. } => format!(
             "The command by {} was not taken, because it may not be about the commit that rig now waits on. \
              Look at the latest, then give it again.",
@@ -175,7 +176,7 @@ fn quote(notice: &Notification) -> Option<&Key> {
         | Notification::Progress(key)
         | Notification::Remark(key)
         | Notification::Reviewed { summary: Some(key), .. }
-        | Notification::Aside(TurnWarning::SetupFailed(key) | TurnWarning::LacksTools(key))
+        | Notification::Warning(TurnWarning::SetupFailed(key) | TurnWarning::LacksTools(key))
         | Notification::Needs(
             WaitReason::WorkflowApproval { diff: key, .. }
             | WaitReason::Block(Block::AgentBlocked(key) | Block::AgentSeesNoChange(key)),

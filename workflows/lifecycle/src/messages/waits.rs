@@ -12,16 +12,16 @@ use crate::{
 /// Completes "waiting for …".
 pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
     match on {
-        WaitReason::Errand(ShortCall::Read) => "GitHub, to read the latest".into(),
-        WaitReason::Errand(ShortCall::Push) => "the push".into(),
-        WaitReason::Errand(ShortCall::Propose) => "the pull request to be written".into(),
-        WaitReason::Errand(ShortCall::Publish) => "the review to be published".into(),
-        WaitReason::Errand(ShortCall::Rerun) => "the checks to be run again".into(),
-        WaitReason::Errand(ShortCall::Update) => "the base to be merged into the branch".into(),
-        WaitReason::Errand(ShortCall::Merge) => format!("the merge of {}", subject.head()),
-        WaitReason::Errand(ShortCall::File) => "an issue to be filed".into(),
-        WaitReason::Errand(ShortCall::StartChildren) => "its sub-issues to be started".into(),
-        WaitReason::Errand(ShortCall::Tell) => "people to be told".into(),
+        WaitReason::Call(ShortCall::Read) => "GitHub, to read the latest".into(),
+        WaitReason::Call(ShortCall::Push) => "the push".into(),
+        WaitReason::Call(ShortCall::Propose) => "the pull request to be written".into(),
+        WaitReason::Call(ShortCall::Publish) => "the review to be published".into(),
+        WaitReason::Call(ShortCall::Rerun) => "the checks to be run again".into(),
+        WaitReason::Call(ShortCall::Update) => "the base to be merged into the branch".into(),
+        WaitReason::Call(ShortCall::Merge) => format!("the merge of {}", subject.head()),
+        WaitReason::Call(ShortCall::File) => "an issue to be filed".into(),
+        WaitReason::Call(ShortCall::StartChildren) => "its sub-issues to be started".into(),
+        WaitReason::Call(ShortCall::Tell) => "people to be told".into(),
         WaitReason::Wake(it) => relations::until(it),
         WaitReason::Blockers(open) => format!("{}, which it is blocked by", relations::few(open)),
         WaitReason::SubIssues(open) => format!("its sub-issues: {}", relations::few(open)),
@@ -180,7 +180,7 @@ const GUIDE: &str = "comment `/rig` followed by what the agent should do";
 pub(super) fn action(on: &WaitReason, subject: &Subject) -> String {
     let ready = code(&subject.labels.ready);
     match on {
-        WaitReason::Errand(_) => "rig keeps trying. `rig status` shows the error, if there is one.".into(),
+        WaitReason::Call(_) => "rig keeps trying. `rig status` shows the error, if there is one.".into(),
         WaitReason::Worker { queue } => start_a_worker(queue),
         WaitReason::Turn { .. } => "Comment `/rig pause` to stop it, or `/rig cancel` to end the item.".into(),
         WaitReason::Answer => "Answer in a comment, and the agent goes on.".into(),

@@ -35,8 +35,8 @@ pub(super) fn start_a_worker(queue: &str) -> String {
 }
 
 /// What happened, and what a person can do about it.
-pub(super) fn aside(aside: &TurnWarning) -> (String, Option<String>) {
-    match aside {
+pub(super) fn warning(warning: &TurnWarning) -> (String, Option<String>) {
+    match warning {
         TurnWarning::StartedAfresh => (
             "The agent's session and its checkpoint were lost. It started afresh from what was pushed, with a summary."
                 .into(),

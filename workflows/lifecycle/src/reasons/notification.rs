@@ -26,7 +26,8 @@ pub enum Notification {
         is_new_worker: bool,
     },
     HiddenText,
-    Aside(TurnWarning),
+    #[serde(rename = "aside")]
+    Warning(TurnWarning),
     Progress(Key),
     Question(Key),
     Reply(Key),
@@ -53,7 +54,8 @@ pub enum Notification {
         summary: Option<Key>,
     },
     Repairing(Defect),
-    Vouched {
+    #[serde(rename = "vouched")]
+    Overridden {
         requirement: Requirement,
         by: String,
     },
@@ -78,7 +80,8 @@ pub enum Notification {
     /// A shortage holds many items, so only the one with `is_herald` tells a person on GitHub.
     Short {
         shortage: Shortage,
-        is_herald: bool,
+        #[serde(rename = "is_herald")]
+        is_reporter: bool,
     },
     Paused,
     Resumed,
@@ -118,7 +121,7 @@ impl Notification {
                 | Self::Rerun { began: true }
                 | Self::Autofix(_)
                 | Self::Queued(_)
-                | Self::Short { is_herald: false, .. }
+                | Self::Short { is_reporter: false, .. }
                 | Self::Paused
                 | Self::Parked(_)
                 | Self::Woke(_)
@@ -131,7 +134,7 @@ impl Notification {
     /// Returns whether this is posted again for a new head. A shortage, or a block that a person must lift, is not.
     pub(crate) fn is_about_the_head(&self) -> bool {
         match self {
-            Self::Short { .. } | Self::InboxFull { .. } | Self::Aside(_) => false,
+            Self::Short { .. } | Self::InboxFull { .. } | Self::Warning(_) => false,
             Self::Needs(WaitReason::Block(block)) => matches!(
                 block,
                 Block::NotRepaired(..) | Block::Ejected | Block::MergeRefused(_) | Block::SmokeFailed(..)
@@ -146,8 +149,8 @@ impl Notification {
 
     pub(crate) fn belongs_in_chat(&self) -> bool {
         match self {
-            Self::Short { shortage, is_herald } => {
-                *is_herald || matches!(shortage, Shortage::DailyCap { .. })
+            Self::Short { shortage, is_reporter } => {
+                *is_reporter || matches!(shortage, Shortage::DailyCap { .. })
             }
             other => !matches!(other, Self::Answers(_) | Self::ThreadIsHere),
         }

@@ -20,7 +20,8 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 pub enum WaitReason {
     /// The workflow waits for one of rig's own short calls.
-    Errand(ShortCall),
+    #[serde(rename = "errand")]
+    Call(ShortCall),
     Worker {
         queue: String,
     },
@@ -94,7 +95,7 @@ impl WaitReason {
 
     pub(crate) fn timeout(&self, deadlines: &Deadlines) -> SignedDuration {
         match self {
-            Self::Errand(_) | Self::ExternalMerge => deadlines.github,
+            Self::Call(_) | Self::ExternalMerge => deadlines.github,
             Self::MergeQueue | Self::Smoke(_) => deadlines.checks_finish,
             Self::Wake(Until::Time(_)) => LONGEST_PARK + deadlines.person,
             Self::Worker { .. } => deadlines.worker,

@@ -38,7 +38,7 @@ impl Review {
         if work.ended {
             return Next::WindUp;
         }
-        let Some(seen) = &work.seen else { return Next::Wait(WaitReason::Errand(ShortCall::Read)) };
+        let Some(seen) = &work.seen else { return Next::Wait(WaitReason::Call(ShortCall::Read)) };
         let is_reviewed = seen.reviewed || work.published.as_ref() == Some(&seen.head);
         let is_running = self.running.has(Task::Turn);
         match &work.stage {
@@ -120,7 +120,7 @@ impl Review {
             // People push in bursts, so their pushes are debounced into one review.
             let is_own = self.work.own_push.as_ref().is_some_and(|it| seen.head.is_named_by(it));
             if !is_own && self.work.moved.is_some_and(|at| !step.reached(at + step.settings.timing.settle)) {
-                return WaitReason::Errand(ShortCall::Read);
+                return WaitReason::Call(ShortCall::Read);
             }
             let (attempt, usd_left) = (self.attempt(), self.usd_left(&seen));
             let turn = self.work.session.begin(
@@ -153,7 +153,7 @@ impl Review {
             let call = PublishReview { attempt: self.attempt(), round, head, findings, cost_usd };
             self.running.start(Task::Publish, call, summary, step.on_conductor(), step);
         }
-        WaitReason::Errand(ShortCall::Publish)
+        WaitReason::Call(ShortCall::Publish)
     }
 
     /// Tells the item to look, which spares it the wait for a webhook or a poll.
@@ -178,7 +178,7 @@ impl Review {
             };
             self.running.start(Task::Report, call, summary, step.on_conductor(), step);
         }
-        WaitReason::Errand(ShortCall::Publish)
+        WaitReason::Call(ShortCall::Publish)
     }
 
     fn wind_up(&mut self, step: &mut Step) {

@@ -30,7 +30,7 @@ fn report(end: TurnEnd<Key>) -> TurnReport<Key> {
         checkpoint: Some(1),
         session_cost_usd: 0.25,
         cost_is_estimate: false,
-        asides: Vec::new(),
+        warnings: Vec::new(),
         end,
     }
 }

@@ -126,7 +126,7 @@ pub(super) fn ancestry(ancestors: &[(Parent, Option<Status>)], fleet: &FleetStat
         found.ended = found.ended.or(status.is(Phase::Cancelled).then_some(number));
         found.convoy = found.convoy.or(is_convoy.then_some(number));
         found.held_by = found.held_by.or(status.is_held.then_some(number));
-        found.is_mending |= !is_convoy && fleet.permits_of(&attempt.item).contains(&Permit::HoldMerges);
+        found.helps_to_repair |= !is_convoy && fleet.permits_of(&attempt.item).contains(&Permit::HoldMerges);
         found.budgets.extend((status.budget_usd > 0.0).then_some(ParentBudget {
             number,
             ceiling_usd: status.budget_usd,

@@ -32,7 +32,7 @@ impl FleetStatus {
             return Err(Deferral {
                 shortage: outage.shortage.clone(),
                 until: outage.until,
-                tell: outage.herald == workflow,
+                tell: outage.reporter == workflow,
             });
         }
         // A subscription's dollars are not billed, so they are capped only where the operator says so.
@@ -68,7 +68,7 @@ impl FleetStatus {
 
     /// The items that hold this one's merge. Those that hold merges may merge their own fixes.
     pub fn merge_holders(&self, item: &Item, ancestry: Option<&Ancestry>) -> &[String] {
-        if ancestry.is_some_and(|it| it.is_mending) {
+        if ancestry.is_some_and(|it| it.helps_to_repair) {
             return &[];
         }
         let holders =

@@ -234,9 +234,10 @@ impl TryFrom<Vec<String>> for Paths {
         let mut set = GlobSetBuilder::new();
         for pattern in &patterns {
             let pattern = pattern.trim_end_matches('/');
-            let anchored = match pattern.contains('/') {
-                true => pattern.trim_start_matches("./").trim_start_matches('/').to_owned(),
-                false => format!("**/{pattern}"),
+            let anchored = if pattern.contains('/') {
+                pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
+            } else {
+                format!("**/{pattern}")
             };
             for glob in [format!("{anchored}/**"), anchored] {
                 set.add(GlobBuilder::new(&glob).literal_separator(true).case_insensitive(true).build()?);

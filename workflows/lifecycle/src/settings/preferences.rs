@@ -56,9 +56,12 @@ pub fn options(key: &str) -> &'static [&'static str] {
 
 /// What `rig.toml` says. `file` has no preferences laid under it.
 pub fn locked(file: &Settings, owner: Owner, key: &str) -> Option<String> {
-    let of_choice = |choice: &ModelChoice| match key.ends_with("model") {
-        true => choice.model.as_ref().map(ModelName::to_string),
-        false => choice.effort.as_ref().map(Effort::to_string),
+    let of_choice = |choice: &ModelChoice| {
+        if key.ends_with("model") {
+            choice.model.as_ref().map(ModelName::to_string)
+        } else {
+            choice.effort.as_ref().map(Effort::to_string)
+        }
     };
     let Some(login) = owner else {
         return of_choice(if key.starts_with("dev") { &file.dev } else { &file.reviewer });

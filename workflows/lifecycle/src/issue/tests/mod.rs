@@ -112,7 +112,7 @@ impl TestDriver {
             checkpoint,
             session_cost_usd,
             cost_is_estimate: false,
-            asides: Vec::new(),
+            warnings: Vec::new(),
             end,
         });
     }

@@ -58,7 +58,7 @@ fn a_shortage_is_told_once_however_often_people_push() {
             checkpoint: None,
             session_cost_usd: 0.0,
             cost_is_estimate: false,
-            asides: Vec::new(),
+            warnings: Vec::new(),
             end,
         });
         driver.sees(head, Some(Refusal::Wait(GateWait::Item(crate::gate::Busy::Working))));

@@ -60,7 +60,7 @@ fn a_turn_that_keeps_failing_tells_a_person_and_is_tried_on_only_while_that_is_f
                 checkpoint: None,
                 session_cost_usd,
                 cost_is_estimate: false,
-                asides: Vec::new(),
+                warnings: Vec::new(),
                 end,
             });
             assert_eq!(driver.status().phase == "blocked", tries >= 3);
@@ -83,7 +83,7 @@ fn a_full_history_interrupts_the_turn_and_it_goes_on() {
         checkpoint: Some(1),
         session_cost_usd: 0.5,
         cost_is_estimate: false,
-        asides: Vec::new(),
+        warnings: Vec::new(),
         end: TurnEnd::Interrupted,
     });
     assert_eq!(driver.call::<DevTurn>().unwrap().turn.checkpoint, Some(1));
@@ -116,7 +116,7 @@ fn a_usage_limit_spends_no_retry_and_ends_at_its_reset() {
             checkpoint: None,
             session_cost_usd: 0.0,
             cost_is_estimate: true,
-            asides: Vec::new(),
+            warnings: Vec::new(),
             end,
         });
         while driver.run::<DevTurn>().is_none() {
