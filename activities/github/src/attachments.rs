@@ -29,7 +29,7 @@ impl RepoApi {
             Attached::ToComment(id) => self.url(&["issues/comments", &id.to_string()], &[]),
         };
         let rendered: Option<Rendered> =
-            self.transport().rendered(&url, &self.git_access().await?.token).await?.json().found()?;
+            self.transport().rendered(&url, &self.grant().await?).await?.json().found()?;
         let html = rendered.and_then(|it| it.body_html).unwrap_or_default();
         let is_githubs = |url: &Url| {
             url.origin() == self.transport().endpoints.git.origin()

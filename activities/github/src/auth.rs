@@ -32,13 +32,21 @@ pub enum Auth {
     App { id: u64, key: EncodingKey, grants: Mutex<HashMap<RepoName, Grant>> },
 }
 
-/// An installation token for one repo.
+/// A token, and whose requests it counts as. An installation's token is for one repo.
 #[derive(Clone, Deserialize)]
 pub struct Grant {
     pub token: SecretString,
     expires_at: Option<Timestamp>,
     /// `None` for a personal token, whose permissions GitHub does not tell.
     pub permissions: Option<BTreeMap<String, String>>,
+    #[serde(skip)]
+    pub installation: Option<u64>,
+}
+
+impl Grant {
+    fn of_the_account(token: SecretString) -> Self {
+        Self { token, expires_at: None, permissions: None, installation: None }
+    }
 }
 
 #[derive(Deserialize)]
@@ -68,11 +76,12 @@ impl Auth {
         struct App {
             slug: String,
         }
-        let get =
-            async |path, token| transport.send(Method::GET, &transport.url(&[path], &[]), None, token).await;
+        let get = async |path, grant: &Grant| {
+            transport.send(Method::GET, &transport.url(&[path], &[]), None, grant).await
+        };
         match self {
             Self::Token(token) => {
-                let reply = get("user", token).await?;
+                let reply = get("user", &Grant::of_the_account(token.clone())).await?;
                 let scopes =
                     reply.header("x-oauth-scopes").map(|it| it.split(',').map(|s| s.trim().into()).collect());
                 let User { login } = reply.json()?;
@@ -87,9 +96,7 @@ impl Auth {
 
     pub async fn grant(&self, transport: &Transport, repo: &RepoName) -> Result<Grant> {
         let (id, key, grants) = match self {
-            Self::Token(token) => {
-                return Ok(Grant { token: token.clone(), expires_at: None, permissions: None });
-            }
+            Self::Token(token) => return Ok(Grant::of_the_account(token.clone())),
             Self::App { id, key, grants } => (id, key, grants),
         };
         let mut grants = grants.lock().await;
@@ -109,6 +116,7 @@ impl Auth {
         let WithId { id: installation } = reply.json()?;
         let url = transport.url(&["app/installations", &installation.to_string(), "access_tokens"], &[]);
         let grant: Grant = transport.send(Method::POST, &url, Some(&only_this_repo), &jwt).await?.json()?;
+        let grant = Grant { installation: Some(installation), ..grant };
         grants.insert(repo.clone(), grant.clone());
         Ok(grant)
     }
@@ -122,8 +130,8 @@ impl Auth {
     }
 }
 
-fn jwt(id: u64, key: &EncodingKey) -> Result<SecretString> {
-    Ok(octocrab::auth::create_jwt(id.into(), key)
-        .with_context(|| format!("cannot sign with the key of App {id}"))?
-        .into())
+fn jwt(id: u64, key: &EncodingKey) -> Result<Grant> {
+    let jwt = octocrab::auth::create_jwt(id.into(), key)
+        .with_context(|| format!("cannot sign with the key of App {id}"))?;
+    Ok(Grant::of_the_account(jwt.into()))
 }

@@ -14,6 +14,7 @@ mod merging;
 pub mod model;
 mod past;
 mod pulls;
+mod rate_limit;
 mod recent_writes;
 mod relations;
 mod repo;

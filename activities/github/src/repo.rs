@@ -248,9 +248,9 @@ impl RepoApi {
     pub(crate) async fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
         let send = async |url| {
             if self.is_cached {
-                self.transport().send(method.clone(), url, body, &self.grant().await?.token).await
+                self.transport().send(method.clone(), url, body, &self.grant().await?).await
             } else {
-                self.transport().send_with(&method, url, body, &self.grant().await?.token, None).await
+                self.transport().send_with(&method, url, body, &self.grant().await?, None).await
             }
         };
         let mut reply = send(url).await?;
@@ -258,7 +258,7 @@ impl RepoApi {
             reply = send(url).await?;
         }
         match self.place_after_rename(&reply) {
-            Some(moved) => self.transport().send(method, &moved, body, &self.grant().await?.token).await,
+            Some(moved) => self.transport().send(method, &moved, body, &self.grant().await?).await,
             None => Ok(reply),
         }
     }
@@ -269,7 +269,7 @@ impl RepoApi {
         [id, ID_NOT_KNOWN].contains(&self.repo.id).then_some(place)
     }
 
-    async fn grant(&self) -> Result<Grant> {
+    pub(crate) async fn grant(&self) -> Result<Grant> {
         let grant = async |name| self.github.0.auth.grant(self.transport(), name).await;
         match (grant(&self.repo.name).await, &self.token_of) {
             (Err(error), Some(token_of)) if error.refusal(&[404, 422]).is_some() => grant(token_of).await,

@@ -1,24 +1,24 @@
-//! One HTTP exchange with GitHub: conditional reads, rate limits, and what a status code means.
+//! One HTTP exchange with GitHub: conditional reads, and what a status code means.
 
-use std::{
-    collections::VecDeque,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, sync::Mutex, time::Duration};
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
-use jiff::Timestamp;
 use octocrab::{Octocrab, service::middleware::retry::RetryConfig};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tracing::{Instrument, Span};
 use url::Url;
 
-use crate::{Endpoints, Error, Result, cache};
+use crate::{
+    Endpoints, Error, Result,
+    auth::Grant,
+    cache,
+    rate_limit::{Budget, RateLimits},
+};
 
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -29,7 +29,7 @@ pub struct Transport {
     http: Octocrab,
     downloads: reqwest::Client,
     cache: cache::Cache,
-    limited_until: Mutex<Option<Instant>>,
+    limits: RateLimits,
     /// Of the hourly REST requests, as the newest reply had it.
     pub requests_left: Mutex<Option<u32>>,
 }
@@ -39,7 +39,7 @@ pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
-    request: String,
+    pub request: String,
 }
 
 impl Transport {
@@ -52,8 +52,8 @@ impl Transport {
             .add_retry_config(RetryConfig::None)
             .build_with_reqwest(downloads.clone())
             .context("cannot set up the GitHub client")?;
-        let (limited_until, requests_left) = Default::default();
-        Ok(Self { endpoints, http, downloads, cache: cache::empty(), limited_until, requests_left })
+        let (limits, requests_left) = Default::default();
+        Ok(Self { endpoints, http, downloads, cache: cache::empty(), limits, requests_left })
     }
 
     /// A URL of the REST API. Each part of the path is escaped, but keeps its slashes.
@@ -74,12 +74,12 @@ impl Transport {
         method: Method,
         url: &Url,
         body: Option<&Value>,
-        token: &SecretString,
+        grant: &Grant,
     ) -> Result<Reply> {
         let known = (method == Method::GET).then(|| self.recall(url)).flatten();
         let etag = known.as_ref().and_then(|reply| reply.headers.get(header::ETAG));
         let condition = etag.map(|etag| (header::IF_NONE_MATCH, etag.clone()));
-        let reply = self.send_with(&method, url, body, token, condition).await?;
+        let reply = self.send_with(&method, url, body, grant, condition).await?;
         match known {
             Some(known) if reply.status == StatusCode::NOT_MODIFIED => return Ok(known),
             _ if method == Method::GET && reply.status.is_success() => self.remember(url, &reply),
@@ -89,9 +89,9 @@ impl Transport {
     }
 
     /// With its Markdown as HTML too. Never from the cache, since the links in that expire.
-    pub async fn rendered(&self, url: &Url, token: &SecretString) -> Result<Reply> {
+    pub async fn rendered(&self, url: &Url, grant: &Grant) -> Result<Reply> {
         let format = HeaderValue::from_static("application/vnd.github.full+json");
-        self.send_with(&Method::GET, url, None, token, Some((header::ACCEPT, format))).await
+        self.send_with(&Method::GET, url, None, grant, Some((header::ACCEPT, format))).await
     }
 
     pub async fn send_with(
@@ -99,24 +99,23 @@ impl Transport {
         method: &Method,
         url: &Url,
         body: Option<&Value>,
-        token: &SecretString,
+        grant: &Grant,
         extra: Option<(HeaderName, HeaderValue)>,
     ) -> Result<Reply> {
-        let limited_until = *self.limited_until.lock().expect("never poisoned");
-        if let Some(wait) = limited_until.and_then(|until| until.checked_duration_since(Instant::now())) {
+        let budget = Budget { installation: grant.installation, is_graphql: *url == self.endpoints.graphql };
+        if let Some(wait) = self.limits.wait_for(budget) {
             return Err(Error::RateLimited { wait });
         }
         let request = format!("{method} {}", url.path());
         let span = span_of(method, url);
-        let reply = (self.exchange(method, url, body, token, extra, &request).instrument(span.clone()).await)
+        let reply = (self.exchange(method, url, body, grant, extra, &request).instrument(span.clone()).await)
             .map_err(|error| anyhow!("no answer from GitHub to {request}: {}", first_line(&error)))?;
 
         span.record("http.response.status_code", i64::from(reply.status.as_u16()));
-        if let Some(left) = reply.header("x-ratelimit-remaining").filter(|_| *url != self.endpoints.graphql) {
+        if let Some(left) = reply.header("x-ratelimit-remaining").filter(|_| !budget.is_graphql) {
             *self.requests_left.lock().expect("never poisoned") = left.parse().ok();
         }
-        if let Some(wait) = reply.rate_limit() {
-            *self.limited_until.lock().expect("never poisoned") = Some(Instant::now() + wait);
+        if let Some(wait) = self.limits.note(budget, &reply) {
             return Err(Error::RateLimited { wait });
         }
         Ok(reply)
@@ -168,11 +167,11 @@ impl Transport {
         method: &Method,
         url: &Url,
         body: Option<&Value>,
-        token: &SecretString,
+        grant: &Grant,
         extra: Option<(HeaderName, HeaderValue)>,
         request: &str,
     ) -> anyhow::Result<Reply> {
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", grant.token.expose_secret()))?;
         bearer.set_sensitive(true);
         let mut builder = http::Request::builder()
             .method(method)
@@ -251,7 +250,7 @@ impl Reply {
             .with_context(|| format!("cannot read the reply to {}", reply.request))?)
     }
 
-    fn message(&self) -> String {
+    pub fn message(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let details = body["errors"].as_array().into_iter().flatten();
         let details = details.filter_map(|error| error.as_str().or(error["message"].as_str()));
@@ -260,18 +259,5 @@ impl Reply {
             message += &format!(" (it needs the permission {needed})");
         }
         message
-    }
-
-    fn rate_limit(&self) -> Option<Duration> {
-        if !matches!(self.status.as_u16(), 403 | 429) {
-            return None;
-        }
-        let number = |name| self.header(name)?.parse::<i64>().ok();
-        let until_reset = number("x-ratelimit-reset").map(|reset| reset - Timestamp::now().as_second());
-        let is_secondary = self.status == 429 || self.message().to_lowercase().contains("rate limit");
-        let seconds = number("retry-after")
-            .or(until_reset.filter(|_| number("x-ratelimit-remaining") == Some(0)))
-            .or(is_secondary.then_some(60))?;
-        Some(Duration::from_secs(seconds.clamp(1, 3600).unsigned_abs()))
     }
 }
