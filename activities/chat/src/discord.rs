@@ -17,7 +17,7 @@ use twilight_model::{
     guild::Permissions,
     id::{
         Id,
-        marker::{ChannelMarker, GuildMarker, UserMarker, WebhookMarker},
+        marker::{ChannelMarker, GuildMarker, RoleMarker, UserMarker, WebhookMarker},
     },
     oauth::ApplicationFlags,
 };
@@ -56,8 +56,15 @@ const NEEDED_FOR_THREADS: [(Permissions, &str); 5] = [
 pub struct Discord {
     http: Client,
     way: Way,
-    /// The bot's own id and its server's, once Discord has said.
-    own: OnceCell<(Id<UserMarker>, Id<GuildMarker>)>,
+    own: OnceCell<Bot>,
+}
+
+#[derive(Clone, Copy)]
+struct Bot {
+    user: Id<UserMarker>,
+    guild: Id<GuildMarker>,
+    /// Discord makes a role with the bot's name, and offers it beside the bot to whoever types that name.
+    role: Option<Id<RoleMarker>>,
 }
 
 enum Way {
@@ -88,17 +95,21 @@ impl Discord {
         }
     }
 
-    async fn own(&self) -> Result<(Id<UserMarker>, Id<GuildMarker>)> {
+    async fn own(&self) -> Result<Bot> {
         let find = async || {
             let user = ask(self.http.current_user()).await?.model().await?;
             let tasks = ask(self.http.channel(self.channels()?.tasks.parse()?)).await?.model().await?;
-            anyhow::Ok((user.id, tasks.guild_id.context("the tasks channel is not in a server")?))
+            let guild = tasks.guild_id.context("the tasks channel is not in a server")?;
+            let roles = ask(self.http.roles(guild)).await?.models().await?;
+            let role =
+                roles.iter().find(|role| role.tags.as_ref().is_some_and(|it| it.bot_id == Some(user.id)));
+            anyhow::Ok(Bot { user: user.id, guild, role: role.map(|it| it.id) })
         };
         self.own.get_or_try_init(find).await.copied()
     }
 
     async fn permissions_in(&self, channel: &DiscordChannel) -> Result<Permissions> {
-        let (bot, guild) = self.own().await?;
+        let Bot { user: bot, guild, .. } = self.own().await?;
         let held = ask(self.http.guild_member(guild, bot)).await?.model().await?.roles;
         let roles = ask(self.http.roles(guild)).await?.models().await?;
         let everyones = roles
@@ -122,7 +133,7 @@ impl Discord {
     }
 
     async fn thread(&self, id: Id<ChannelMarker>, channel: String) -> Result<Thread> {
-        let url = format!("https://discord.com/channels/{}/{id}", self.own().await?.1);
+        let url = format!("https://discord.com/channels/{}/{id}", self.own().await?.guild);
         Ok(Thread { id: id.to_string(), last_post: id.to_string(), channel, url })
     }
 }
@@ -224,7 +235,7 @@ impl Chat for Discord {
 
     /// A message brings an archived thread back among the live ones.
     async fn newest_messages(&self) -> Result<BTreeMap<String, String>> {
-        let live = ask(self.http.active_threads(self.own().await?.1)).await?.model().await?.threads;
+        let live = ask(self.http.active_threads(self.own().await?.guild)).await?.model().await?.threads;
         let tasks = ask(self.http.channel(self.channels()?.tasks.parse()?)).await?.model().await?;
         let ours = live.iter().filter(|thread| self.is_in_our_channels(thread)).chain([&tasks]);
         Ok(ours.filter_map(|it| Some((it.id.to_string(), it.last_message_id?.to_string()))).collect())
@@ -244,7 +255,7 @@ impl Forum for Discord {
     async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>> {
         // The item may have begun in another service.
         let Ok(place) = place.parse() else { return Ok(None) };
-        let ((own, _), mut all) = (self.own().await?, Vec::<Incoming>::new());
+        let (own, mut all) = (self.own().await?, Vec::<Incoming>::new());
         for _ in 0..MAX_PAGES {
             let request = self.http.channel_messages(place);
             let reply = match all.last().map(|newest| newest.id.as_str()).or(after) {
@@ -273,15 +284,20 @@ fn client(api: &Url) -> twilight_http::client::ClientBuilder {
     Client::builder().proxy(api.authority().to_owned(), api.scheme() == "http")
 }
 
-fn incoming(message: Message, own: Id<UserMarker>) -> Incoming {
+fn incoming(message: Message, own: Bot) -> Incoming {
     let is_typed =
         matches!(message.kind, MessageType::Regular | MessageType::Reply) && message.webhook_id.is_none();
     let author = match message.author {
-        user if user.id == own => Author::Rig,
+        user if user.id == own.user => Author::Rig,
         user if is_typed && !user.bot => Author::Person { id: user.id.to_string(), name: user.name },
         _ => Author::Other,
     };
-    let (content, mentions_rig) = addressed(&message.content, &format!("<@{own}>"));
+    let mention = format!("<@{}>", own.user);
+    let mut text = message.content.replace(&format!("<@!{}>", own.user), &mention);
+    if let Some(role) = own.role {
+        text = text.replace(&format!("<@&{role}>"), &mention);
+    }
+    let (content, mentions_rig) = addressed(&text, &mention);
     let at = Timestamp::from_microsecond(message.timestamp.as_micros()).unwrap_or_default();
     Incoming {
         id: message.id.to_string(),

@@ -30,7 +30,9 @@ mod tests;
 
 pub use actor::{Actor, Response};
 pub use chat::{Chat, ChatService};
-pub use discord::{CONDUCTOR_CHANNEL, ChatMessage, ChatThread, Discord, MAINTAINER, OUTSIDER, TASKS_CHANNEL};
+pub use discord::{
+    BOT_ROLE, CONDUCTOR_CHANNEL, ChatMessage, ChatThread, Discord, MAINTAINER, OUTSIDER, TASKS_CHANNEL,
+};
 pub use github::oauth::{CLIENT_ID, CLIENT_SECRET};
 pub use github::{
     Delivery, GitHub, GitHubRequest, JobReport, LimitKind, PersonalToken, RateLimit, Requests, Role,

@@ -85,7 +85,7 @@ async fn channel(State(guild): Shared, Path(id): Path<u64>) -> Answer {
     Ok(Json(views::channel(&guild, guild.channel(id)?)))
 }
 
-/// The guild has only the role that everyone has, whose id is its own.
+/// The guild has the role that everyone has, whose id is its own, and the one that Discord made for the bot.
 async fn roles(State(guild): Shared) -> Json<Value> {
     // Add Reactions, View Channel, Send Messages, Create Public Threads and Send Messages in Threads.
     let usual: u64 = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 35 | 1 << 38;
@@ -94,6 +94,10 @@ async fn roles(State(guild): Shared) -> Json<Value> {
         "id": GUILD.to_string(), "name": "@everyone", "permissions": (usual | history).to_string(), "position": 0, "color": 0,
         "colors": { "primary_color": 0, "secondary_color": null, "tertiary_color": null },
         "hoist": false, "managed": false, "mentionable": false, "flags": 0,
+    }, {
+        "id": super::BOT_ROLE.to_string(), "name": BOT.name, "permissions": "0", "position": 1, "color": 0,
+        "colors": { "primary_color": 0, "secondary_color": null, "tertiary_color": null },
+        "hoist": false, "managed": true, "mentionable": false, "flags": 0, "tags": { "bot_id": BOT.id.to_string() },
     }]))
 }
 

@@ -31,6 +31,7 @@ pub struct User {
     pub token: &'static str,
 }
 
+pub const BOT_ROLE: u64 = 1_100_000_000_000_000_021;
 pub const BOT: User = User { id: 1_100_000_000_000_000_011, name: "rig", token: "discord-bot-token" };
 pub const MAINTAINER: User =
     User { id: 1_100_000_000_000_000_012, name: "maintainer", token: "discord-maintainer-token" };
