@@ -59,7 +59,7 @@ impl Ci {
             link: run.details_url.clone(),
             id: run.id,
             state: run.state(),
-            is_background: self.workflow_of(run).is_some_and(WorkflowRun::is_background),
+            event: self.workflow_of(run).map(|it| it.event.clone()),
         });
         let statuses = self.statuses.iter().map(|status| Check {
             name: status.context.clone(),
@@ -68,7 +68,7 @@ impl Ci {
             link: status.target_url.clone(),
             id: status.id,
             state: CheckState::of_commit_status(&status.state),
-            is_background: false,
+            event: None,
         });
         runs.chain(statuses)
             .chain(current.iter().filter_map(|workflow| self.jobs_to_come(workflow)))
@@ -92,7 +92,7 @@ impl Ci {
             link,
             id: workflow.id,
             state,
-            is_background: workflow.is_background(),
+            event: Some(workflow.event.clone()),
         })
     }
 }

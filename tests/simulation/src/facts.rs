@@ -29,7 +29,7 @@ pub fn writing(by: &str, body: impl Into<String>) -> Writing {
 }
 
 fn check(name: &str, id: u64, state: CheckState) -> Check {
-    Check { name: name.into(), reporter: "ci".into(), app: None, link: None, id, state, is_background: false }
+    Check { name: name.into(), reporter: "ci".into(), app: None, link: None, id, state, event: None }
 }
 
 fn labels<'a>(names: impl IntoIterator<Item = Option<&'a str>>) -> Vec<Label> {

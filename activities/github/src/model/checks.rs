@@ -45,10 +45,6 @@ impl WorkflowRun {
         CheckState::of_check_run(self.status.as_deref().unwrap_or_default(), self.conclusion.as_deref())
     }
 
-    pub fn is_background(&self) -> bool {
-        self.event == "dynamic"
-    }
-
     pub fn has(&self, run: &CheckRun) -> bool {
         run.check_suite.as_ref().is_some_and(|suite| Some(suite.id) == self.check_suite_id)
     }

@@ -27,7 +27,7 @@ pub fn counted_checks<'a>(checks: &'a [Check], policy: &Policy, rules: &Rules) -
             || matches!(&policy.ci, Ci::Named(names) if names.iter().any(|it| it.eq_ignore_ascii_case(name)))
     };
     let is_ci = |check: &&Check| {
-        rules.counts_as_ci(&check.name, policy) && (!check.is_background || is_required(&check.name))
+        rules.counts_as_ci(&check.name, policy) && (!check.is_background() || is_required(&check.name))
     };
     newest_runs(checks).filter(is_ci).collect()
 }

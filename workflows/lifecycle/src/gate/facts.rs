@@ -100,8 +100,15 @@ pub struct Check {
     /// A newer run has a greater id.
     pub id: u64,
     pub state: CheckState,
+    /// The event that started its workflow, if it is a job of GitHub Actions.
+    pub event: Option<String>,
+}
+
+impl Check {
     /// Whether GitHub started it by itself, as it does Copilot's review and Dependabot's updates.
-    pub is_background: bool,
+    pub fn is_background(&self) -> bool {
+        self.event.as_deref() == Some("dynamic")
+    }
 }
 
 /// A digest of some checks, which names their evidence in the store. Running items remember such keys, so the text

@@ -39,7 +39,7 @@ fn ready() -> Facts {
             link: None,
             id: 1,
             state: Succeeded,
-            is_background: false,
+            event: None,
         }],
         checks_settled: true,
         review: Some(RigReview { head: sha(HEAD), verdict: ReviewVerdict::Passed }),
@@ -70,7 +70,7 @@ impl Facts {
                 link: Some("https://ci.example/2".into()),
                 id,
                 state,
-                is_background: false,
+                event: None,
             })
         })
     }

@@ -27,6 +27,9 @@ pub fn health<'a>(
     policy: &Policy,
 ) -> (BranchHealth, Vec<&'a Check>) {
     let mut checks = gate::counted_checks(&facts.checks, policy, &Rules::default());
+    // A scheduled or a manual run lands on whatever commit is the tip, and says nothing about that commit.
+    let is_smoke = |name: &str| policy.smoke.iter().any(|it| it.eq_ignore_ascii_case(name));
+    checks.retain(|it| it.event.as_deref().is_none_or(|event| event == "push") || is_smoke(&it.name));
     let any = |state: CheckState| checks.iter().any(|check| check.state == state);
     if !any(CheckState::Failed) {
         let ends_an_incident =
@@ -34,8 +37,7 @@ pub fn health<'a>(
         return (BranchHealth::Sound { ends_an_incident }, Vec::new());
     }
     // An item that has merged repairs the smoke checks itself.
-    let is_an_items =
-        |name: &str| facts.has_a_landed_item && policy.smoke.iter().any(|it| it.eq_ignore_ascii_case(name));
+    let is_an_items = |name: &str| facts.has_a_landed_item && is_smoke(name);
     checks.retain(|it| it.state == CheckState::Failed && !is_an_items(&it.name));
     checks.truncate(MAX_REPORTED_CHECKS);
     let was_dismissed = !facts.incident_is_open && call.reported.as_ref() == Some(&facts.tip);

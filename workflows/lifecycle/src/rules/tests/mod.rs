@@ -77,15 +77,7 @@ fn issue(number: u64, by: &str) -> Issue {
 }
 
 fn check(name: &str, state: CheckState) -> Check {
-    Check {
-        name: name.into(),
-        reporter: "ci".into(),
-        app: None,
-        link: None,
-        id: 1,
-        state,
-        is_background: false,
-    }
+    Check { name: name.into(), reporter: "ci".into(), app: None, link: None, id: 1, state, event: None }
 }
 
 /// A PR at `b`, opened at `a`.
