@@ -144,3 +144,19 @@ async fn a_turn_without_an_outcome_is_nudged_once_and_none_opens_an_empty_pr() {
     story.awaits_approval(silent).await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn a_title_check_is_mended_by_a_new_title_and_then_awaited() {
+    let story = Story::with_rig(manual_ci()).await;
+    let issue = story.label_issue("").await;
+    let status = story.waits_for(issue, "CI to run").await;
+    let (pr, head) = (u64::from(status.pr), status.head);
+    let retitle = r#"output: {"status": "ready", "message": "Renamed.", "pr_title": "fix: the notes"}"#;
+    story.github().run_workflow("Title", &head, &[("title", "failure", retitle)]);
+    story.waits_for(issue, "`title` to run again").await;
+    assert_eq!(story.maintainer().get(&format!("pulls/{pr}")).await["title"], "fix: the notes");
+
+    story.github().run_workflow("Title", &head, &[("title", "success", "")]);
+    assert_eq!(story.awaits_approval(issue).await.1, head);
+    story.finish().await;
+}

@@ -179,7 +179,7 @@ async fn remarks_of_writers(api: &RepoApi, pull: &Pull, writers: &Writers) -> Re
 async fn own_words(writing: &Writing, writers: &Writers) -> Result<Option<String>> {
     let own: Vec<_> = writing.body.lines().filter(|line| !line.trim_start().starts_with('>')).collect();
     let words = command::words_of(&own.join("\n"));
-    let is_prose = Marker::split(&writing.body).is_none() && !command::is_command(&writing.body);
+    let is_prose = Marker::split(&writing.body).is_none() && !command::is_command(&writing.body, None);
     Ok((is_prose && !words.is_empty() && writers.include(&writing.user).await?)
         .then(|| cut(&words, MAX_REMARK_BYTES)))
 }

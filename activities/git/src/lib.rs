@@ -7,4 +7,4 @@ mod clone;
 mod mirror;
 
 pub use clone::{Checkout, Committer, Snapshot, WorkingCopy};
-pub use mirror::{LargeFile, Mirror, Remote, Submodule, check_signing_key};
+pub use mirror::{LargeFile, Mirror, Rejection, Remote, Submodule, check_signing_key};

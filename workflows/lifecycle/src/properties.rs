@@ -21,10 +21,11 @@ fn text() -> impl Strategy<Value = String> {
 
 proptest! {
     #[test]
-    fn only_a_first_line_that_begins_with_the_slash_is_a_command(typed in text()) {
+    fn a_quoted_or_fenced_line_and_one_below_other_text_is_no_command(typed in text()) {
         let is_command = |text: &str| matches!(address(text, Some("rig-dev")), Address::Command(_));
-        prop_assert!(!is_command(&typed) || typed.trim_start().to_lowercase().starts_with("/rig"));
-        for lead in ["> ", "Please\n"] {
+        let quoted: Vec<_> = typed.lines().map(|line| format!("> {line}")).collect();
+        prop_assert!(!is_command(&quoted.join("\n")));
+        for lead in ["```\n", "Please\n"] {
             prop_assert!(!is_command(&[lead, &typed].concat()));
         }
         prop_assert!(is_command(&["/RIG pause\r\n", &typed].concat()));

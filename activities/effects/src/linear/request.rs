@@ -178,7 +178,7 @@ impl Conductor {
         for comment in issue.comments.iter().filter(|it| it.created_at <= labelling.created_at) {
             cursor = cursor_of(comment);
             if let Some(user) = comment.user.as_ref().filter(|_| !comment.is_rigs())
-                && !command::is_command(&comment.body)
+                && !command::is_command(&comment.body, None)
                 && let Ok(by) = self.writer_on_linear(user, writers).await?
             {
                 body += &format!("\n\n{}", messages::relayed(&by, "Linear", &comment.body));

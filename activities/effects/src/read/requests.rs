@@ -95,7 +95,7 @@ impl Conductor {
             let why = Unheard::NotMapped { name: clip(name, 40), id: user.clone(), service };
             return Ok(RequestPlan::Answer { text: is_first.then(|| messages::unheard(&why)), wake: None });
         }
-        if text.is_empty() || command::is_command(&message.content) {
+        if text.is_empty() || command::is_command(&message.content, None) {
             return Ok(RequestPlan::refuse(messages::NO_REQUEST));
         }
         let Some(repo) = request::repo_for(&text, &settings.repos) else {

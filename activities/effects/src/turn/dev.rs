@@ -37,7 +37,8 @@ pub(super) struct Outcome {
     status: DevStatus,
     /// For people to read, in Markdown: what you changed in this turn, your question, your answer, or what blocks you.
     message: String,
-    /// With `ready`: the pull request's title. After the first time, give it only if it should change.
+    /// With `ready`: the pull request's title. After the first time, give it only if it should change,
+    /// which needs no new commit.
     pr_title: Option<String>,
     /// With `pr_title`: the pull request's whole description, in Markdown.
     pr_body: Option<String>,
@@ -137,6 +138,9 @@ impl DevJob {
             AgentInput::NoOutcome => prompt::NO_OUTCOME.to_owned(),
             AgentInput::ClosesOtherIssue => prompt::CLOSES_OTHER_ISSUE.to_owned(),
             AgentInput::HoldsSecret => prompt::HOLDS_SECRET.to_owned(),
+            AgentInput::Unpushable(why) => {
+                prompt::unpushable(&context.worker.store.get::<String>(why).await?)
+            }
             AgentInput::CarryOn => prompt::CARRY_ON.to_owned(),
             AgentInput::PrerequisiteEnded(number) => {
                 let result =

@@ -67,6 +67,14 @@ pub(super) fn over_cap(cap: Cap, caps: Caps) -> String {
     )
 }
 
+pub(super) fn unpushable(why: &str) -> String {
+    format!(
+        "Your commits could not be pushed. Rewrite those that are not pushed yet, so that none of them has the cause: \
+         a later commit that undoes it is not enough.\n\n{}",
+        quoted("output", Some("the push"), why)
+    )
+}
+
 pub(super) fn hosts_allowed(hosts: &[String]) -> String {
     format!(
         "A maintainer has let you download from {}. Carry on. If a question of yours is still open, ask it again.",
@@ -204,8 +212,14 @@ fn issue(feedback: &Feedback) -> String {
 fn quote_remark(tag: &str, remark: &Remark) -> String {
     let source =
         remark.place.as_ref().map_or(remark.by.clone(), |place| format!("{}, on {place}", remark.by));
-    let quote = quoted(tag, Some(&source), &remark.text);
-    remark.thread.map_or(quote.clone(), |id| quote.replacen(">\n", &format!(" id=\"{id}\">\n"), 1))
+    let mut quote = quoted(tag, Some(&source), &remark.text);
+    if let Some(id) = remark.thread {
+        quote = quote.replacen(">\n", &format!(" id=\"{id}\">\n"), 1);
+    }
+    match &remark.hunk {
+        Some(hunk) => format!("{}\n{quote}", quoted("hunk", remark.place.as_deref(), hunk)),
+        None => quote,
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Pushing the agent's commits, from the worker's own mirror.
 
-use anyhow::{Context, Result, ensure};
-use rig_git::Mirror;
+use anyhow::{Context, Result, bail, ensure};
+use rig_git::{Mirror, Rejection};
 use rig_lifecycle::{
     calls::{Push, Pushed},
     names::Sha,
-    rules::push::{is_a_workflow_file, shown_for_approval},
+    rules::push::{Remedy, excess, is_a_workflow_file, remedy, shown_for_approval},
     text::closes_other_issue,
 };
 
@@ -36,6 +36,13 @@ impl Worker {
         if closes_other_issue(&mirror.messages(commit, &on_github).await?, attempt.item.number) {
             return Ok(Pushed::ClosesOtherIssue);
         }
+        let unpushable = async |why: String| {
+            let key = attempt.key(format!("unpushable-{commit}"));
+            self.store.put(&key, &why).await.map(|()| Pushed::Unpushable(key))
+        };
+        if let Some(why) = excess(mirror.new_files(commit, &on_github).await?) {
+            return unpushable(why).await;
+        }
         let token = remote.token.as_ref().context("there is no token to push with")?.expose_secret();
         let holds_a_secret = |bytes: &[u8]| self.store.mask().finds(bytes, token);
         let contents = mirror.new_contents(commit, &on_github).await?;
@@ -65,7 +72,14 @@ impl Worker {
         }
         // Without this check, a worker that was frozen could recreate a branch that was merged and deleted.
         ensure!(!self.has_ended(attempt).await?, "the item has ended");
-        Ok(mirror.push(&remote, commit, branch).await?.map_or(Pushed::Done, Pushed::Refused))
+        let Some(Rejection { reason, details }) = mirror.push(&remote, commit, branch).await? else {
+            return Ok(Pushed::Done);
+        };
+        match remedy(branch, &reason, &details) {
+            Remedy::TryAgain => bail!("cannot push to GitHub: {reason}"),
+            Remedy::Rewrite => unpushable(format!("{reason}\n{details}")).await,
+            Remedy::AskAPerson(cause) => Ok(Pushed::Refused(cause)),
+        }
     }
 }
 

@@ -38,6 +38,12 @@ pub struct Remote {
     pub token: Option<SecretString>,
 }
 
+/// GitHub's words when it refuses a push.
+pub struct Rejection {
+    pub reason: String,
+    pub details: String,
+}
+
 impl Mirror {
     pub async fn open(path: PathBuf) -> Result<Self> {
         for folder in [&path, &path.join("lfs")] {
@@ -115,19 +121,17 @@ impl Mirror {
         Ok((self.resolve(&base).await?.context("the base branch is missing")?, other))
     }
 
-    /// Never with force. `Some` holds GitHub's words if it refused.
-    pub async fn push(&self, remote: &Remote, commit: &Sha, branch: &str) -> Result<Option<String>> {
+    /// Never with force.
+    pub async fn push(&self, remote: &Remote, commit: &Sha, branch: &str) -> Result<Option<Rejection>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
         let output = self.talk_to(remote, &["push", "--porcelain", &remote.url, &refspec]).await?;
         let report = String::from_utf8_lossy(&output.stdout).into_owned();
-        match report.lines().find_map(|line| line.split_once("[remote rejected]")) {
-            // A race with another push is not a refusal: the next try sees that the branch moved.
-            Some((_, why)) if !why.contains("lock ref") && !why.contains("update ref") => {
-                Ok(Some(why.trim().to_owned()))
-            }
-            None if output.stderr.contains("error: 403") => Ok(Some("GitHub denied access (403)".to_owned())),
-            _ => output.bytes().map(|_| None).context("cannot push to GitHub"),
-        }
+        let reason = match report.lines().find_map(|line| line.split_once("[remote rejected]")) {
+            Some((_, why)) => why.trim(),
+            None if output.stderr.contains("error: 403") => "GitHub denied access (403)",
+            None => return output.bytes().map(|_| None).context("cannot push to GitHub"),
+        };
+        Ok(Some(Rejection { reason: reason.to_owned(), details: output.stderr }))
     }
 
     /// Takes in a pack from the sandbox, if every object is sound and `tip` is complete.
@@ -195,6 +199,20 @@ impl Mirror {
         let mut args = vec!["log", "--format=%B", commit.as_str(), "--not"];
         args.extend(known.iter().map(|sha| sha.as_str()));
         self.git(&args).await
+    }
+
+    /// The size and path of each version of a file that leads to `commit` and to none of `known`.
+    pub async fn new_files(&self, commit: &Sha, known: &[&Sha]) -> Result<Vec<(u64, String)>> {
+        let mut args = vec!["rev-list", "--objects", commit.as_str(), "--not"];
+        args.extend(known.iter().map(|sha| sha.as_str()));
+        let objects = self.git(&args).await?;
+        let describe = self.command(&["cat-file", "--batch-check=%(objecttype) %(objectsize) %(rest)"]);
+        let lines = process::run(describe, objects.as_bytes()).await?.text().context("git cat-file")?;
+        let file = |line: &str| {
+            let (size, path) = line.strip_prefix("blob ")?.split_once(' ')?;
+            Some((size.parse().ok()?, path.to_owned()))
+        };
+        Ok(lines.lines().filter_map(file).collect())
     }
 
     /// The names and contents of all that leads to `commit` and to none of `known`, in no form to rely on.

@@ -19,3 +19,7 @@ git update-ref "refs/remotes/origin/$base" "$base_tip"
 if ! git rev-parse --quiet --verify "refs/heads/$branch" >/dev/null; then
     git -c checkout.workers=0 checkout --quiet --force -B "$branch" "$start"
 fi
+
+# Commands such as `git diff main...HEAD` need it. git refuses if the base itself is checked out.
+git branch --quiet --force "$base" "$base_tip" 2>/dev/null || true
+

@@ -182,8 +182,10 @@ impl Event {
 
     fn asks_to_attend(&self) -> bool {
         let body = self.comment.as_ref().and_then(|comment| comment.body.as_deref()).unwrap_or_default();
+        // This only wakes rig, so any name will do. The rules check that it is rig's.
+        let mentioned = body.split('@').nth(1).and_then(|it| it.split([' ', ',', ':', '[']).next());
         self.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some())
-            && matches!(address(body, None), Address::Command(Command::Review | Command::Adopt))
+            && matches!(address(body, mentioned), Address::Command(Command::Review | Command::Adopt))
     }
 
     fn on_push(&self) -> Vec<WakeUp> {

@@ -157,6 +157,8 @@ pub enum AgentInput {
     ClosesOtherIssue,
     /// The push was held back, because a commit holds one of rig's secrets.
     HoldsSecret,
+    /// The key holds why its commits cannot be pushed as they are.
+    Unpushable(Key),
     CarryOn,
     PrerequisiteEnded(u64),
     /// The condition that the agent parked the item for is now met.
@@ -209,6 +211,9 @@ pub struct Remark {
     pub by: String,
     /// This is the file and line that a review comment is about.
     pub place: Option<String>,
+    /// The lines of the diff that the writer saw above a review comment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hunk: Option<String>,
     /// This is the id of the review thread's first comment, to which an answer is posted.
     pub thread: Option<u64>,
     pub text: String,
@@ -238,7 +243,7 @@ impl Feedback {
 
 impl Remark {
     pub fn new(by: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { by: by.into(), place: None, thread: None, text: text.into(), images: Vec::new() }
+        Self { by: by.into(), place: None, hunk: None, thread: None, text: text.into(), images: Vec::new() }
     }
 }
 
@@ -324,6 +329,8 @@ pub enum Pushed {
     BranchMoved,
     ClosesOtherIssue,
     HoldsSecret,
+    /// Other commits would be taken. The key holds what is wrong with these.
+    Unpushable(Key),
     /// Neither this worker nor the store has the commit.
     Lost,
     /// The commit changes workflow files. The key is that of their diff.

@@ -102,6 +102,8 @@ pub struct StartAuthorization {
     pub parent: Option<Parent>,
     pub priority: Priority,
     pub adopts: Option<u64>,
+    /// The adopted PR's comments up to this id came before `/rig adopt`, and are not for this attempt.
+    pub pr_read_up_to: u64,
     pub thread: Option<Thread>,
     /// This holds the request's message id, by thread or Linear issue. Later messages go to the agent.
     pub read_up_to: BTreeMap<String, String>,

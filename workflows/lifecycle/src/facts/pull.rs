@@ -86,7 +86,21 @@ pub struct ReviewComment {
     #[serde(flatten)]
     pub writing: Writing,
     pub path: String,
+    /// The last line, and for a range the first. Both are null once a push has outdated the comment.
     pub line: Option<u64>,
+    pub start_line: Option<u64>,
+    pub original_line: Option<u64>,
+    pub original_start_line: Option<u64>,
+    /// `LEFT` is the base's side of the diff.
+    pub side: Option<String>,
     #[serde(default)]
     pub diff_hunk: String,
+}
+
+impl ReviewComment {
+    /// The first and the last line that it is about. `None` for a whole file.
+    pub fn lines(&self) -> Option<(u64, u64)> {
+        let range = |first: Option<u64>, last: Option<u64>| Some((first.or(last)?, last?));
+        range(self.start_line, self.line).or(range(self.original_start_line, self.original_line))
+    }
 }

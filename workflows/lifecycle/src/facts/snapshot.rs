@@ -9,10 +9,11 @@ use super::{
 use crate::{
     calls::FleetStatus,
     gate::{Check, Lineage, Rules},
-    names::Sha,
+    names::{Attempt, Sha},
     reference::Reference,
     settings::policy::Policy,
 };
+use jiff::Timestamp;
 
 pub struct Snapshot {
     pub repo: RepoFacts,
@@ -115,4 +116,10 @@ pub struct AgainstBase {
 pub struct ReviewRules {
     pub rules: Rules,
     pub unresolved_threads: usize,
+}
+
+impl Snapshot {
+    pub fn labelled_at(&self, attempt: &Attempt) -> Option<Timestamp> {
+        self.events.iter().find(|event| event.id == attempt.id).map(|event| event.created_at)
+    }
 }

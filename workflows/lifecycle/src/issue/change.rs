@@ -212,6 +212,12 @@ impl Pr {
         self.at_head.tried.is_some()
     }
 
+    /// The checks as they are now will be replaced, so their failure is not final.
+    pub fn await_new_checks(&mut self) {
+        self.at_head.rerun =
+            Rerun::Asked(self.seen.as_ref().map(|seen| seen.checks.digest.clone()).unwrap_or_default());
+    }
+
     pub fn note_try(&mut self, defect: &Defect) {
         self.at_head.tried = Some(self.fingerprint(defect));
     }

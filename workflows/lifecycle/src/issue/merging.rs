@@ -95,8 +95,7 @@ impl Issue {
         if let Some(pr) = &mut self.work.change.pr
             && self.running.may_start(Task::Rerun, step)
         {
-            pr.at_head.rerun =
-                Rerun::Asked(pr.seen.as_ref().map(|seen| seen.checks.digest.clone()).unwrap_or_default());
+            pr.await_new_checks();
             let call = RerunChecks { repo: self.item.repo.clone(), head: pr.head.clone() };
             // A second try could run them a second time.
             let route = Route { tries: 1, ..step.on_conductor() };

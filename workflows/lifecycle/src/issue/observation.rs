@@ -202,6 +202,7 @@ impl Issue {
             }
             Command::OverrideReview => Requirement::Review,
             Command::Approve(typed) => return self.hear_approval(typed, by, comment, head, step),
+            Command::Help(help) => return self.tell(Notification::Help { help, comment }, step),
             Command::Pause => return self.pause(step),
             Command::Resume => return self.resume(step),
             Command::Cancel => return self.end(Ending::Cancelled { by: Some(by) }),

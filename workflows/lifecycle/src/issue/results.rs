@@ -151,6 +151,7 @@ impl Issue {
             Pushed::BranchMoved => self.redo_push(AgentInput::BranchMoved),
             Pushed::ClosesOtherIssue => self.redo_push(AgentInput::ClosesOtherIssue),
             Pushed::HoldsSecret => self.redo_push(AgentInput::HoldsSecret),
+            Pushed::Unpushable(why) => self.redo_push(AgentInput::Unpushable(why)),
             Pushed::Lost => self.redo_push(AgentInput::CarryOn),
             Pushed::Done => {
                 let Delivery { commit: head, message, proposal, replies, workflows, .. } = delivery;

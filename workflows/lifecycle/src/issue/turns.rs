@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Issue, Task,
-    change::{HumanFix, Pr, Rerun},
+    change::{HumanFix, Rerun},
     transitions::{Delivery, Event, Stage, WorkflowChange},
 };
 use crate::{
@@ -169,8 +169,11 @@ impl Issue {
             self.tell(Notification::Remark(message.clone()), step);
         }
         let work = &mut self.work;
-        let owes_a_commit =
-            work.change.pr.as_ref().map_or(work.change.last_push.is_none(), Pr::is_being_repaired);
+        // A check may have failed for the PR's title or description, which no commit mends.
+        let owes_a_commit = match &work.change.pr {
+            Some(pr) => pr.is_being_repaired() && proposal.is_none(),
+            None => work.change.last_push.is_none(),
+        };
         let checkpoint = work.session.checkpoint.unwrap_or_default();
         let still_stands = work.change.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
         if let (DevStatus::NoChange, Some(delivery)) = (status, still_stands) {
@@ -219,6 +222,9 @@ impl Issue {
             },
             (DevStatus::Ready | DevStatus::NoChange, _, Some(pr)) => {
                 let head = pr.head.clone();
+                if proposal.is_some() && pr.is_being_repaired() {
+                    pr.await_new_checks();
+                }
                 work.stage.apply(if proposal.is_some() {
                     Event::PrNeedsWriting { head, proposal }
                 } else {

@@ -1,6 +1,7 @@
 //! Every message that rig writes to people.
 
 mod chat;
+mod help;
 mod incidents;
 mod ledger;
 mod limits;

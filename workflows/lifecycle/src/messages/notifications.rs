@@ -1,7 +1,7 @@
 //! An item's notices, as comments, chat messages and lines for the operator.
 
 use super::{
-    OPERATOR, PARK_EXAMPLES, Subject, action, awaited, block, concern, defect, ending, filed, list,
+    OPERATOR, PARK_EXAMPLES, Subject, action, awaited, block, concern, defect, ending, filed, help, list,
     outage_begun, permit, smoke_failed, thread_is_here, too_many_issues, unheard, until, waiting_for,
     warning,
 };
@@ -19,6 +19,7 @@ pub fn post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
         Notification::Question(_) => Some(action(&WaitReason::Answer, subject)),
         Notification::Needs(on) | Notification::Overdue(on) => Some(action(on, subject)),
         Notification::Warning(it) => warning(it).1,
+        Notification::Help { help, .. } => Some(help::action(help)),
         _ => None,
     };
     Post {
@@ -35,6 +36,7 @@ pub fn news(notice: &Notification, subject: &Subject) -> String {
     let Post { text, action, .. } = post("", notice, subject);
     let text = text.strip_suffix(':').map_or(text.clone(), sentence);
     match (action, notice) {
+        (_, Notification::Help { .. }) => text,
         (Some(action), _) => format!("{text} {action} {}", subject.url),
         (None, Notification::Opened) => format!("{text} {}", subject.url),
         (None, Notification::ThreadIsHere) => {
@@ -91,6 +93,7 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
              Look at the latest, then give it again.",
             code(by)
         ),
+        Notification::Help { help, .. } => help::headline(help),
         Notification::NotAdopted(why) => format!("The pull request was not adopted: {}.", code(why)),
         Notification::Remark(_) => "The agent says:".into(),
         Notification::InboxFull { .. } => {

@@ -131,6 +131,7 @@ pub fn turn_summary(call: &DevTurn) -> String {
         AgentInput::NothingCommitted => "commit the work",
         AgentInput::NoOutcome => "say how it went",
         AgentInput::ClosesOtherIssue => "reword a commit",
+        AgentInput::Unpushable(_) => "rewrite commits that cannot be pushed",
         AgentInput::HoldsSecret => "take a secret out of a commit",
         AgentInput::OverCap(_) => "stay within the sandbox's caps",
         AgentInput::CarryOn

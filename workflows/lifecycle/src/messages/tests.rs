@@ -125,6 +125,8 @@ fn notices() -> Vec<Notification> {
         { "reviewed": { "passed": true, "summary": "SUMMARY" } }, { "reviewed": { "passed": false, "summary": "SUMMARY" } },
         { "vouched": { "requirement": "ci", "by": "maintainer" } }, { "vouched": { "requirement": "review", "by": OPERATOR } },
         { "vouched": { "requirement": "approval", "by": "maintainer" } }, { "unclear": { "comment": 1, "by": "maintainer" } },
+        { "help": { "help": "list", "comment": 1 } }, { "help": { "help": { "did_you_mean": "effort" }, "comment": 1 } },
+        { "help": { "help": "misplaced", "comment": 1 } },
         { "not_adopted": "#9 is not open" }, { "inbox_full": { "at": "2030-01-01T00:00:00Z" } }, { "remark": "SUMMARY" }, { "rerun": { "began": true } }, { "rerun": { "began": false } },
         { "autofix": false }, { "ignored_failures": names("nightly") }, "merged_uncleared", { "queued": "open_pr" },
         { "short": { "shortage": "no_credit", "is_herald": true } }, "paused", "resumed",

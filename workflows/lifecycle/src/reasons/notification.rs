@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Block, Ending, WaitReason};
 use crate::{
     calls::{FilingKind, Permit, Shortage, TurnWarning, Unheard},
+    command::Help,
     gate::{Defect, Requirement},
     names::Key,
     settings::model_choice::ModelChoice,
@@ -63,6 +64,10 @@ pub enum Notification {
     Unclear {
         comment: u64,
         by: String,
+    },
+    Help {
+        help: Help,
+        comment: u64,
     },
     NotAdopted(String),
     InboxFull {

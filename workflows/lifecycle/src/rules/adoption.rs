@@ -24,7 +24,7 @@ pub struct AdoptionFacts {
 /// The newest `/rig adopt` by a writer.
 pub fn command<'a>(comments: &'a [Comment], context: &Context) -> Option<&'a Comment> {
     comments.iter().rfind(|it| {
-        command::address(&it.writing.body, None) == Address::Command(Command::Adopt)
+        command::address(&it.writing.body, context.bot()) == Address::Command(Command::Adopt)
             && context.is_writer(&it.writing.user)
     })
 }
@@ -110,6 +110,7 @@ pub fn plan(
     let authorization = StartAuthorization {
         by: Some(by.clone()),
         adopts: Some(pull.number),
+        pr_read_up_to: command.id.saturating_sub(1),
         ..StartAuthorization::default()
     };
     Ok(RequestPlan::Start(Box::new(NewWork {

@@ -29,7 +29,8 @@ pub(super) fn of(
         facts.conversation.reviews.iter().filter_map(|it| person_review(it, context)).collect();
     let mut commands = Vec::new();
     for comment in facts.conversation.comments().into_iter().filter(|it| it.id > candidate.approvals_after) {
-        if let Address::Command(Command::Approve(typed)) = command::address(&comment.writing.body, None)
+        if let Address::Command(Command::Approve(typed)) =
+            command::address(&comment.writing.body, context.bot())
             && context.is_writer(&comment.writing.user)
         {
             commands.push((comment, typed));

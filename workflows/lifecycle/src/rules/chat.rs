@@ -28,7 +28,7 @@ pub(super) fn hear(
     context: &Context,
 ) -> Result<Vec<MessageId>, Missing> {
     let (mut taken, mut room) = (Vec::new(), call.room.saturating_sub(hearing.heard.len()));
-    let began = facts.events.iter().find(|event| event.id == call.attempt.id).map(|event| event.created_at);
+    let began = facts.labelled_at(&call.attempt);
     for thread in &facts.threads {
         // A pipeline's thread may be older than the attempt. A request's thread has a cursor, and all after it counts.
         let since = began.filter(|_| !cursors.chat.contains_key(&thread.id)).unwrap_or(Timestamp::MIN);
@@ -37,7 +37,9 @@ pub(super) fn hear(
             .iter()
             .filter(|it| matches!(it.author, Author::Person { .. }) && it.at >= since)
             .collect();
-        let is_prose = |it: &Incoming| !command::is_command(&it.content) && !it.content.is_empty();
+        let is_prose = |it: &Incoming| {
+            !matches!(command::address(&it.content, None), Address::Command(_)) && !it.content.is_empty()
+        };
         // Each run is one command, or the messages that one person wrote in a row.
         for run in by_people.chunk_by(|a, b| a.author == b.author && is_prose(a) && is_prose(b)) {
             let (first, last) = (run[0], run[run.len() - 1]);
@@ -71,19 +73,22 @@ pub(super) fn hear(
                 };
                 match command {
                     Command::Approve(_) => {
-                        Heard::ChatApproval { by, message: first.number, at: first.at, head }
+                        Heard::ChatApproval { by: by.clone(), message: first.number, at: first.at, head }
                     }
-                    command => Heard::Command { by, comment: first.number, command, head },
+                    command => Heard::Command { by: by.clone(), comment: first.number, command, head },
                 }
             } else {
                 (is_taken, room) = (room > 0, room.saturating_sub(1));
                 let text: Vec<_> = run.iter().map(|it| command::words_of(&it.content)).collect();
                 let key = call.attempt.key(format!("chat-{}-{}", first.number, last.number));
                 Heard::Message(
-                    hearing.keep(key, Text::Feedback(Feedback::Message(Remark::new(by, text.join("\n\n"))))),
+                    hearing.keep(key, Text::Feedback(Feedback::Message(Remark::new(&by, text.join("\n\n"))))),
                 )
             };
             hearing.heard.push((first.at, heard));
+            if let Some(it) = run.iter().find(|it| command::has_a_misplaced_command(&it.content, None)) {
+                hearing.answer_misplaced_command(it.at, &by, it.number);
+            }
             let id = |it: &&Incoming| MessageId {
                 service: thread.service,
                 thread: thread.id.clone(),

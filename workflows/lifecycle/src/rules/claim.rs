@@ -145,7 +145,7 @@ impl<'a> Accepted<'a> {
         let is_for_the_agent = |it: &&Comment| {
             context.marker(&it.writing).is_some_and(|marker| marker.kind == Kind::Triage)
                 || (is_a_persons(&it.writing)
-                    && !command::is_command(&it.writing.body)
+                    && !command::is_command(&it.writing.body, context.bot())
                     && context.is_writer(&it.writing.user))
         };
         let brief = is_intact.then(|| Brief {
@@ -172,6 +172,7 @@ impl<'a> Accepted<'a> {
             cursors: Cursors {
                 text: text_digest(issue),
                 issue_comment: earlier.last().map_or(0, |comment| comment.id),
+                pr_comment: authorization.pr_read_up_to,
                 chat: authorization.read_up_to,
                 ..Cursors::default()
             },
@@ -191,7 +192,9 @@ impl<'a> Accepted<'a> {
         // Times are whole seconds. A command in the labelling's own second is for this attempt, if there was no other.
         let is_later = |it: &Comment| {
             it.created_at > labelled_at
-                || (it.created_at == labelled_at && is_first_attempt && command::is_command(&it.writing.body))
+                || (it.created_at == labelled_at
+                    && is_first_attempt
+                    && command::is_command(&it.writing.body, context.bot()))
         };
         &comments[..comments.iter().position(is_later).unwrap_or(comments.len())]
     }

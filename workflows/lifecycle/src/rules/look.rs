@@ -151,7 +151,7 @@ fn outside_editor(
     if context.is_rig_or_writer(author) {
         return Ok(None);
     }
-    let labelled_at = facts.events.iter().find(|event| event.id == attempt.id).map(|event| event.created_at);
+    let labelled_at = facts.labelled_at(attempt);
     let renamed = facts
         .events
         .iter()

@@ -22,6 +22,7 @@ use jiff::Timestamp;
 
 use crate::{
     calls::{Feedback, Heard, Unheard},
+    command::{Command, Help},
     facts::{Details, Identity, Issue, Missing, Pull, User, Writing},
     gate::Check,
     marker::{Kind, Marker},
@@ -66,6 +67,11 @@ impl Context<'_> {
         }
         let edit = details.last_edit(issue.number)?;
         Ok(edit.last_edited_at.is_none() || self.is_rig_or_writer(&edit.editor))
+    }
+
+    /// The name that people can mention rig by on GitHub, if it has its own.
+    pub fn bot(&self) -> Option<&str> {
+        self.rig.app_slug.as_deref()
     }
 
     /// The marker of a text that rig's own account wrote.
@@ -117,5 +123,10 @@ impl Hearing {
     fn keep(&mut self, key: Key, text: Text) -> Key {
         self.texts.push((key.clone(), text));
         key
+    }
+
+    fn answer_misplaced_command(&mut self, at: Timestamp, by: &str, comment: u64) {
+        let command = Command::Help(Help::Misplaced);
+        self.heard.push((at, Heard::Command { by: by.to_owned(), comment, command, head: None }));
     }
 }

@@ -46,7 +46,7 @@ pub fn reviewable(
 ) -> Reviewable {
     let newest = newest_rig_review(reviews, context.reviewer);
     let command = comments.iter().flatten().rfind(|comment| {
-        command::address(&comment.writing.body, None) == Address::Command(Command::Review)
+        command::address(&comment.writing.body, context.bot()) == Address::Command(Command::Review)
             && Some(comment.created_at) >= newest.as_ref().and_then(|it| it.review.submitted_at)
             && context.is_writer(&comment.writing.user)
     });

@@ -17,6 +17,9 @@ fn only_a_writers_new_comment_is_heard_and_a_plain_one_only_after_a_question() {
         (vec![("writer", "@rig-dev rename it")], "Message"),
         (vec![("outsider", "/rig pause"), ("dependabot[bot]", "/rig rename it")], ""),
         (vec![("writer", "Nice.")], ""),
+        (vec![("writer", "@rig-dev pause"), ("writer", "/rig puase")], "Command Command"),
+        (vec![("writer", "Nice.\n/rig approve"), ("outsider", "Nice.\n/rig approve")], "Command"),
+        (vec![(RIG, &question), ("writer", "Blue.\n/rig resume")], "Command Reply"),
         (vec![(RIG, &question), ("writer", "Blue.")], "Reply"),
         (vec![(RIG, &question), (RIG, &status), ("writer", "Blue."), ("outsider", "Red.")], "Reply"),
         (vec![(RIG, &question), (RIG, &other), ("writer", "Thanks.")], ""),
@@ -35,10 +38,12 @@ fn only_a_writers_new_comment_is_heard_and_a_plain_one_only_after_a_question() {
 }
 
 #[test]
-fn a_review_is_for_the_agent_if_it_objects_addresses_it_or_comments_on_lines() {
+fn a_review_is_for_the_agent_unless_it_only_approves() {
     for (by, state, body, line_comment, expected) in [
         ("writer", "CHANGES_REQUESTED", "", "", "Review"),
         ("writer", "COMMENTED", "/rig rename it", "", "Review"),
+        ("writer", "COMMENTED", "The name is unclear.", "", "Review"),
+        ("writer", "COMMENTED", "/rig approve", "", "Command"),
         ("writer", "APPROVED", "", "A typo.", "Review"),
         ("writer", "APPROVED", "Well done.", "", ""),
         ("writer", "COMMENTED", "", "<!-- rig:answer -->\nDone.", ""),
@@ -53,6 +58,59 @@ fn a_review_is_for_the_agent_if_it_objects_addresses_it_or_comments_on_lines() {
         };
         look.facts.details.line_comments = Some(vec![on_a_line]);
         assert_eq!(kinds(&look.observation()), expected, "{by} {state} {body:?} {line_comment:?}");
+    }
+}
+
+#[test]
+fn a_comment_on_lines_comes_with_what_its_writer_saw() {
+    let hunk = "@@ -1,8 +1,8 @@\n 1\n 2\n 3\n 4\n 5\n-old\n+new\n 7";
+    for (lines, original, side, place, shown) in [
+        ((Some(6), Some(7)), (None, None), "RIGHT", "a.txt:6-7", Some(" 3\n 4\n 5\n-old\n+new\n 7")),
+        (
+            (None, Some(7)),
+            (None, None),
+            "LEFT",
+            "a.txt:7, as it is on the base",
+            Some(" 4\n 5\n-old\n+new\n 7"),
+        ),
+        (
+            (None, None),
+            (Some(1), Some(7)),
+            "RIGHT",
+            "a.txt:1-7, as it was before a later push",
+            hunk.get(16..),
+        ),
+        ((None, None), (None, None), "RIGHT", "a.txt", None),
+    ] {
+        let mut look = Look::at_a_pr();
+        look.facts.conversation.reviews.push(review(200, "writer", "COMMENTED", 'b', ""));
+        look.facts.details.line_comments = Some(vec![ReviewComment {
+            pull_request_review_id: Some(200),
+            writing: writing("writer", "A typo."),
+            path: "a.txt".into(),
+            start_line: lines.0,
+            line: lines.1,
+            original_start_line: original.0,
+            original_line: original.1,
+            side: Some(side.into()),
+            diff_hunk: hunk.into(),
+            ..ReviewComment::default()
+        }]);
+        let Text::Feedback(Feedback::Review { remarks, .. }) = &look.try_it().unwrap().texts[0].1 else {
+            panic!("{place} was not heard")
+        };
+        assert_eq!((remarks[1].place.as_deref(), remarks[1].hunk.as_deref()), (Some(place), shown));
+    }
+}
+
+#[test]
+fn an_attempt_hears_only_what_was_written_on_its_pr_after_it_began() {
+    // The issue was labelled in second 10. An adoption's cursor stands at its command.
+    for (cursor, written, expected) in [(0, 5, ""), (0, 11, "Command"), (6, 5, ""), (6, 8, "Command")] {
+        let mut look = Look::at_a_pr();
+        look.call.cursors.pr_comment = cursor;
+        look.facts.conversation.on_the_pr.insert(0, comment(written, "writer", "/rig cancel"));
+        assert_eq!(kinds(&look.observation()), expected, "{cursor} {written}");
     }
 }
 
@@ -86,6 +144,8 @@ fn in_the_chat_a_writers_messages_in_a_row_are_one_and_an_outsider_is_told_once(
             "Unheard Unheard",
             0,
         ),
+        (20, vec![("1", "Rename it."), ("1", "/rig aprove")], "Message Command", 2),
+        (20, vec![("1", "Fine.\n/rig approve")], "Message Command", 1),
         (20, vec![("1", "")], "Unheard", 0),
     ] {
         let mut look = Look::at_an_issue();

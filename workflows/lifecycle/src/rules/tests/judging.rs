@@ -196,8 +196,17 @@ fn a_workflow_file_is_any_path_that_could_become_one() {
 #[test]
 fn a_red_default_branch_is_an_incident_only_if_that_is_news() {
     type Change = fn(&mut ObserveDefaultBranch, &mut BranchFacts, &mut Policy);
-    let rows: [(Change, &str); 9] = [
+    let rows: [(Change, &str); 13] = [
         (|_, _, _| {}, "Red"),
+        (|_, facts, _| facts.checks[0].event = Some("push".into()), "Red"),
+        (|_, facts, _| facts.checks[0].event = Some("schedule".into()), "Sound"),
+        (|_, facts, _| facts.checks[0].event = Some("dynamic".into()), "Sound"),
+        (
+            |_, facts, policy| {
+                (facts.checks[0].event, policy.smoke) = (Some("workflow_run".into()), vec!["tests".into()])
+            },
+            "Red",
+        ),
         (|call, _, _| call.was_sound = false, "Ignored"),
         (|_, _, policy| policy.incidents = Incidents::Off, "Ignored"),
         (|call, _, _| call.reported = Some(sha('0')), "Ignored"),
@@ -222,5 +231,31 @@ fn a_red_default_branch_is_an_incident_only_if_that_is_news() {
         let mut policy = Policy::default();
         change(&mut call, &mut facts, &mut policy);
         assert_eq!(kind(&default_branch::health(&call, &facts, &policy).0), expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_refused_push_goes_to_whoever_can_mend_it() {
+    let timeout = "(Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required.)";
+    let (hook, rules) = ("(pre-receive hook declined)", "(push declined due to repository rule violations)");
+    for (reason, details, expected) in [
+        (timeout, "", "TryAgain"),
+        ("(cannot lock ref 'refs/heads/rig/issue-1': is at 1234567 but expected 89abcde)", "", "TryAgain"),
+        (
+            "(failed to update ref)",
+            "'refs/heads/rig' exists; cannot create 'refs/heads/rig/issue-1'",
+            "AskAPerson",
+        ),
+        ("(directory file conflict)", "", "AskAPerson"),
+        (hook, "error: GH001: Large files detected.", "Rewrite"),
+        (rules, "- GITHUB PUSH PROTECTION\n- Push cannot contain secrets", "Rewrite"),
+        (rules, "- Commits must have verified signatures.", "AskAPerson"),
+        ("(refusing to allow a GitHub App to create or update workflow `a.yml`)", "", "AskAPerson"),
+    ] {
+        assert_eq!(
+            kind(&crate::rules::push::remedy("rig/issue-1", reason, details)),
+            expected,
+            "{reason} {details}"
+        );
     }
 }
