@@ -262,6 +262,8 @@ impl World {
                 continue;
             };
             let is_parked_by_hand = workflow.state["work"]["hold"]["park"].is_object();
+            let wait = &workflow.state["work"]["wait"];
+            let asks_for_a_rerun = wait["told"] == true && wait["on"]["gate"]["rerun"].is_object();
             let phase = workflow.view.phase.clone();
             let pr = self.forge.pr_of(self.forge.issues[&number].labelling);
             match phase.as_str() {
@@ -270,6 +272,7 @@ impl World {
                     self.comment(number, WRITERS[0], Some(Command::Resume));
                 }
                 "parked" if is_parked_by_hand => self.comment(number, WRITERS[0], Some(Command::Resume)),
+                "checking" if asks_for_a_rerun => self.comment(number, WRITERS[0], Some(Command::Resume)),
                 "asking" => self.comment(number, WRITERS[0], None),
                 "approval" => self.comment(number, WRITERS[0], Some(Command::Approve(None))),
                 _ => {}
