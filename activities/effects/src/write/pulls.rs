@@ -63,13 +63,15 @@ impl Conductor {
         }
     }
 
-    pub(crate) async fn adopt_pr(&self, AdoptPr { pr }: AdoptPr) -> Result<Result<OpenedPr, String>> {
+    pub(crate) async fn adopt_pr(
+        &self,
+        AdoptPr { pr, may_have_ended }: AdoptPr,
+    ) -> Result<Result<OpenedPr, String>> {
         let api = self.dev.repo(&pr.repo);
         let default_branch = api.repository().await?.default_branch;
         Ok(match api.pull(pr.number).await.found()? {
-            Some(pull) => {
-                adoption::objection(&pull, &default_branch).map_or_else(|| Ok(opened(&api, pull)), Err)
-            }
+            Some(pull) => adoption::objection(&pull, &default_branch, may_have_ended)
+                .map_or_else(|| Ok(opened(&api, pull)), Err),
             None => Err(format!("#{} is not a pull request", pr.number)),
         })
     }

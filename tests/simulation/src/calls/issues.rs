@@ -103,9 +103,13 @@ impl World {
         Ok(self.judge_unedited(|edits, context| adoption::plan(&pr.repo, &facts, edits, context)))
     }
 
-    pub(super) fn adopt_pr(&mut self, AdoptPr { pr }: AdoptPr, workflow: &str) -> Answer<AdoptPr> {
+    pub(super) fn adopt_pr(
+        &mut self,
+        AdoptPr { pr, may_have_ended }: AdoptPr,
+        workflow: &str,
+    ) -> Answer<AdoptPr> {
         let pull = self.forge.shown_pull(pr.number).ok_or_else(not_found)?;
-        if let Some(why) = adoption::objection(&pull, BASE) {
+        if let Some(why) = adoption::objection(&pull, BASE, may_have_ended) {
             return Ok(Err(why));
         }
         let state = &self.workflows[workflow].state;

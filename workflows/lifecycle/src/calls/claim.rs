@@ -68,4 +68,7 @@ pub enum Decline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AdoptPr {
     pub pr: Item,
+    /// An item that exists only for this PR takes it even so, and then ends as the PR did.
+    #[serde(default)]
+    pub may_have_ended: bool,
 }

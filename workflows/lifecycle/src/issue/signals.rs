@@ -134,7 +134,9 @@ impl Issue {
             }
             (Some(_), None) if self.running.has(Task::Adopt) => Err("another pull request is being adopted"),
             (Some(number), None) => {
-                let call = AdoptPr { pr: Item::new(&self.item.repo, number) };
+                let may_have_ended =
+                    self.work.assignment.as_ref().is_some_and(|it| it.adopts == Some(number));
+                let call = AdoptPr { pr: Item::new(&self.item.repo, number), may_have_ended };
                 self.running.start(Task::Adopt, call, format!("Adopt #{number}"), step.on_conductor(), step);
                 Ok(())
             }

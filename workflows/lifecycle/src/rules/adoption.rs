@@ -37,8 +37,8 @@ pub fn closed_issue(repo: &Repo, pull: &Pull) -> Option<u64> {
 }
 
 /// Why rig cannot go on with a PR, if it cannot.
-pub fn objection(pull: &Pull, default_branch: &str) -> Option<String> {
-    let why = if !pull.is_open() {
+pub fn objection(pull: &Pull, default_branch: &str, may_have_ended: bool) -> Option<String> {
+    let why = if !pull.is_open() && !may_have_ended {
         "is not open"
     } else if pull.is_from_a_fork() {
         "comes from a fork, where rig cannot push"
@@ -69,7 +69,7 @@ pub fn plan(
     if !context.is_rig_or_writer(&pull.writing.user) {
         return refuse("its author has no write access");
     }
-    if let Some(why) = objection(pull, &facts.default_branch) {
+    if let Some(why) = objection(pull, &facts.default_branch, false) {
         return refuse(&why);
     }
     let issue = match facts.closed_issue.as_ref().filter(|(issue, _)| issue.is_open() && !issue.is_pr()) {
