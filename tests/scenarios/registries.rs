@@ -76,7 +76,7 @@ async fn a_second_item_starts_from_what_setup_made_until_the_trunk_changes_its_l
 
     story.maintainer().put_file("main", "newer.txt", "newer\n").await;
     let look = "node -p 'require(\"greeting\")'; cat newer.txt; ls ~; git branch --format '%(refname:short)'; ls node_modules";
-    assert_eq!(story.agent_runs(look).await, "greeting\nnewer\nrig/issue-3\ngreeting\n");
+    assert_eq!(story.agent_runs(look).await, "greeting\nnewer\nmain\nrig/issue-3\ngreeting\n");
     assert_eq!(registry.take_requests(), [""; 0]);
     assert!(story.turns(AgentRole::Dev)[1].body["system"].to_string().contains("package-lock.json: done"));
     story.awaits_approval(3).await;
