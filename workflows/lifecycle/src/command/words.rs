@@ -43,7 +43,7 @@ pub(super) fn command(line: &Addressed, is_alone: bool) -> Option<Command> {
             let until = typed[1..].join(" ");
             Some(Command::Park(clip(until.trim_end_matches(['.', '!', ',']), MAX_TYPED_BYTES + 1)))
         }
-        _ => exact(&words).or_else(|| meant(typed, &words).map(help_with)),
+        _ => exact(&words).or_else(|| meant(typed, &words, is_alone).map(help_with)),
     }
 }
 
@@ -85,7 +85,7 @@ fn exact(words: &[&str]) -> Option<Command> {
 }
 
 /// The name of the command that these words come close to.
-fn meant(typed: &[String], words: &[&str]) -> Option<&'static str> {
+fn meant(typed: &[String], words: &[&str], is_alone: bool) -> Option<&'static str> {
     let (first, rest) = (words[0].trim_end_matches('?'), &words[1..]);
     let is_bare = rest.iter().all(|word| FILLERS.contains(&word.trim_end_matches('?')));
     if let Some(name) = NAMES.into_iter().find(|name| *name == first) {
@@ -99,9 +99,10 @@ fn meant(typed: &[String], words: &[&str]) -> Option<&'static str> {
         return (is_bare || is_set_apart || has_one_odd_word).then_some(name);
     }
     let guessed = GUESSES.into_iter().find(|(guess, _)| *guess == first && is_bare).map(|(_, name)| name);
-    guessed.or(NAMES
-        .into_iter()
-        .find(|name| is_a_slip_for(first, name) && (is_bare || exact(&[&[*name], rest].concat()).is_some())))
+    // Above more text, a word such as "Models" is a heading and no slip.
+    let mut names = NAMES.into_iter().filter(|name| is_alone || !first.starts_with(name));
+    let would_fit = |name: &str| is_bare || exact(&[&[name], rest].concat()).is_some();
+    guessed.or(names.find(|name| is_a_slip_for(first, name) && would_fit(name)))
 }
 
 /// The first letter must be right, so that an answer such as "dark" is not taken for "park".
