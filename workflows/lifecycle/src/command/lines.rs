@@ -15,6 +15,12 @@ pub(super) fn own(comment: &str) -> Vec<&str> {
         .collect()
 }
 
+/// GitHub shows a line that directly follows a quotation as part of it, so the writer may have pasted both.
+pub(super) fn continues_a_quotation(comment: &str) -> bool {
+    let above = comment.lines().map(str::trim).take_while(|line| line.is_empty() || line.starts_with('>'));
+    above.last().is_some_and(|line| !line.is_empty())
+}
+
 /// Leaves out what is inside fenced code blocks.
 pub(super) fn outside_code(mut lines: Vec<&str>) -> Vec<&str> {
     let mut is_inside = false;

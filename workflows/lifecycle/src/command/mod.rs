@@ -63,8 +63,11 @@ pub fn is_command(comment: &str, bot: Option<&str>) -> bool {
 pub fn address(comment: &str, bot: Option<&str>) -> Address {
     let own = lines::own(comment);
     let addressed = own.first().and_then(|line| lines::addressed(line, own.len() == 1, bot));
-    match addressed {
-        Some(line) => words::command(&line, own.len() == 1).map_or(Address::Agent, Address::Command),
+    match addressed.map(|line| words::command(&line, own.len() == 1)) {
+        Some(Some(_)) if own.len() > 1 && lines::continues_a_quotation(comment) => {
+            Address::Command(Command::Help(Help::Misplaced))
+        }
+        Some(command) => command.map_or(Address::Agent, Address::Command),
         None if bot.is_some_and(|bot| own.iter().any(|line| lines::mentions(line, bot))) => Address::Agent,
         None => Address::Others,
     }

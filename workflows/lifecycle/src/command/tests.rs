@@ -28,6 +28,8 @@ fn a_command_counts_however_it_is_typed() {
             "/rig allow `a.example.com`, https://b.example.com:8443/x",
             allow(&["a.example.com", "b.example.com:8443"]),
         ),
+        ("> Ready?\n/rig approve", approve(None)),
+        ("> The docs say:\n/rig approve\n\nIs that right?", Command::Help(Help::Misplaced)),
         ("/rig help", Command::Help(Help::List)),
         ("/rig", Command::Help(Help::List)),
         ("@rig-dev status?", Command::Help(Help::List)),
