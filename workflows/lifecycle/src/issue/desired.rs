@@ -74,6 +74,9 @@ impl Issue {
                 pr.draft = Draft::Converting;
             }
         }
+        if started.contains(&Task::Comment) {
+            self.work.outbox.note_comment_begun(self.place_for_comments());
+        }
         if started.contains(&Task::Acknowledge) {
             self.work.outbox.to_acknowledge.clear();
         }
@@ -213,6 +216,10 @@ impl Issue {
         Some(Desired::new(Task::Acknowledge, Acknowledge { messages }, "React to the messages").alone(route))
     }
 
+    fn place_for_comments(&self) -> u64 {
+        self.pr().map_or(self.item.number, |pr| pr.number)
+    }
+
     fn next_comment(&self, settings: &Settings) -> Option<Desired> {
         let queued = self.work.outbox.waiting(Destination::GitHub).next()?;
         if let (Notification::Answers(answers), Some(pr)) = (&queued.notice, self.pr()) {
@@ -238,7 +245,7 @@ impl Issue {
             || matches!(queued.notice, Notification::Question(_) | Notification::Needs(WaitReason::Block(_)));
         let post =
             messages::post(&queued.cause, &queued.notice, &self.subject(queued.head.as_ref(), settings));
-        let on = self.pr().map_or(self.item.number, |pr| pr.number);
+        let on = queued.tried_on.unwrap_or(self.place_for_comments());
         let summary = format!("Comment on #{on}: {}", post.text);
         Some(Desired::new(
             Task::Comment,

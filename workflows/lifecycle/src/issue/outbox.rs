@@ -20,6 +20,9 @@ pub(super) struct QueuedNotification {
     pub cause: String,
     pub notice: Notification,
     pub head: Option<Sha>,
+    /// The issue or PR that a first try has commented on. A later try must look for its comment there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tried_on: Option<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,7 +56,7 @@ impl Outbox {
     ) -> Option<QueuedNotification> {
         let subject = head.as_ref().filter(|_| notice.is_about_the_head());
         let cause = digest(&json(&(&notice, subject, occasion)).to_string());
-        (!self.recent.contains(&cause)).then_some(QueuedNotification { cause, notice, head })
+        (!self.recent.contains(&cause)).then_some(QueuedNotification { cause, notice, head, tried_on: None })
     }
 
     pub fn send(&mut self, queued: QueuedNotification, chat: &ChatSettings) {
@@ -83,6 +86,12 @@ impl Outbox {
 
     pub fn waiting(&self, destination: Destination) -> impl Iterator<Item = &QueuedNotification> {
         self.queue.iter().filter(move |(_, to)| to.contains(&destination)).map(|(queued, _)| queued)
+    }
+
+    pub fn note_comment_begun(&mut self, on: u64) {
+        if let Some((queued, _)) = self.queue.iter_mut().find(|(_, to)| to.contains(&Destination::GitHub)) {
+            queued.tried_on.get_or_insert(on);
+        }
     }
 
     pub fn delivered(&mut self, destination: Destination, causes: &[String]) {

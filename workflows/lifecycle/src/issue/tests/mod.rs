@@ -78,10 +78,15 @@ impl TestDriver {
     /// An item whose PR is open at `a`, with a look in flight.
     fn checking() -> Self {
         let mut driver = Self::working();
-        driver.end_turn(DevStatus::Ready, Some('a'), 1.0);
-        driver.answer::<Push>(Pushed::Done);
+        driver.opens_its_pr();
+        driver
+    }
+
+    fn opens_its_pr(&mut self) {
+        self.end_turn(DevStatus::Ready, Some('a'), 1.0);
+        self.answer::<Push>(Pushed::Done);
         let (url, branch) = ("https://github.com/acme/app/pull/57".into(), "rig/issue-42".into());
-        driver.answer::<Propose>(Ok(OpenedPr {
+        self.answer::<Propose>(Ok(OpenedPr {
             number: 57,
             url,
             branch,
@@ -89,7 +94,6 @@ impl TestDriver {
             head: sha('a'),
             is_own_draft: false,
         }));
-        driver
     }
 
     fn end_turn(&mut self, status: DevStatus, commit: Option<char>, cost_usd: f64) {

@@ -106,3 +106,18 @@ fn a_cancelled_item_ends_even_if_its_gate_cannot_be_closed() {
     }
     assert_eq!(driver.status().phase, "cancelled");
 }
+
+#[test]
+fn a_comment_that_may_have_been_posted_is_tried_again_in_the_same_place() {
+    let mut driver = TestDriver::working();
+    driver.end_turn(DevStatus::Question, None, 1.0);
+    driver.hears(Heard::Message(key("answer")));
+    while driver.run::<DevTurn>().is_none() {
+        driver.answer::<Observe>(observation(None));
+    }
+    driver.opens_its_pr();
+    driver.sees('a', Some(Refusal::Wait(GateWait::Review)));
+    driver.fail::<PostComment>(Failure::Cancelled);
+    let again = driver.call::<PostComment>().unwrap();
+    assert_eq!((again.on, again.post.text.as_str()), (42, "The agent has a question:"));
+}
