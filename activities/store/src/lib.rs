@@ -82,7 +82,9 @@ impl Store {
     /// The first writer wins, so a retry or a stale worker changes nothing.
     pub async fn put_bytes(&self, key: &Key, bytes: impl Into<Bytes>) -> Result<()> {
         match self.objects.put_opts(&path(key), bytes.into().into(), PutMode::Create.into()).await {
-            Ok(_) | Err(Error::AlreadyExists { .. }) => Ok(()),
+            Ok(_) => Ok(()),
+            // S3's 409, for a write that raced with another, comes as the same error, and neither write may have won.
+            Err(Error::AlreadyExists { .. }) if self.has(key).await? => Ok(()),
             Err(error) => Err(error).with_context(|| format!("cannot write {} to the store", key.0)),
         }
     }
@@ -232,5 +234,23 @@ mod tests {
         assert_eq!(store.find::<String>(&inside).await.unwrap(), None);
         assert_eq!(store.get::<String>(&beside).await.unwrap(), "other");
         assert_eq!(store.rig_id().await.unwrap(), store.rig_id().await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_write_that_s3_refuses_as_a_conflict_is_not_taken_for_written() {
+        use axum::{http::StatusCode, routing::put};
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let s3 = AmazonS3Builder::new()
+            .with_endpoint(format!("http://{}", listener.local_addr().unwrap()))
+            .with_allow_http(true)
+            .with_bucket_name("rig")
+            .with_skip_signature(true)
+            .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
+        let answers = put(async || StatusCode::CONFLICT).head(async || StatusCode::NOT_FOUND);
+        tokio::spawn(axum::serve(listener, axum::Router::new().route("/rig/key", answers)).into_future());
+        let store = Store { objects: Arc::new(s3.build().unwrap()), mask: Arc::default() };
+
+        let error = store.put_bytes(&Key("key".into()), "text").await.unwrap_err();
+        assert!(format!("{error:#}").contains("409"), "{error:#}");
     }
 }
