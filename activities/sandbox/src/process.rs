@@ -36,6 +36,10 @@ pub fn inherited(names: &'static [&'static str]) -> impl Iterator<Item = (&'stat
     names.iter().filter_map(|name| Some((*name, std::env::var_os(name)?)))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("its output is over {} MiB", MAX_OUTPUT >> 20)]
+pub struct TooLarge;
+
 pub struct Output {
     pub code: Option<i32>,
     pub stdout: Vec<u8>,
@@ -58,7 +62,7 @@ impl Output {
 }
 
 pub async fn run(mut command: Command, input: &[u8]) -> Result<Output> {
-    finish(&mut spawn(&mut command)?, input).await
+    finish(&mut spawn(&mut command, None)?, input).await
 }
 
 pub(crate) async fn finish(child: &mut Child, input: &[u8]) -> Result<Output> {
@@ -73,7 +77,7 @@ pub(crate) async fn finish(child: &mut Child, input: &[u8]) -> Result<Output> {
     let read = async {
         let mut bytes = Vec::new();
         stdout.context("no output")?.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut bytes).await?;
-        ensure!(bytes.len() <= MAX_OUTPUT, "its output is over {} MiB", MAX_OUTPUT >> 20);
+        ensure!(bytes.len() <= MAX_OUTPUT, TooLarge);
         Ok(bytes)
     };
     let finish = async {
@@ -83,10 +87,10 @@ pub(crate) async fn finish(child: &mut Child, input: &[u8]) -> Result<Output> {
     tokio::time::timeout(TIME_LIMIT, finish).await.context("it did not end in 30 minutes")?
 }
 
-/// In its own process group, so that Ctrl-C at rig's terminal reaches rig alone.
-pub(crate) fn spawn(command: &mut Command) -> Result<Child> {
+/// In `group`, or else a process group of its own, so that Ctrl-C at rig's terminal reaches rig alone.
+pub(crate) fn spawn(command: &mut Command, group: Option<u32>) -> Result<Child> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = command.process_group(0).kill_on_drop(true).spawn();
+    let child = command.process_group(group.unwrap_or(0).try_into()?).kill_on_drop(true).spawn();
     child.with_context(|| format!("cannot run {:?}", command.as_std().get_program()))
 }
 

@@ -1,4 +1,4 @@
-//! Ending a process tree where no PID namespace does it: on macOS, and with the sandbox off.
+//! Ending a process tree when the worker dies.
 
 use std::process::Stdio;
 
@@ -8,18 +8,35 @@ use uuid::Uuid;
 
 const MARK: &str = "RIG_RUN";
 
-/// Its input is a lifeline, which closes however the worker ends.
+/// Leads the process group of a sandbox, and kills the group when its input closes, as it does however the worker
+/// ends. `bwrap` follows its parent's death only once it has set itself up, and would otherwise wait for ever.
+pub struct GroupLeader(Child);
+
+impl GroupLeader {
+    pub fn start() -> Result<Self> {
+        Ok(Self(on_a_lifeline(&["read -r _; kill -9 0"])?))
+    }
+
+    pub fn group(&self) -> Option<u32> {
+        self.0.id()
+    }
+}
+
+fn on_a_lifeline(script_and_arguments: &[&str]) -> Result<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").args(script_and_arguments).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    shell.spawn().context("cannot start the watchdog")
+}
+
+/// Hunts a tree down when its input closes, where no PID namespace ends it: on macOS, and with the sandbox off.
 pub struct Watchdog(Child);
 
 impl Watchdog {
     pub fn over(command: &mut Command) -> Result<Self> {
         let run = Uuid::new_v4().to_string();
         command.env(MARK, &run);
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", include_str!("scripts/watchdog.sh"), "sh", MARK, &run]);
-        watchdog.env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
-        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self(watchdog.spawn().context("cannot start the watchdog")?))
+        Ok(Self(on_a_lifeline(&[include_str!("scripts/watchdog.sh"), "sh", MARK, &run])?))
     }
 
     /// Returns when the tree has ended.
@@ -27,5 +44,23 @@ impl Watchdog {
         drop(self.0.stdin.take());
         anyhow::ensure!(self.0.wait().await?.success(), "the watchdog cannot list processes with `ps`");
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_process_that_ignores_its_parents_death_ends_with_the_lifeline() {
+        let mut leader = GroupLeader::start().unwrap();
+        let mut stuck = Command::new("tail");
+        let mut stuck = crate::process::spawn(stuck.args(["-f", "/dev/null"]), leader.group()).unwrap();
+
+        drop(leader.0.stdin.take());
+
+        assert_eq!(stuck.wait().await.unwrap().signal(), Some(9));
     }
 }

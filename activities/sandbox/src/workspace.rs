@@ -21,7 +21,7 @@ use crate::{
     folders::{self, Mounts, open_folder},
     process::{self, Output},
     sandbox::Launch,
-    watchdog::Watchdog,
+    watchdog::{GroupLeader, Watchdog},
 };
 
 /// The kernel's limit counts threads, and is only there for what is faster than the monitor.
@@ -53,6 +53,7 @@ pub struct Running {
     pub child: Child,
     group: Option<Pid>,
     watchdog: Option<Watchdog>,
+    _leader: Option<GroupLeader>,
 }
 
 impl Workspace {
@@ -173,9 +174,11 @@ impl Workspace {
         // A PID namespace ends with its first process. Without one, the tree has to be hunted down.
         let needs_watchdog = !self.host.sandbox.has_namespaces();
         let watchdog = needs_watchdog.then(|| Watchdog::over(&mut command)).transpose()?;
-        let child = process::spawn(&mut command)?;
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Running { child, group, watchdog })
+        let leader = (!needs_watchdog).then(GroupLeader::start).transpose()?;
+        let led = leader.as_ref().and_then(GroupLeader::group);
+        let child = process::spawn(&mut command, led)?;
+        let group = led.or(child.id()).and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Running { child, group, watchdog, _leader: leader })
     }
 
     /// Also answers with a future that completes when the tree has passed a cap. The caller then ends the tree.
