@@ -89,7 +89,7 @@ async fn githubs_own_background_runs_are_not_ci_unless_they_are_required() {
     let story = Story::with_rig(manual_ci()).await;
     let issue = story.label_issue("").await;
     let head = story.waits_for(issue, "CI to run").await.head;
-    story.github().run_dynamic_workflow("Copilot code review", &head, &[("Agent", "success", "")]);
+    story.github().run_workflow_on("dynamic", "Copilot code review", &head, &[("Agent", "success", "")]);
     story.has_looked_again(issue).await;
     assert!(story.reaches(issue, "checking").await.waiting_for.contains("CI to run"));
 

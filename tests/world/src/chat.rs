@@ -77,6 +77,10 @@ impl<'a> Chat<'a> {
         in_either!(self, it => it.say(user, place, text).await)
     }
 
+    pub fn say_with_image(self, user: User, place: u64, text: &str, png: &[u8]) -> u64 {
+        in_either!(self, it => it.say_with_image(user, place, text, png))
+    }
+
     /// Answers with the thread, which is empty.
     pub async fn start_thread(self, user: User, channel: u64, text: &str) -> u64 {
         let first = self.say(user, channel, text).await;

@@ -31,7 +31,8 @@ mod tests;
 pub use actor::{Actor, Response};
 pub use chat::{Chat, ChatService};
 pub use discord::{
-    BOT_ROLE, CONDUCTOR_CHANNEL, ChatMessage, ChatThread, Discord, MAINTAINER, OUTSIDER, TASKS_CHANNEL,
+    BOT_ROLE, CONDUCTOR_CHANNEL, ChatMessage, ChatThread, Discord, FORUM_CHANNEL, MAINTAINER, OUTSIDER,
+    TASKS_CHANNEL,
 };
 pub use github::oauth::{CLIENT_ID, CLIENT_SECRET};
 pub use github::{

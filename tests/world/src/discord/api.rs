@@ -39,9 +39,22 @@ pub fn router(guild: Arc<Mutex<Guild>>) -> Router {
         .route("/guilds/{guild}/threads/active", get(active_threads))
         .layer(middleware::from_fn_with_state(guild.clone(), admit))
         .route("/webhooks/{id}/{token}", get(webhook).post(execute_webhook))
-        .with_state(guild);
+        .with_state(guild.clone());
     let not_found = async || (StatusCode::NOT_FOUND, Json(json!({ "code": 0, "message": "404: Not Found" })));
-    Router::new().nest(API_PATH, api).fallback(not_found)
+    let image = async move |Path(id): Path<u64>| {
+        guild
+            .lock()
+            .unwrap()
+            .messages
+            .get(&id)
+            .and_then(|it| it.image.clone())
+            .map(|(png, _)| png)
+            .ok_or(StatusCode::NOT_FOUND)
+    };
+    Router::new()
+        .nest(API_PATH, api)
+        .route("/attachments/{message}/image.png", get(image))
+        .fallback(not_found)
 }
 
 async fn admit(State(guild): Shared, mut request: Request, next: Next) -> Response {

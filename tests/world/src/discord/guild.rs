@@ -75,6 +75,8 @@ pub struct Message {
     pub reactions: BTreeSet<(String, u64)>,
     pub sent: Timestamp,
     pub edited: Option<Timestamp>,
+    /// A PNG, and its address.
+    pub image: Option<(Vec<u8>, String)>,
 }
 
 pub struct Thread {
@@ -90,9 +92,10 @@ pub struct Thread {
 
 impl Guild {
     pub fn channel(&self, id: u64) -> Result<u64, Refusal> {
-        ([TASKS_CHANNEL, CONDUCTOR_CHANNEL].contains(&id) || self.threads.contains_key(&id))
-            .then_some(id)
-            .ok_or(Refusal::UnknownChannel)
+        ([TASKS_CHANNEL, CONDUCTOR_CHANNEL, super::FORUM_CHANNEL].contains(&id)
+            || self.threads.contains_key(&id))
+        .then_some(id)
+        .ok_or(Refusal::UnknownChannel)
     }
 
     pub fn message(&self, channel: u64, id: u64) -> Result<&Message, Refusal> {
@@ -147,6 +150,7 @@ impl Guild {
             reactions: BTreeSet::new(),
             sent: now,
             edited: None,
+            image: None,
         };
         message.write(body)?;
         self.messages.insert(id, message);

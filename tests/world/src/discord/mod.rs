@@ -24,6 +24,8 @@ pub const TASKS_CHANNEL: u64 = 1_100_000_000_000_000_002;
 
 pub const CONDUCTOR_CHANNEL: u64 = 1_100_000_000_000_000_003;
 
+pub const FORUM_CHANNEL: u64 = 1_100_000_000_000_000_004;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct User {
     pub id: u64,
@@ -147,6 +149,16 @@ impl Discord {
             .call(user, "POST", &format!("channels/{channel}/messages"), json!({ "content": text }))
             .await;
         message["id"].as_str().unwrap().parse().unwrap()
+    }
+
+    pub fn say_with_image(&self, user: User, channel: u64, text: &str, png: &[u8]) -> u64 {
+        let mut guild = self.guild.lock().unwrap();
+        let Ok(id) = guild.send(user, channel, &json!({ "content": text })) else {
+            panic!("Discord refused {text}")
+        };
+        guild.messages.get_mut(&id).unwrap().image =
+            Some((png.into(), format!("{}/attachments/{id}/image.png", self.server.url)));
+        id
     }
 
     /// Of a channel or a thread, oldest first.

@@ -13,6 +13,7 @@ use super::{
 
 const TEXT_CHANNEL: u8 = 0;
 const PUBLIC_THREAD: u8 = 11;
+const FORUM: u8 = 15;
 const PLAIN_MESSAGE: u8 = 0;
 const REPLY: u8 = 19;
 const HAS_THREAD: u64 = 1 << 5;
@@ -36,7 +37,7 @@ pub fn channel(guild: &Guild, id: u64) -> Value {
     let mut view = json!({
         "id": id.to_string(),
         "guild_id": GUILD.to_string(),
-        "type": TEXT_CHANNEL,
+        "type": if id == super::FORUM_CHANNEL { FORUM } else { TEXT_CHANNEL },
         "name": if id == TASKS_CHANNEL { "tasks" } else { "conductor" },
         "flags": 0,
         "parent_id": null,
@@ -81,6 +82,9 @@ pub fn message(guild: &Guild, message: &Message) -> Value {
     });
     if guild.withholds_content && message.author != BOT && !message.mentions.contains(&BOT) {
         view["content"] = json!("");
+    }
+    if let Some((png, url)) = &message.image {
+        view["attachments"] = json!([{ "id": view["id"], "filename": "image.png", "content_type": "image/png", "size": png.len(), "url": url, "proxy_url": url }]);
     }
     if message.author == WEBHOOK {
         view["webhook_id"] = json!(WEBHOOK.id.to_string());

@@ -128,6 +128,12 @@ impl Accounts {
         self.deleted.contains(account)
     }
 
+    pub fn regenerate_rig_token(&mut self) -> String {
+        let old = self.tokens.iter().find(|(_, token)| token.caller.is_rig).map(|(secret, _)| secret.clone());
+        let old = old.and_then(|secret| self.tokens.remove(&secret)).expect("rig has a token");
+        self.issue("ghp", old.caller, None)
+    }
+
     pub fn set_rig_token(&mut self, kind: PersonalToken) {
         let callers = self.tokens.values_mut().map(|token| &mut token.caller);
         callers.filter(|caller| caller.is_rig).for_each(|caller| caller.token = kind);

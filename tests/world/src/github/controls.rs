@@ -28,6 +28,38 @@ impl GitHub {
         });
     }
 
+    /// Ticks "Require signed commits" in a branch's classic protection. The stand-in shows that, and does not enforce it.
+    pub fn require_classic_signatures(&self, branch: &str) {
+        self.change(|forge| {
+            forge.repo.protections.get_mut(branch).expect("a protected branch")["required_signatures"] =
+                true.into();
+            Ok(())
+        });
+    }
+
+    /// As if nobody had pushed yet.
+    pub fn make_empty(&self) {
+        self.change(|forge| {
+            std::mem::take(&mut forge.repo.refs)
+                .keys()
+                .try_for_each(|name| forge.git.set_ref(name, super::git::NULL_SHA))
+        });
+    }
+
+    /// Shows the PR in one of GitHub's own stacks, or with `None` in none. Merges are not changed by that.
+    pub fn set_stack_position(&self, pull: u64, position: Option<u64>) {
+        self.change(|forge| {
+            forge.repo.pull_mut(pull).stack_position = position;
+            forge.repo.touch(pull);
+            Ok(())
+        });
+    }
+
+    /// Revokes the token that rig has with `Auth::Token`, and returns its successor.
+    pub fn regenerate_rig_token(&self) -> String {
+        self.shared.forge().accounts.regenerate_rig_token()
+    }
+
     /// Changes the kind of the token that rig has with `Auth::Token`.
     pub fn set_rig_token(&self, kind: PersonalToken) {
         self.shared.forge().accounts.set_rig_token(kind);
@@ -58,12 +90,12 @@ impl GitHub {
 
     /// Adds a run of GitHub Actions on a commit, and returns its id.
     pub fn run_workflow(&self, name: &str, sha: &str, jobs: &[JobReport]) -> u64 {
-        self.change(|forge| forge.start_workflow(name, sha, jobs, false))
+        self.change(|forge| forge.start_workflow(name, sha, jobs, None))
     }
 
-    /// The same for a run of GitHub's own, such as Copilot's review.
-    pub fn run_dynamic_workflow(&self, name: &str, sha: &str, jobs: &[JobReport]) -> u64 {
-        self.change(|forge| forge.start_workflow(name, sha, jobs, true))
+    /// The same for a `schedule`, or for a `dynamic` run of GitHub's own, such as Copilot's review.
+    pub fn run_workflow_on(&self, event: &'static str, name: &str, sha: &str, jobs: &[JobReport]) -> u64 {
+        self.change(|forge| forge.start_workflow(name, sha, jobs, Some(event)))
     }
 
     /// Reports on jobs of a run that are unfinished, such as those that a re-run has queued.

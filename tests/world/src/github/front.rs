@@ -76,7 +76,7 @@ async fn process(shared: Arc<Shared>, head: Parts, body: Bytes) -> Option<Respon
         let reason = StatusCode::from_u16(status).ok()?.canonical_reason().unwrap_or("Error");
         Reply::from(Refusal::new(status, reason)).into_response()
     } else if let Some(Fault::Limit { limit, lasts_until }) = fault {
-        limit.reply(lasts_until).into_response()
+        limit.reply(lasts_until, path.ends_with("/graphql")).into_response()
     } else {
         let (shared, request) = (shared.clone(), Incoming { head, body, caller });
         let serve = match &path {

@@ -10,7 +10,7 @@ use super::{
     callers::Caller,
     forge::Forge,
     git::{Commit, EMPTY_TREE, NULL_SHA},
-    records::{Act, Pull, Time},
+    records::{Act, Pull, Review, ReviewState, Time},
     views::pushed_commit_view,
 };
 use crate::diff;
@@ -98,9 +98,22 @@ impl Forge {
         if !self.git.contains(tip, &before) {
             self.record_event(number, "head_ref_force_pushed", pusher, json!({ "commit_id": tip }));
         }
+        let change_before = changed_lines(&self.repo.pulls[&number]);
         self.follow_head(number)?;
         self.repo.touch(number);
+        self.repo.pull_mut(number).is_mergeability_unknown = true;
         self.dismiss_stale_approvals(number, pusher);
+        // GitHub carries approvals over to a head that makes the same change.
+        if changed_lines(&self.repo.pulls[&number]) == change_before {
+            let is_carried = |it: &&mut Review| {
+                it.pull == number && it.state == ReviewState::Approved && it.commit == before
+            };
+            self.repo
+                .reviews
+                .values_mut()
+                .filter(is_carried)
+                .for_each(|review| review.commit = tip.to_owned());
+        }
         self.announce_item(number, "synchronize", pusher, json!({ "before": before, "after": tip }));
         if self.repo.pulls[&number].commits.is_empty() {
             self.close(number, pusher, "completed");
@@ -163,4 +176,14 @@ impl Forge {
             self.close_issues_named_in(&self.repo.issues[&number].body.clone(), merger);
         }
     }
+}
+
+fn changed_lines(pull: &Pull) -> Vec<String> {
+    let of_file = |file: &diff::FileDiff| {
+        file.added()
+            .chain(file.removed())
+            .map(|line| format!("{}{}", file.path, line.text))
+            .collect::<Vec<_>>()
+    };
+    pull.files.iter().flat_map(of_file).collect()
 }

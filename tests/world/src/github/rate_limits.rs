@@ -31,7 +31,7 @@ impl RateLimit {
     }
 
     /// `lasts_until` is the limit's end, if it has a fixed one.
-    pub(super) fn reply(self, lasts_until: Option<Time>) -> Reply {
+    pub(super) fn reply(self, lasts_until: Option<Time>, is_graphql: bool) -> Reply {
         let now = Time::now().0;
         let (message, remaining, reset) = match self.kind {
             LimitKind::Primary => {
@@ -44,12 +44,18 @@ impl RateLimit {
             ),
         };
         let mut reply = Reply::from(Refusal::new(self.status, message));
+        if is_graphql && self.kind == LimitKind::Primary {
+            reply = Reply::json(
+                200,
+                serde_json::json!({ "errors": [{ "type": "RATE_LIMITED", "message": message }] }),
+            );
+        }
         reply.headers.extend([
             ("x-ratelimit-limit", "5000".to_owned()),
             ("x-ratelimit-remaining", remaining.to_string()),
             ("x-ratelimit-used", (5000 - remaining).to_string()),
             ("x-ratelimit-reset", reset.to_string()),
-            ("x-ratelimit-resource", "core".to_owned()),
+            ("x-ratelimit-resource", if is_graphql { "graphql" } else { "core" }.to_owned()),
         ]);
         if self.kind == LimitKind::Secondary {
             let wait = lasts_until.map_or(self.seconds.into(), |end| (end.0 - now).max(1));

@@ -41,6 +41,8 @@ pub struct Repo {
     /// These redirect to the present name.
     pub former_names: Vec<String>,
     pub default_branch: String,
+    /// The former names of branches, which redirect to their present ones.
+    pub renamed_branches: BTreeMap<String, String>,
     /// Such a repo has neither branch rules nor drafts.
     pub is_private_on_free_plan: bool,
     pub created: Time,
@@ -141,6 +143,10 @@ pub struct Pull {
     pub commits_ever: BTreeSet<String>,
     pub files: Vec<FileDiff>,
     pub requested_reviewers: Vec<Account>,
+    /// GitHub works out whether a new head merges cleanly only once someone has asked.
+    pub is_mergeability_unknown: bool,
+    /// Its place in one of GitHub's own stacks, from 1 at the bottom.
+    pub stack_position: Option<u64>,
 }
 
 #[derive(Clone)]

@@ -161,6 +161,7 @@ pub fn find(operation: &str) -> Option<(Access, Handler)> {
 
         "repos/list-branches" => (Read(CONTENTS), refs::branches),
         "repos/get-branch" => (Read(CONTENTS), refs::branch),
+        "repos/rename-branch" => (ADMINISTER, refs::rename),
         "git/get-ref" => (Read(CONTENTS), refs::get),
         "git/list-matching-refs" => (Read(CONTENTS), refs::matching),
         "git/create-ref" => (PUSH, refs::create),

@@ -22,8 +22,8 @@ pub struct WorkflowRun {
     pub suite: u64,
     pub attempt: u64,
     pub created: Time,
-    /// Whether GitHub started it with no workflow file.
-    pub is_dynamic: bool,
+    /// What started it, unless that was its commit.
+    pub event: Option<&'static str>,
     /// Of all attempts.
     pub jobs: Vec<Job>,
 }
@@ -76,7 +76,7 @@ impl Forge {
         workflow: &str,
         sha: &str,
         jobs: &[JobReport],
-        is_dynamic: bool,
+        event: Option<&'static str>,
     ) -> Result<u64> {
         let sha = self.git.find(sha, "commit").context("no such commit")?;
         let (id, suite, workflow) = (self.next_id(), self.next_id(), workflow.to_owned());
@@ -87,7 +87,7 @@ impl Forge {
             suite,
             attempt: 1,
             created: Time::now(),
-            is_dynamic,
+            event,
             jobs: Vec::new(),
         };
         jobs.iter().for_each(|job| self.add_job(&mut run, *job));

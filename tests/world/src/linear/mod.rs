@@ -21,6 +21,7 @@ use crate::{
     World,
     loopback::{self, Listener, Server, broken_connection, header},
 };
+use axum::{extract::Path, routing::get};
 
 type Shared = Arc<Mutex<Workspace>>;
 
@@ -38,10 +39,12 @@ impl Linear {
     pub async fn start(world: &World) -> Self {
         tokio::task::spawn_blocking(|| LazyLock::force(&schema::SCHEMA)).await.unwrap();
         let workspace = Shared::default();
-        let server = Listener::bind()
-            .await
-            .unwrap()
-            .serve(Router::new().route("/graphql", post(answer)).with_state(workspace.clone()));
+        let server = Listener::bind().await.unwrap().serve(
+            Router::new()
+                .route("/graphql", post(answer))
+                .route("/uploads/{file}", get(upload))
+                .with_state(workspace.clone()),
+        );
         let linear = Self { workspace, server, webhook_url: format!("{}/webhooks/linear", world.rig_url()) };
         world.configure(&format!(
             "linear.api_url = '{}'\npeople.maintainer.linear = 'Maintainer@acme.example'",
@@ -80,6 +83,13 @@ impl Linear {
         let issue = workspace.issue(&id.into()).unwrap();
         let what = change(issue);
         Workspace::change(issue, by, what);
+    }
+
+    /// Answers with the Markdown that shows it.
+    pub fn upload(&self, png: &[u8]) -> String {
+        let uploads = &mut self.workspace.lock().unwrap().uploads;
+        uploads.push(png.into());
+        format!("![image.png]({}/uploads/{})", self.server.url, uploads.len() - 1)
     }
 
     /// As if it had been made that much earlier.
@@ -159,6 +169,15 @@ impl Linear {
     pub fn violations(&self) -> Vec<String> {
         self.workspace.lock().unwrap().violations.clone()
     }
+}
+
+async fn upload(
+    State(workspace): State<Shared>,
+    Path(file): Path<usize>,
+    headers: HeaderMap,
+) -> Result<Vec<u8>, StatusCode> {
+    let png = workspace.lock().unwrap().uploads.get(file).cloned();
+    png.filter(|_| header(&headers, "authorization") == Linear::KEY).ok_or(StatusCode::UNAUTHORIZED)
 }
 
 async fn answer(State(workspace): State<Shared>, headers: HeaderMap, Json(request): Json<Value>) -> Response {

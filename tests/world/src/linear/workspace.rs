@@ -18,6 +18,7 @@ const STATES: [(&str, &str); 6] = [
 #[derive(Default)]
 pub struct Workspace {
     pub issues: Vec<Value>,
+    pub uploads: Vec<Vec<u8>>,
     pub outage: bool,
     /// The reply to the next request with these words is lost.
     pub loses_reply_to: Option<&'static str>,

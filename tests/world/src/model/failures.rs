@@ -13,6 +13,10 @@ pub enum ModelError {
     Unauthorized,
     /// 400: the account's credit is spent.
     NoCredit,
+    /// 400: the limit that the account's owner has set is reached.
+    SpendLimit,
+    /// 400: the conversation is not well formed.
+    BrokenConversation,
     /// 429: too many calls on an API key.
     RateLimited { retry_after_seconds: u64 },
     /// 429: a subscription's allowance is spent until this Unix time.
@@ -38,6 +42,16 @@ impl ModelError {
             Self::RateLimited { .. } | Self::UsageLimit { .. } => {
                 (429, "rate_limit_error", "This request would exceed your account's rate limit.")
             }
+            Self::SpendLimit => (
+                400,
+                "invalid_request_error",
+                "You have reached your specified API usage limits. You will regain access on 2099-01-01 at 00:00 UTC.",
+            ),
+            Self::BrokenConversation => (
+                400,
+                "invalid_request_error",
+                "messages.2: `tool_use` ids were found without `tool_result` blocks immediately after.",
+            ),
             Self::Internal => (500, "api_error", "Internal server error"),
             Self::ReplyLost => return crate::loopback::broken_connection(),
             Self::Overloaded => (529, "overloaded_error", "Overloaded"),
@@ -57,9 +71,13 @@ impl ModelError {
                 ("anthropic-ratelimit-unified-reset", resets_at.to_string()),
                 ("retry-after", (resets_at - jiff::Timestamp::now().as_second()).max(0).to_string()),
             ],
-            Self::Unauthorized | Self::NoCredit | Self::Internal | Self::ReplyLost | Self::Overloaded => {
-                Vec::new()
-            }
+            Self::Unauthorized
+            | Self::NoCredit
+            | Self::SpendLimit
+            | Self::BrokenConversation
+            | Self::Internal
+            | Self::ReplyLost
+            | Self::Overloaded => Vec::new(),
         }
     }
 }

@@ -63,6 +63,7 @@ struct Shared {
     log: Journal<ModelRequest>,
     holds: Mutex<Vec<(Matcher, Barrier)>>,
     failures: Failures,
+    broken: Mutex<Option<Matcher>>,
 }
 
 pub struct Model {
@@ -76,6 +77,7 @@ impl Model {
             log: Journal::create(log)?,
             holds: Mutex::default(),
             failures: Failures::default(),
+            broken: Mutex::default(),
         });
         let router = Router::new()
             .route("/v1/messages", post(create_message))
@@ -105,6 +107,11 @@ impl Model {
         self.shared.failures.add(error, only_model, times);
     }
 
+    /// From now on each matching call is refused, as a conversation that is not well formed.
+    pub fn reject(&self, matches: impl Fn(&ModelRequest) -> bool + Send + 'static) {
+        *self.shared.broken.lock().unwrap() = Some(Box::new(matches));
+    }
+
     pub fn fail_until_lifted(&self, error: ModelError, only_model: Option<&str>) -> Outage {
         self.shared.failures.add(error, only_model, usize::MAX)
     }
@@ -125,11 +132,13 @@ async fn create_message(State(shared): State<Arc<Shared>>, headers: HeaderMap, b
     }
 
     let conversation = Conversation::read(&body);
-    let response = match shared.failures.take(body["model"].as_str().unwrap_or_default()) {
-        Some(error) => error.response(),
-        None => wire::answer(&body, script::next_step(&conversation)),
-    };
     let request = ModelRequest { time: journal::now(), role: conversation.role, body };
+    let is_broken = shared.broken.lock().unwrap().as_ref().is_some_and(|matches| matches(&request));
+    let error = shared.failures.take(request.body["model"].as_str().unwrap_or_default());
+    let response = match error.or(is_broken.then_some(ModelError::BrokenConversation)) {
+        Some(error) => error.response(),
+        None => wire::answer(&request.body, script::next_step(&conversation)),
+    };
     let barrier = {
         let mut holds = shared.holds.lock().unwrap();
         holds.iter().position(|(matches, _)| matches(&request)).map(|index| holds.remove(index).1)

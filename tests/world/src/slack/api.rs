@@ -22,7 +22,7 @@ use crate::{
 
 /// Slack may give fewer than were asked for.
 const PAGE: usize = 100;
-const BOT_SCOPES: &str = "chat:write,reactions:write,channels:history";
+const BOT_SCOPES: &str = "chat:write,reactions:write,channels:history,files:read";
 /// The errors that only a fault in the caller's code can cause.
 const MALFORMED: [&str; 6] = [
     "unknown_method",
@@ -37,7 +37,11 @@ type Args = BTreeMap<String, String>;
 type Answer = Result<Value, &'static str>;
 
 pub fn router(workspace: Shared) -> Router {
-    Router::new().route("/api/{method}", post(call)).route(WEBHOOK_PATH, post(webhook)).with_state(workspace)
+    Router::new()
+        .route("/api/{method}", post(call))
+        .route(WEBHOOK_PATH, post(webhook))
+        .route("/files-pri/{file}", axum::routing::get(file))
+        .with_state(workspace)
 }
 
 async fn call(
@@ -156,6 +160,15 @@ fn page<'a>(
     Ok(
         json!({ "messages": messages, "has_more": next.is_some(), "response_metadata": { "next_cursor": next.unwrap_or_default() } }),
     )
+}
+
+/// Without a token Slack answers with its sign-in page.
+async fn file(State(workspace): State<Shared>, Path(name): Path<String>, headers: HeaderMap) -> Vec<u8> {
+    let workspace = workspace.lock().unwrap();
+    let image =
+        workspace.messages.values().filter_map(|it| it.image.as_ref()).find(|(_, url)| url.ends_with(&name));
+    let is_signed_in = header(&headers, "authorization") == format!("Bearer {BOT_TOKEN}");
+    image.filter(|_| is_signed_in).map_or(b"<!DOCTYPE html>".into(), |(png, _)| png.clone())
 }
 
 async fn webhook(State(workspace): State<Shared>, Json(body): Json<Value>) -> (StatusCode, &'static str) {

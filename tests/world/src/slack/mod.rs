@@ -87,6 +87,15 @@ impl Slack {
         workspace::read_ts(answer["ts"].as_str().unwrap_or_else(|| panic!("{answer}"))).unwrap()
     }
 
+    pub fn say_with_image(&self, user: User, place: u64, text: &str, png: &[u8]) -> u64 {
+        let mut workspace = self.workspace();
+        workspace.upload =
+            Some((png.into(), format!("{}/files-pri/{}", self.server.url, uuid::Uuid::new_v4())));
+        let (channel, thread) =
+            workspace.messages.get(&place).map_or((place, None), |first| (first.channel, Some(place)));
+        workspace.post(user, channel, thread, text, Value::Null).unwrap()
+    }
+
     /// Oldest first. A thread's are without the one that it hangs from.
     pub fn messages_in(&self, place: u64) -> Vec<ChatMessage> {
         let is_a_channel = [TASKS_CHANNEL, CONDUCTOR_CHANNEL].contains(&place);

@@ -32,6 +32,8 @@ pub struct Workspace {
     pub sockets: Vec<UnboundedSender<Value>>,
     pub connections: usize,
     pub unacknowledged: BTreeSet<String>,
+    /// The PNG that goes with the next message, and its address.
+    pub upload: Option<(Vec<u8>, String)>,
     newest: u64,
 }
 
@@ -51,6 +53,7 @@ pub struct Message {
     pub text: String,
     pub blocks: Value,
     pub reactions: BTreeSet<String>,
+    pub image: Option<(Vec<u8>, String)>,
 }
 
 pub fn read_ts(ts: &str) -> Option<u64> {
@@ -95,6 +98,7 @@ impl Workspace {
             text: text.into(),
             blocks,
             reactions: BTreeSet::new(),
+            image: self.upload.take(),
         };
         self.announce(&message);
         self.messages.insert(message.id, message);
@@ -122,6 +126,10 @@ impl Workspace {
             // Slack keeps the blocks as they were sent, but not the text beside them.
             (view["bot_id"], view["blocks"]) = (json!("B0000000001"), message.blocks.clone());
             view["text"] = message.text.replace('\n', " ").into();
+        }
+        if let Some((_, url)) = &message.image {
+            (view["subtype"], view["files"]) =
+                (json!("file_share"), json!([{ "id": "F1", "mimetype": "image/png", "url_private": url }]));
         }
         let last_reply = self.messages.values().rfind(|it| it.thread == Some(message.id));
         if let Some(first) = message.thread.or(last_reply.map(|_| message.id)) {

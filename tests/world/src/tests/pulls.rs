@@ -66,6 +66,7 @@ async fn a_merge_is_refused_for_a_moved_head_a_forbidden_method_an_outsider_or_a
     assert_eq!(status(&maintainer, "PUT", "pulls/1/merge", json!({ "merge_method": "rebase" })).await, 405);
     assert_eq!(status(&world.outsider(), "PUT", "pulls/1/merge", json!({})).await, 404);
 
+    assert!(maintainer.pull(1).await["mergeable"].is_null(), "the first read after a push");
     assert_eq!(maintainer.pull(1).await["mergeable_state"], "clean");
     maintainer.put_file("main", "a.txt", "three\n").await;
     assert_eq!(maintainer.pull(1).await["mergeable"], false);

@@ -65,7 +65,9 @@ pub fn compare(forge: &mut Forge, call: &Call) -> Answer {
     };
     let (base, head) = range.split_once("...").ok_or_else(Refusal::not_found)?;
     let (base, head, git) = (side(base)?, side(head)?, &forge.git);
-    let fork = git.merge_base(&base, &head).ok_or_else(|| Refusal::new(404, "No common ancestor."))?;
+    let fork = git
+        .merge_base(&base, &head)
+        .ok_or_else(|| Refusal::new(404, format!("No common ancestor between {base} and {head}.")))?;
     let changes = git.diff(&fork, &head)?;
     if call.accepts("diff") {
         return raw(changes);

@@ -40,6 +40,7 @@ pub fn get(forge: &mut Forge, call: &Call) -> Answer {
     let mut view: Value =
         SWITCHES.into_iter().map(|name| (name, json!({ "enabled": protection[name] == true }))).collect();
     view["url"] = json!(url);
+    view["required_signatures"] = json!({ "url": format!("{url}/required_signatures"), "enabled": protection["required_signatures"] == true });
     view["enforce_admins"] =
         json!({ "url": format!("{url}/enforce_admins"), "enabled": protection["enforce_admins"] == true });
     if protection["required_status_checks"].is_object() {

@@ -67,7 +67,13 @@ pub fn get(forge: &mut Forge, call: &Call) -> Answer {
     if call.accepts("diff") {
         raw(forge.changes(&pull.base_sha, &pull.head_sha)?)
     } else {
-        ok(forge.pull_view(pull))
+        let (number, view) = (pull.number, forge.pull_view(pull));
+        let is_unknown = std::mem::take(&mut forge.repo.pull_mut(number).is_mergeability_unknown);
+        ok(if is_unknown {
+            merged(view, json!({ "mergeable": null, "mergeable_state": "unknown" }))
+        } else {
+            view
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{commits, protection};
 use crate::github::{
-    call::{Answer, Call, Refusal, created, no_content, ok},
+    call::{Answer, Call, Refusal, Reply, created, no_content, ok},
     forge::Forge,
     git::NULL_SHA,
     urls::encode_path,
@@ -20,15 +20,52 @@ pub fn branches(forge: &mut Forge, call: &Call) -> Answer {
 
 pub fn branch(forge: &mut Forge, call: &Call) -> Answer {
     let name = call.param("branch");
+    if let Some(new) = forge.repo.renamed_branches.get(name).filter(|_| forge.repo.branch(name).is_none()) {
+        let url = forge.api_url(format!("branches/{}", encode_path(new)));
+        return Ok(Reply {
+            headers: vec![("location", url.clone())],
+            ..Reply::json(301, json!({ "message": "Moved Permanently", "url": url }))
+        });
+    }
     let sha = forge.repo.branch(name).ok_or_else(|| Refusal::new(404, "Branch not found"))?;
-    ok(json!({
+    ok(view(forge, name, sha)?)
+}
+
+fn view(forge: &Forge, name: &str, sha: &str) -> anyhow::Result<serde_json::Value> {
+    let url = forge.api_url(format!("branches/{}", encode_path(name)));
+    Ok(json!({
         "name": name,
         "commit": forge.commit_view(&forge.git.commit(sha)?),
         "protected": !forge.repo.rules(name).is_empty(),
         "protection": protection::summary(forge.repo.protections.get(name)),
-        "protection_url": format!("{}/protection", call.url),
-        "_links": { "self": call.url, "html": forge.web_url(format!("tree/{}", encode_path(name))) },
+        "protection_url": format!("{url}/protection"),
+        "_links": { "self": url, "html": forge.web_url(format!("tree/{}", encode_path(name))) },
     }))
+}
+
+/// The PRs that are based on the branch follow it.
+pub fn rename(forge: &mut Forge, call: &Call) -> Answer {
+    let (old, new) = (call.param("branch"), call.text("new_name").unwrap_or_default());
+    let sha = forge.repo.branch(old).ok_or_else(|| Refusal::new(404, "Branch not found"))?.clone();
+    forge.git.set_ref(&format!("refs/heads/{new}"), &sha)?;
+    if forge.repo.default_branch == old {
+        forge.git.set_default_branch(new)?;
+        forge.repo.default_branch = new.to_owned();
+        forge.announce(
+            "repository.edited",
+            call.actor(),
+            json!({ "changes": { "default_branch": { "from": old } } }),
+        );
+    }
+    forge
+        .repo
+        .pulls
+        .values_mut()
+        .filter(|pull| pull.base_ref == old)
+        .for_each(|pull| pull.base_ref = new.to_owned());
+    forge.repo.renamed_branches.insert(old.to_owned(), new.to_owned());
+    forge.move_branch(old, NULL_SHA, &call.caller)?;
+    created(view(forge, new, &sha)?)
 }
 
 fn full_name(call: &Call) -> String {
@@ -41,6 +78,9 @@ pub fn get(forge: &mut Forge, call: &Call) -> Answer {
 }
 
 pub fn matching(forge: &mut Forge, call: &Call) -> Answer {
+    if forge.repo.refs.is_empty() {
+        return Err(Refusal::new(409, "Git Repository is empty."));
+    }
     let prefix = full_name(call);
     let matching = forge.repo.refs.iter().filter(|(name, _)| name.starts_with(&prefix));
     ok(matching.map(|(name, sha)| forge.ref_view(name, sha)).collect())

@@ -71,6 +71,15 @@ fn answer(forge: &mut Forge, call: &Call, earlier: ReviewComment) -> Answer {
 /// A comment outside a review gets an empty review of its own.
 fn add_alone(forge: &mut Forge, call: &Call, place: Place, reply_to: Option<u64>) -> Answer {
     let (pull, body) = (pulls::named(forge, call)?.number, call.required_prose(RESOURCE)?);
+    let is_pending =
+        |it: &Review| it.pull == pull && it.state == ReviewState::Pending && it.submitted.by == *call.actor();
+    if forge.repo.reviews.values().any(is_pending) {
+        return Err(Refusal::invalid(
+            "PullRequestReview",
+            "user_id",
+            "user_id can only have one pending review per pull request",
+        ));
+    }
     let review = Review {
         id: forge.next_id(),
         pull,

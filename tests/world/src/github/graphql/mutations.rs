@@ -8,6 +8,7 @@ use crate::github::{
     api::pulls::NO_DRAFTS,
     callers::{Access, Caller},
     forge::Forge,
+    merging::MergeOrder,
     records::{Comment, Departure, Issue},
 };
 
@@ -17,6 +18,7 @@ pub(super) fn run(forge: &mut Forge, caller: &Caller, name: &str, input: &Value)
         "unresolveReviewThread" => set_resolved(forge, caller, &input["threadId"], false),
         "markPullRequestReadyForReview" => set_draft(forge, caller, &input["pullRequestId"], false),
         "convertPullRequestToDraft" => set_draft(forge, caller, &input["pullRequestId"], true),
+        "enqueuePullRequest" => enqueue(forge, caller, input),
         "dequeuePullRequest" => dequeue(forge, caller, &input["id"]),
         "transferIssue" => transfer_issue(forge, caller, &input["issueId"], &input["repositoryId"]),
         "deleteIssue" => delete_issue(forge, caller, &input["issueId"]),
@@ -88,6 +90,30 @@ fn set_draft(forge: &mut Forge, caller: &Caller, id: &Value, draft: bool) -> Res
         forge.announce_item(number, action, &caller.account, json!({}));
     }
     Ok(json!({ "pullRequest": queries::pull(forge, &forge.repo.pulls[&number]) }))
+}
+
+fn enqueue(forge: &mut Forge, caller: &Caller, input: &Value) -> Resolved {
+    let pull = node(&input["pullRequestId"], "PullRequest", |id| {
+        forge.repo.pulls.values().find(|pull| pull.id == id)
+    })?;
+    require(caller, &["contents"], Role::Write)?;
+    let method = forge
+        .queue_method(&pull.base_ref)
+        .ok_or_else(|| FieldError::unprocessable("The base branch has no merge queue."))?;
+    if forge.repo.merge_queue.iter().any(|entry| entry.order.pull == pull.number) {
+        return Err(FieldError::unprocessable("The pull request is already in the queue."));
+    }
+    let head = input["expectedHeadOid"].as_str().unwrap_or(&pull.head_sha).to_owned();
+    let order = MergeOrder {
+        pull: pull.number,
+        head,
+        caller: caller.clone(),
+        method,
+        title: None,
+        message: None,
+        bypass_rulesets: false,
+    };
+    forge.enqueue(order).map(|()| json!({})).map_err(|refusal| FieldError::unprocessable(&refusal.message))
 }
 
 fn dequeue(forge: &mut Forge, caller: &Caller, id: &Value) -> Resolved {

@@ -186,7 +186,7 @@ fn branch(forge: &Forge, caller: &Caller, name: &str) -> Value {
         json!({
             "requiredApprovingReviewCount": rules.approvals,
             "requiredStatusCheckContexts": contexts,
-            "requiresConversationResolution": rules.resolved_threads,
+            "requiresConversationResolution": rules.resolved_threads, "requiresLinearHistory": rules.linear_history, "requiresSignatures": repo.protections[name]["required_signatures"] == true,
         })
     });
     repo.branch(name).map(|_| json!({ "refUpdateRule": rule })).into()

@@ -39,7 +39,7 @@ pub struct Rules {
     pub forbidden_methods: Vec<MergeMethod>,
     /// The method of the merge queue, if there is one.
     pub queue: Option<MergeMethod>,
-    linear_history: bool,
+    pub linear_history: bool,
     no_force_pushes: bool,
     no_deletion: bool,
     admins_bypass: bool,

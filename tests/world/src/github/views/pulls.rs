@@ -48,6 +48,9 @@ impl Forge {
             "auto_merge": null,
             "_links": hrefs(&[("self", &url)]),
         });
+        if let Some(position) = pull.stack_position {
+            view["stack"] = json!({ "id": 1, "number": 1, "size": position, "position": position, "base": { "ref": pull.base_ref, "sha": pull.base_sha } });
+        }
         for (name, url) in related {
             view["_links"][name] = json!({ "href": url });
             view[format!("{name}_url")] = json!(url);

@@ -53,12 +53,12 @@ impl Forge {
     /// The event and the branch that best explain a run on its commit.
     fn trigger_of(&self, run: &WorkflowRun) -> (&'static str, Option<&str>) {
         if let Some(pull) = self.repo.pulls.values().find(|pull| pull.commits_ever.contains(&run.sha)) {
-            return (if run.is_dynamic { "dynamic" } else { "pull_request" }, Some(&pull.head_ref));
+            return (run.event.unwrap_or("pull_request"), Some(&pull.head_ref));
         }
         let mut tips = self.repo.refs.iter().filter(|(_, sha)| **sha == run.sha);
         let branch = tips.find_map(|(name, _)| name.strip_prefix("refs/heads/"));
         let is_queued = branch.is_some_and(|name| name.starts_with("gh-readonly-queue/"));
-        (if is_queued { "merge_group" } else { "push" }, branch)
+        (run.event.unwrap_or(if is_queued { "merge_group" } else { "push" }), branch)
     }
 
     pub fn job_view(&self, run: &WorkflowRun, job: &Job) -> Value {
