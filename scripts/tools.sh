@@ -4,6 +4,7 @@
 #   .tools/bin/            links to the programs, first on PATH
 #   .tools/NAME-VERSION/   one pinned program each, so a new pin installs afresh
 #   .tools/node_modules/   the services' published descriptions, and axe
+#   .tools/recordings/     replies of GitHub's, from the tests of two other clients
 
 TEMPORAL_VERSION=1.7.0
 CLAUDE_VERSION=2.1.358
@@ -11,6 +12,7 @@ OPENAPI_VERSION=24.0.0
 GRAPHQL_SCHEMA_VERSION=16.0.0
 WEBHOOK_EXAMPLES_VERSION=7.6.1
 LINEAR_SDK_VERSION=104.2.0
+PYGITHUB_VERSION=2.11.0
 AXE_VERSION=4.11.0
 TYPESCRIPT_VERSION=5.9.3
 PRETTIER_VERSION=3.6.2
@@ -174,6 +176,22 @@ need_github_descriptions() {
   data_package @octokit/openapi "$OPENAPI_VERSION" package/package.json package/generated/api.github.com.json
   data_package @octokit/graphql-schema "$GRAPHQL_SCHEMA_VERSION" package/schema.graphql
   data_package @octokit/webhooks-examples "$WEBHOOK_EXAMPLES_VERSION"
+}
+
+need_github_recordings() {
+  local home=pygithub-$PYGITHUB_VERSION octocrab
+  if [ ! -d "$TOOLS/$home/tests/ReplayData" ]; then
+    say "installing the source package of PyGithub $PYGITHUB_VERSION"
+    python3 -m venv "$TOOLS/$home/venv" &&
+      "$TOOLS/$home/venv/bin/pip" download --quiet --no-deps --no-binary PyGithub --dest "$TOOLS/$home" "PyGithub==$PYGITHUB_VERSION" &&
+      tar -xzf "$TOOLS/$home/$home.tar.gz" -C "$TOOLS" --no-same-owner "$home/tests/ReplayData" ||
+      die "could not fetch PyGithub $PYGITHUB_VERSION with pip."
+  fi
+  octocrab=$(cd "$ROOT" && cargo metadata --locked --format-version 1 |
+    jq -r '.packages[] | select(.name == "octocrab") | .manifest_path')
+  mkdir -p "$TOOLS/recordings"
+  ln -sfn "../$home/tests/ReplayData" "$TOOLS/recordings/pygithub"
+  ln -sfn "$(dirname "$octocrab")/tests/resources" "$TOOLS/recordings/octocrab"
 }
 
 need_linear_schema() { data_package @linear/sdk "$LINEAR_SDK_VERSION"; }

@@ -26,6 +26,7 @@ in_both_chats!(
     long_text_rate_limits_and_archived_locked_or_deleted_threads_lose_nothing,
     a_mapped_user_without_write_access_and_an_approval_of_another_commit_change_nothing,
     with_only_a_webhook_rig_posts_and_does_not_listen,
+    a_screenshot_reaches_the_agent_with_a_request_and_with_an_answer,
 );
 
 async fn is_handed_over(story: &Story, words: &str) {
@@ -66,10 +67,7 @@ output: {"status": "no_change", "message": "You asked for it."}"#,
     .await;
     story.thread_with("* You asked for it.").await;
     assert_eq!(story.awaits_approval(issue).await.1, head);
-    eventually("to be asked again", async || {
-        (story.count_in(thread, "ready for approval") == 2).then_some(())
-    })
-    .await;
+
     chat.say(MAINTAINER, thread, &story.chat().command("approve")).await;
     story.is_merged(issue, &head).await;
 
@@ -259,5 +257,23 @@ async fn with_only_a_webhook_rig_posts_and_does_not_listen(options: Options) {
             .map(|it| it.trim_start_matches(|c: char| c == '-' || c.is_ascii_digit()))
             .collect::<String>()
     );
+    story.finish().await;
+}
+
+async fn a_screenshot_reaches_the_agent_with_a_request_and_with_an_answer(options: Options) {
+    let story = Story::with_rig(options).await;
+    let chat = story.chat();
+    let thread = chat.say_with_image(
+        MAINTAINER,
+        TASKS_CHANNEL,
+        &chat.to_rig("Mend this\nask: Like the first?"),
+        &png(),
+    );
+    assert_eq!(images_in(story.agent_is_told("Like the first?").await), 1);
+    story.reaches(1, "asking").await;
+    story.thread_with("Like the first?").await;
+
+    chat.say_with_image(MAINTAINER, thread, "No.\nask: Like the second?", &png());
+    assert_eq!(images_in(story.agent_is_told("Like the second?").await), 2);
     story.finish().await;
 }

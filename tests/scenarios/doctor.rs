@@ -1,6 +1,6 @@
 //! `rig doctor`, with each thing broken.
 
-use rig_world::{ModelError, PersonalToken};
+use rig_world::{FORUM_CHANNEL, ModelError, PersonalToken, Requests};
 use serde_json::json;
 
 use crate::story::*;
@@ -51,6 +51,20 @@ async fn a_sound_rig_passes_and_each_fault_on_github_has_its_cure() {
     .await;
     story.set_policy("base = 'release'").await;
     finds(&story, &[], &[("fail  acme/app rules", "`release`, is no branch")]).await;
+    story.set_policy("").await;
+    let protection = json!({ "required_status_checks": null, "enforce_admins": true, "required_pull_request_reviews": null, "restrictions": null });
+    maintainer.put("branches/main/protection", protection).await;
+    story.github().require_classic_signatures("main");
+    story.open_pr(&maintainer, "feature", "A change", "text").await;
+    story.github().fail(Requests::new("GET", "pulls/*/reviews"), 1, 403);
+    let forum = [("RIG_DISCORD__TASKS_CHANNEL", &*FORUM_CHANNEL.to_string())];
+    let expected = [
+        ("fail  acme/app rules", "signing_key_file"),
+        ("fail  acme/app reads", "cannot read the pull request #1"),
+        ("fail  Discord", "is a forum"),
+    ];
+    finds(&story, &forum, &expected).await;
+
     story.set_policy("merge_method = 'merge'").await;
     let rules = json!([{ "type": "required_linear_history" }, { "type": "required_status_checks", "parameters": {
         "required_status_checks": [{ "context": "ci" }], "strict_required_status_checks_policy": false } }]);

@@ -126,6 +126,7 @@ fn each_of_githubs_sample_payloads_wakes_what_it_is_about() {
             "push" => {
                 text(&payload["ref"]).strip_prefix("refs/heads/").map(|branch| Watch::Branch(branch.into()))
             }
+            "pull_request" if payload["action"] == "review_requested" => continue,
             _ if event.starts_with("pull_request") => Some(Watch::Pr(number("pull_request"))),
             _ => Some(Watch::Sha(text(&payload[&event]["head_sha"]).parse().unwrap())),
         };

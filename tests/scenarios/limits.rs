@@ -144,7 +144,7 @@ async fn a_refused_key_waits_to_be_mended_and_overload_uses_the_fallback() {
     up.env("ANTHROPIC_API_KEY", "revoked");
     story.start(up, "serves rig-review").await;
     let issue = story.label_issue("").await;
-    story.comment_with(issue, "Restart rig's workers with a key or token that works").await;
+    story.comment_with(issue, "Put a key or token that works in its file").await;
     assert_eq!(story.waits_for(issue, "a working sign-in").await.phase, "queued");
 
     story.processes[0].interrupt().await;
@@ -190,7 +190,7 @@ async fn long_lists_are_read_whole_long_text_is_cut_and_rate_limits_are_obeyed()
 }
 
 #[tokio::test]
-async fn a_late_wait_and_a_sick_workflow_are_each_reported_once() {
+async fn a_late_wait_and_a_sick_workflow_are_each_reported_once_and_an_alarm_is_withdrawn() {
     let mut story = Story::new(apps()).await;
     story.configure("deadlines.worker = '1s'\ntiming.poll = '200ms'");
     story.use_shared_temporal().await;
@@ -223,5 +223,10 @@ async fn a_late_wait_and_a_sick_workflow_are_each_reported_once() {
     story.maintainer().remove_label(issue, READY).await;
     story.maintainer().add_label(issue, READY).await;
     story.reaches(issue, "queued").await;
+
+    assert!(
+        story.temporal(&["workflow", "terminate", "-w", &id(stuck)]).output().await.unwrap().status.success()
+    );
+    story.comment_with(stuck, "has recovered").await;
     story.finish().await;
 }

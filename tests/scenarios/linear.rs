@@ -202,3 +202,20 @@ async fn the_doctor_checks_the_key_the_teams_and_the_repos() {
     finds(&story, "check LINEAR_API_KEY").await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn linears_own_images_reach_the_agent_and_its_key_goes_nowhere_else() {
+    let (mut story, linear) = with_linear().await;
+    story.up().await;
+    let elsewhere = format!("![a link]({}/elsewhere.png)", story.github().url());
+    let description = format!("{} {elsewhere}\nask: Like the first?", linear.upload(&png()));
+    let id = settled(&linear, linear.open_issue("maintainer", ("ENG", None), &description, &[]));
+    linear.add_label("maintainer", &id, READY);
+    assert_eq!(images_in(story.agent_is_told("Like the first?").await), 1);
+    story.reaches(1, "asking").await;
+
+    linear.comment("maintainer", &id, &format!("{}\nask: Like the second?", linear.upload(&png())));
+    assert_eq!(images_in(story.agent_is_told("Like the second?").await), 2);
+    assert!(story.github().requests().iter().all(|it| it.path != "/elsewhere.png"));
+    story.finish().await;
+}

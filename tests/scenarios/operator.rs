@@ -24,7 +24,7 @@ async fn an_item_is_started_followed_paused_and_approved_from_the_terminal() {
     story.worker(&["review", "--name", "review"]).await;
     let issue = story
         .maintainer()
-        .open_issue("Add a greeting", "script: printf 'hello \\033[2Jworld' | tee hello.txt")
+        .open_issue("Add a greeting", "script: seq 20; printf 'hello \\033[2Jworld' | tee hello.txt")
         .await;
     assert_eq!(story.run(&["status", "1"]).await.0, 3);
     assert_eq!(story.run(&["start", "ACME/App#1"]).await.0, 0);
@@ -51,8 +51,11 @@ async fn an_item_is_started_followed_paused_and_approved_from_the_terminal() {
             story.awaits_approval(issue).await;
         }
     }
-    assert_eq!(story.run(&["approve", "1"]).await.0, 0);
+    let approved = story.rig(&["approve", "1"]).env("USER", "operator").output().await.unwrap();
+    let said = printed(&approved);
+    assert!(said.starts_with("Approved") && !said.contains("a maintainer's approval"), "{said}");
     story.is_merged(issue, &head).await;
+    story.comment_with(pr, "operator, at a terminal").await;
     eventually("the follower to end", async || follower.has_ended().then_some(())).await;
     insta::assert_snapshot!("steering", steady_page(&session));
     insta::assert_snapshot!("timeline", steady_page(&story.run(&["status", "1"]).await.1));

@@ -29,3 +29,18 @@ async fn a_huge_file_goes_back_to_the_agent() {
     assert_eq!(story.maintainer().file(&head, "run.log").await, None);
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn so_does_a_commit_that_is_too_large_for_a_checkpoint() {
+    let story = Story::with_rig(token()).await;
+    let issue = story.label_issue("script: head -c 270M /dev/urandom > run.bin").await;
+    let cleaning = story.model().hold(|call| call.body["messages"].to_string().contains("over 256 MiB"));
+    cleaning.arrived().await;
+    story.maintainer().comment(issue, "/rig\nscript: git reset --hard main; echo small > small.txt").await;
+    cleaning.release();
+
+    let (_, head) = story.awaits_approval(issue).await;
+    assert_eq!(story.maintainer().file(&head, "run.bin").await, None);
+    story.finish().await;
+}

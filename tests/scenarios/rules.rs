@@ -28,7 +28,7 @@ async fn an_admins_token_waits_for_what_classic_protection_requires() {
     story.waits_for(issue, "`slow` to start").await;
 
     story.ci().report_check(&head, "slow", "success", "").await;
-    story.comment_with(pr, "`/rig approve` does not count for the rule").await;
+    story.comment_with(pr, "Someone other than `maintainer`").await;
     story.line_comment(&story.outsider(), pr, "Why?").await;
     story.add_user("second", Role::Write).approve(pr).await;
     story.waits_for(issue, "the review threads to be resolved").await;
@@ -199,6 +199,8 @@ async fn an_admins_token_does_not_skip_the_queue_of_a_classic_protection() {
     story.approve_and_merge(story.label_issue("").await).await;
     let merges =
         story.github().requests().into_iter().filter(|it| it.method == "PUT" && it.path.contains("/merge"));
-    assert_eq!(merges.map(|it| it.path).collect::<Vec<_>>(), ["/repos/acme/app/pulls/2/merge-async"]);
+    assert_eq!(merges.count(), 0);
+    let events = story.maintainer().list("issues/2/events").await;
+    assert!(events.iter().any(|it| it["event"] == "added_to_merge_queue"));
     story.finish().await;
 }

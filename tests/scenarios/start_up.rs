@@ -76,10 +76,31 @@ async fn at_a_terminal_the_first_start_asks_about_issues_that_are_labelled_alrea
     rig.kill().await.unwrap();
 
     story.up().await;
+    let (code, second) = story.run(&["up"]).await;
+    assert!(code == 1 && second.contains("another rig is using") && second.contains("stop it"), "{second}");
     assert!(story.completes(&id(old)).await.notes[0].starts_with("Left out at rig's first start"));
     story.maintainer().remove_label(old, READY).await;
     story.maintainer().add_label(old, READY).await;
     eventually("work to start", async || story.model().requests().pop()).await;
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn with_one_token_and_no_chat_a_question_rings_the_terminal() {
+    let mut story = Story::new(token()).await;
+    story.unset("discord");
+    story.use_shared_temporal().await;
+    let (keyboard, terminal) = terminal();
+    let mut rig = story.rig(&["up"]).stdout(terminal).spawn().unwrap();
+    let screen = tokio::task::spawn_blocking(move || {
+        let mut until_the_bell = Vec::new();
+        std::io::BufRead::read_until(&mut std::io::BufReader::new(keyboard), 7, &mut until_the_bell).unwrap();
+        String::from_utf8(until_the_bell).unwrap()
+    });
+    story.label_issue("ask: Which?").await;
+    eventually("the bell", async || screen.is_finished().then_some(())).await;
+    assert!(screen.await.unwrap().ends_with('\x07'));
+    rig.kill().await.unwrap();
     story.finish().await;
 }
 
@@ -116,8 +137,14 @@ async fn what_is_missing_is_named_with_its_cure() {
             printed(&output)
         );
     }
-    let output = story.rig(&["conductor"]).output().await.unwrap();
-    assert!(printed(&output).contains("cannot reach Temporal"), "{}", printed(&output));
+    for command in ["conductor", "status"] {
+        let mut command = story.rig(&[command]);
+        command
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", story.rig_url())
+            .env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
+        let said = printed(&command.output().await.unwrap());
+        assert!(said.contains("cannot reach Temporal") && !said.contains("transport error"), "{said}");
+    }
     story.finish().await;
 }
 

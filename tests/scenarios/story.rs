@@ -39,6 +39,16 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// One red pixel.
+pub fn png() -> Vec<u8> {
+    hex::decode("89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000000c49444154789c63f8cfc0000003010100c9fe92ef0000000049454e44ae426082").unwrap()
+}
+
+/// In the whole session so far.
+pub fn images_in(call: ModelRequest) -> usize {
+    call.body["messages"].to_string().matches(r#""type":"image""#).count()
+}
+
 /// What a command printed, on both streams.
 pub fn printed(output: &Output) -> String {
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr[..]].concat()).into_owned()
@@ -111,6 +121,14 @@ impl Story {
             self.target = Some(target);
             self.client().await;
         }
+    }
+
+    /// The next rig has neither the workflows nor the store of the last.
+    pub async fn lose_all_data(&mut self) {
+        (self.target, self.client) = (None, OnceCell::new());
+        self.unset("store");
+        self.set_variable("RIG_DATA_DIR", self.dir().join("new-data").display());
+        self.use_shared_temporal().await;
     }
 
     /// Has `rig up` start its own server, as it does for a user.

@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use crate::story::*;
 
 /// One pixel.
-const PNG: &str = "89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000000c49444154789c63f8cfc0000003010100c9fe92ef0000000049454e44ae426082";
 const SECRET: &str = "dummy-secret-of-the-wiki";
 
 /// An MCP server with one tool, which tells what the server was given.
@@ -144,10 +143,8 @@ async fn each_role_gets_its_own_servers_and_instructions_and_the_shell_none_of_t
 #[tokio::test]
 async fn a_writers_images_reach_the_agent_and_an_outsiders_do_not() {
     let story = Story::with_rig(apps()).await;
-    let (image, no_image) =
-        (story.github().attach(&hex::decode(PNG).unwrap()), story.github().attach(b"<svg/>"));
-    let images_in =
-        |call: ModelRequest| call.body["messages"].to_string().matches(r#""type":"image""#).count();
+    let (image, no_image) = (story.github().attach(&png()), story.github().attach(b"<svg/>"));
+
     let issue = story.label_issue(&format!("{image} {no_image}\nask: Like the first?")).await;
     assert_eq!(images_in(story.agent_is_told("Like the first?").await), 1);
     story.reaches(issue, "asking").await;

@@ -69,15 +69,21 @@ pub enum Ending {
     Capped(Cap),
     /// The model turned the credential away.
     Refused(Shortage),
+    /// The model found fault with the request, or the CLI with the session's transcript.
+    Rejected(String),
+    ModelUnavailable(String),
     Failed(String),
 }
 
+/// Answers with the secret to use now. An operator may replace it while rig runs.
+pub(crate) type CurrentSecret = Arc<dyn Fn() -> SecretString + Send + Sync>;
+
 #[derive(Clone)]
 pub enum Credential {
-    ApiKey(SecretString),
+    ApiKey(CurrentSecret),
     /// A gateway's.
-    Bearer(SecretString),
-    Subscription(SecretString),
+    Bearer(CurrentSecret),
+    Subscription(CurrentSecret),
 }
 
 pub struct Message {
@@ -103,12 +109,12 @@ impl Credential {
 
     /// Tells credentials apart without giving one away.
     pub fn digest(&self) -> String {
-        digest(self.secret())
+        digest(self.secret().expose_secret())
     }
 
-    pub(crate) fn secret(&self) -> &str {
+    pub(crate) fn secret(&self) -> SecretString {
         let (Self::ApiKey(secret) | Self::Bearer(secret) | Self::Subscription(secret)) = self;
-        secret.expose_secret()
+        secret()
     }
 }
 

@@ -85,6 +85,8 @@ pub async fn run<'a>(
     let ending = match (ending, run.model.last()) {
         (Ending::Failed(_), Metered::OverBudget) => Ending::Capped(Cap::Dollars),
         (Ending::Failed(_), Metered::Short(shortage)) => Ending::Refused(shortage),
+        (Ending::Failed(why), Metered::Rejected) => Ending::Rejected(why),
+        (Ending::Failed(why), Metered::Unavailable) => Ending::ModelUnavailable(why),
         (ending, _) => ending,
     };
     let spent = run.model.spent().borrow().clone();

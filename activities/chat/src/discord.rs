@@ -25,6 +25,8 @@ use twilight_util::permission_calculator::PermissionCalculator;
 use url::Url;
 
 use crate::{Author, Channel, Channels, Chat, Draft, Forum, Incoming, Outgoing, addressed, split::compose};
+use bytes::Bytes;
+use twilight_model::channel::ChannelType;
 
 /// Discord takes 2,000 characters, and does not say how it counts them.
 const MAX_UTF16_UNITS: usize = 2000;
@@ -163,7 +165,12 @@ impl Chat for Discord {
             let channel = ask(self.http.channel(id.parse()?)).await.with_context(|| {
                 format!("the bot cannot see `discord.{key}_channel`; check the id, and give the bot View Channel there")
             })?;
-            let granted = self.permissions_in(&channel.model().await?).await?;
+            let channel = channel.model().await?;
+            ensure!(
+                matches!(channel.kind, ChannelType::GuildText | ChannelType::GuildAnnouncement),
+                "`discord.{key}_channel` is a forum or the like, where rig cannot post; name a text channel"
+            );
+            let granted = self.permissions_in(&channel).await?;
             let needed = &NEEDED_FOR_THREADS[..if key == "conductor" { 2 } else { NEEDED_FOR_THREADS.len() }];
             let missing: Vec<_> =
                 needed.iter().filter(|(it, _)| !granted.contains(*it)).map(|(_, name)| *name).collect();
@@ -278,6 +285,11 @@ impl Forum for Discord {
         let eyes = RequestReactionType::Unicode { name: "👀" };
         ask(self.http.create_reaction(place.parse()?, message.parse()?, &eyes)).await.map(drop)
     }
+
+    /// An attachment's address is signed, and needs no token.
+    async fn download(&self, url: &str, max_bytes: usize) -> Result<Bytes> {
+        crate::download(reqwest::Client::new().get(url), max_bytes).await
+    }
 }
 
 fn client(api: &Url) -> twilight_http::client::ClientBuilder {
@@ -298,6 +310,10 @@ fn incoming(message: Message, own: Bot) -> Incoming {
         text = text.replace(&format!("<@&{role}>"), &mention);
     }
     let (content, mentions_rig) = addressed(&text, &mention);
+    let images = message
+        .attachments
+        .into_iter()
+        .filter(|it| it.content_type.as_ref().is_some_and(|it| it.starts_with("image/")));
     let at = Timestamp::from_microsecond(message.timestamp.as_micros()).unwrap_or_default();
     Incoming {
         id: message.id.to_string(),
@@ -305,6 +321,7 @@ fn incoming(message: Message, own: Bot) -> Incoming {
         at,
         author,
         content,
+        images: images.map(|it| it.url).collect(),
         mentions_rig,
         nonce: None,
     }

@@ -4,6 +4,8 @@ mod discord;
 mod slack;
 mod split;
 
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
 pub use rig_lifecycle::facts::{Author, Incoming};
 use rig_lifecycle::{calls::Thread, settings::Service};
 use std::collections::BTreeMap;
@@ -23,6 +25,9 @@ pub trait Forum: Send + Sync {
     async fn read(&self, place: &str, after: Option<&str>) -> Result<Option<Vec<Incoming>>>;
 
     async fn acknowledge(&self, place: &str, message: &str) -> Result<()>;
+
+    /// Fetches one of an [`Incoming`]'s images.
+    async fn download(&self, url: &str, max_bytes: usize) -> Result<Bytes>;
 }
 
 /// All that rig asks of a chat service.
@@ -119,4 +124,17 @@ fn addressed(text: &str, mention: &str) -> (String, bool) {
             None => text.trim().to_owned(),
         };
     (content.replace(mention, "rig"), text.contains(mention))
+}
+
+/// A file's address may be signed, so it stays out of errors.
+pub async fn download(request: reqwest::RequestBuilder, max_bytes: usize) -> Result<Bytes> {
+    let reply = request
+        .timeout(std::time::Duration::from_secs(30))
+        .send()
+        .await
+        .and_then(reqwest::Response::error_for_status);
+    let body = Limited::new(reqwest::Body::from(reply.map_err(reqwest::Error::without_url)?), max_bytes)
+        .collect()
+        .await;
+    Ok(body.map_err(|_| anyhow::anyhow!("it broke off, or has over {max_bytes} bytes"))?.to_bytes())
 }

@@ -27,8 +27,8 @@ use tracing::{Instrument, Span};
 
 use crate::{Conductor, trace};
 
-/// A cancel arrives only in the reply to a heartbeat.
-pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
+/// The SDK passes on only as many of these as the worker allows.
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// How long the other calls of a batch wait for a slow one before their results are returned.
 const BATCH_TIMEOUT: Duration = Duration::from_secs(10);

@@ -68,9 +68,11 @@ impl WorkingCopy<'_> {
         self.git(script, &[base_tip.as_str()]).await.is_ok()
     }
 
-    pub async fn follow_branch(&self, it: &Checkout<'_>) -> Result<()> {
+    /// `undoes_a_rewrite` says that the agent is being told of its rewrite of pushed commits.
+    pub async fn follow_branch(&self, it: &Checkout<'_>, undoes_a_rewrite: bool) -> Result<()> {
         let Some(tip) = it.branch_tip else { return Ok(()) };
-        let args = [it.branch, tip.as_str(), it.last_push.map_or("", Sha::as_str)];
+        let args =
+            [it.branch, tip.as_str(), it.last_push.map_or("", Sha::as_str), &undoes_a_rewrite.to_string()];
         self.git(include_str!("scripts/follow_branch.sh"), &args).await.context("cannot update the clone")?;
         Ok(())
     }

@@ -8,22 +8,44 @@ use crate::{
     Found, RepoApi, Result,
     error::Allowed,
     model::{CheckRun, WorkflowRun},
+    repo::PAGE_SIZE,
 };
 
+const TESTING_EVENTS: [&str; 4] = ["push", "pull_request", "pull_request_target", "merge_group"];
+
 impl RepoApi {
-    /// `None` if Actions may not be read, or the server has none.
-    pub(crate) async fn workflow_runs(&self, commit: &Sha) -> Result<Option<Vec<WorkflowRun>>> {
+    /// `None` if Actions may not be read, or the server has none. With `may_skim`, a commit that has more than a page of
+    /// runs is skimmed: those that test a commit are read by their event, and of the others only the newest. Also
+    /// returns whether it was.
+    pub(crate) async fn workflow_runs(
+        &self,
+        commit: &Sha,
+        may_skim: bool,
+    ) -> Result<(Option<Vec<WorkflowRun>>, bool)> {
         #[derive(Deserialize)]
         struct Page {
+            total_count: usize,
             workflow_runs: Vec<WorkflowRun>,
         }
-        let query = [("head_sha", commit.as_str())];
-        Ok(self
-            .pages(&["actions/runs"], &query, |page: Page| page.workflow_runs, |_| true)
-            .await
-            .found()
-            .allowed()?
-            .flatten())
+        let size = PAGE_SIZE.to_string();
+        let query = [("head_sha", commit.as_str()), ("per_page", &size)];
+        let first = self
+            .unless_forbidden("actions", async { self.get::<Page>(&["actions/runs"], &query).await.found() });
+        let Some(Page { total_count, workflow_runs: mut runs }) = first.await?.flatten() else {
+            return Ok((None, false));
+        };
+        let is_crowded = total_count > runs.len();
+        if is_crowded && !may_skim {
+            let all = self.pages(&["actions/runs"], &query[..1], |page: Page| page.workflow_runs, |_| true);
+            return Ok((Some(all.await?), false));
+        }
+        for event in TESTING_EVENTS.into_iter().filter(|_| is_crowded) {
+            let query = [query[0], ("event", event)];
+            runs.extend(
+                self.pages(&["actions/runs"], &query, |page: Page| page.workflow_runs, |_| true).await?,
+            );
+        }
+        Ok((Some(runs), is_crowded))
     }
 
     /// Of the run's newest attempt. A job has the fields of a check run that rig needs.

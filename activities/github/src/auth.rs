@@ -13,13 +13,18 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::{Result, transport::Transport};
+use anyhow::anyhow;
+use std::sync::Arc;
 
 /// Enough for a slow push to finish on the token that it began with.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_mins(10);
 
+/// Answers with the token to use now. An operator may replace it while rig runs.
+type CurrentToken = Arc<dyn Fn() -> SecretString + Send + Sync>;
+
 #[derive(Clone)]
 pub enum Credential {
-    Token(SecretString),
+    Token(CurrentToken),
     /// The key is in PEM form.
     App {
         id: u64,
@@ -28,8 +33,16 @@ pub enum Credential {
 }
 
 pub enum Auth {
-    Token(SecretString),
-    App { id: u64, key: EncodingKey, grants: Mutex<HashMap<RepoName, Grant>> },
+    Token {
+        current: CurrentToken,
+        /// The login that rig signed in as, and the last token that was seen to be its own.
+        checked: Mutex<Option<(String, SecretString)>>,
+    },
+    App {
+        id: u64,
+        key: EncodingKey,
+        grants: Mutex<HashMap<RepoName, Grant>>,
+    },
 }
 
 /// A token, and whose requests it counts as. An installation's token is for one repo.
@@ -57,7 +70,7 @@ pub struct WithId {
 impl Auth {
     pub fn new(credential: Credential) -> Result<Self> {
         Ok(match credential {
-            Credential::Token(token) => Self::Token(token),
+            Credential::Token(current) => Self::Token { current, checked: Mutex::default() },
             Credential::App { id, key } => {
                 let key = EncodingKey::from_rsa_pem(key.expose_secret().as_bytes()).with_context(|| {
                     format!("the key of App {id} is not the .pem file that GitHub gave you")
@@ -80,11 +93,18 @@ impl Auth {
             transport.send(Method::GET, &transport.url(&[path], &[]), None, grant).await
         };
         match self {
-            Self::Token(token) => {
+            Self::Token { current, checked } => {
+                let token = current();
                 let reply = get("user", &Grant::of_the_account(token.clone())).await?;
                 let scopes =
                     reply.header("x-oauth-scopes").map(|it| it.split(',').map(|s| s.trim().into()).collect());
                 let User { login } = reply.json()?;
+                let mut checked = checked.lock().await;
+                // rig tells its own comments from people's by its login, which must therefore stay the same.
+                if let Some((before, _)) = checked.as_ref().filter(|(before, _)| *before != login) {
+                    return Err(anyhow!("the new GitHub token is {login}'s, and rig signed in as {before}; restart rig to change its account").into());
+                }
+                *checked = Some((login.clone(), token));
                 Ok(Identity { login, app_slug: None, scopes })
             }
             Self::App { id, key, .. } => {
@@ -96,7 +116,18 @@ impl Auth {
 
     pub async fn grant(&self, transport: &Transport, repo: &RepoName) -> Result<Grant> {
         let (id, key, grants) = match self {
-            Self::Token(token) => return Ok(Grant::of_the_account(token.clone())),
+            Self::Token { current, checked } => {
+                let token = current();
+                let is_checked = checked
+                    .lock()
+                    .await
+                    .as_ref()
+                    .is_some_and(|(_, it)| it.expose_secret() == token.expose_secret());
+                if !is_checked {
+                    self.identify(transport).await?;
+                }
+                return Ok(Grant::of_the_account(token));
+            }
             Self::App { id, key, grants } => (id, key, grants),
         };
         let mut grants = grants.lock().await;
@@ -124,7 +155,7 @@ impl Auth {
     /// After a 401. Answers whether another token can be had.
     pub async fn discard(&self, repo: &RepoName) -> bool {
         match self {
-            Self::Token(_) => false,
+            Self::Token { .. } => false,
             Self::App { grants, .. } => grants.lock().await.remove(repo).is_some(),
         }
     }

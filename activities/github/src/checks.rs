@@ -12,7 +12,6 @@ use serde_json::json;
 
 use crate::{
     RepoApi, Result,
-    error::Allowed,
     model::{Annotation, CheckRun, CheckSuite, CommitStatus, WorkflowRun},
 };
 
@@ -21,7 +20,8 @@ pub struct Ci {
     pub statuses: Vec<CommitStatus>,
     /// `None` if Actions may not be read.
     pub workflows: Option<Vec<WorkflowRun>>,
-    /// A fine-grained token cannot read check runs, so Actions' jobs stand in for them and other Apps' are missing.
+    /// A fine-grained token cannot read check runs, and a skim leaves them out. Actions' jobs then stand in
+    /// for them, and those of other Apps are missing.
     pub is_partial: bool,
 }
 
@@ -99,14 +99,24 @@ impl Ci {
 
 impl RepoApi {
     pub async fn ci(&self, commit: &Sha) -> Result<Ci> {
+        self.read_ci(commit, false).await
+    }
+
+    /// For watching a branch, whose tip may gather thousands of scheduled runs. It is no evidence for a merge.
+    pub async fn skim_ci(&self, tip: &Sha) -> Result<Ci> {
+        self.read_ci(tip, true).await
+    }
+
+    async fn read_ci(&self, commit: &Sha, may_skim: bool) -> Result<Ci> {
         #[derive(Deserialize)]
         struct Page {
             check_runs: Vec<CheckRun>,
         }
         let path = ["commits", commit.as_str(), "check-runs"];
-        let runs = async { self.pages(&path, &[], |page: Page| page.check_runs, |_| true).await.allowed() };
-        let (runs, statuses, workflows) =
-            tokio::try_join!(runs, self.statuses(commit), self.workflow_runs(commit))?;
+        let (statuses, (workflows, is_skimmed)) =
+            tokio::try_join!(self.statuses(commit), self.workflow_runs(commit, may_skim))?;
+        let all = self.pages(&path, &[], |page: Page| page.check_runs, |_| true);
+        let runs = if is_skimmed { None } else { self.unless_forbidden("checks", all).await? };
         let mut ci = Ci { is_partial: runs.is_none(), runs: runs.unwrap_or_default(), statuses, workflows };
         if ci.is_partial {
             let mut jobs = Vec::new();

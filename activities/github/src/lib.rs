@@ -16,6 +16,8 @@ mod past;
 mod pulls;
 mod rate_limit;
 mod recent_writes;
+#[cfg(test)]
+mod recordings;
 mod relations;
 mod repo;
 mod rules;
@@ -52,6 +54,8 @@ struct Account {
     auth: auth::Auth,
     identity: Identity,
     recent_writes: recent_writes::RecentWrites,
+    /// The kinds of read that each repo has refused in the last hour.
+    forbidden: moka::sync::Cache<(RepoName, &'static str), ()>,
 }
 
 impl GitHub {
@@ -59,7 +63,15 @@ impl GitHub {
         let transport = transport::Transport::new(endpoints)?;
         let auth = auth::Auth::new(credential)?;
         let identity = auth.identify(&transport).await?;
-        Ok(Self(Arc::new(Account { transport, auth, identity, recent_writes: Default::default() })))
+        let forbidden =
+            moka::sync::Cache::builder().time_to_live(std::time::Duration::from_secs(60 * 60)).build();
+        Ok(Self(Arc::new(Account {
+            transport,
+            auth,
+            identity,
+            recent_writes: Default::default(),
+            forbidden,
+        })))
     }
 
     pub fn identity(&self) -> &Identity {

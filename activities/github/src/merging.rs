@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use http::Method;
-use rig_lifecycle::{gate::Cleared, names::Sha, settings::policy::MergeMethod};
+use rig_lifecycle::{
+    gate::Cleared, names::Sha, rules::merge_message::merge_title, settings::policy::MergeMethod,
+};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{
     Found, RepoApi, Result,
-    model::{Commit, Pull},
+    model::{CommitId, Pull},
 };
 
 const QUEUE_REFS: &str = "heads/gh-readonly-queue/";
@@ -19,7 +21,7 @@ const LOOKS_FOR_A_RESULT: u32 = 60;
 pub enum MergeReply {
     Merged,
     Enqueued,
-    HeadMoved,
+    LookAgain,
     Refused(String),
 }
 
@@ -31,7 +33,7 @@ pub struct MergeGroup {
 }
 
 #[derive(Deserialize)]
-struct Progress {
+pub(crate) struct Progress {
     status: String,
     details: Details,
 }
@@ -55,19 +57,17 @@ impl RepoApi {
         let body = json!({
             "sha": cleared.head(),
             "merge_method": method,
-            "commit_title": format!("{} (#{})", pull.title, pull.number),
+            "commit_title": merge_title(pull),
             "commit_message": message,
         });
         // The plain endpoint skips every rule that the account may skip. An older server has no other.
-        if has_rules
-            && let Some(reply) = self.merge_in_the_background(pull, "direct_merge", body.clone()).await?
-        {
+        if has_rules && let Some(reply) = self.merge_in_the_background(pull, body.clone()).await? {
             return Ok(reply);
         }
         match self.write::<IgnoredAny>(Method::PUT, &["pulls", &pull.number.to_string(), "merge"], body).await
         {
             Ok(_) => Ok(MergeReply::Merged),
-            Err(error) if error.refusal(&[409]).is_some() => Ok(MergeReply::HeadMoved),
+            Err(error) if error.refusal(&[409]).is_some() => Ok(MergeReply::LookAgain),
             Err(error) => {
                 error.refusal(&[403, 404, 405, 422]).map(|why| MergeReply::Refused(why.into())).ok_or(error)
             }
@@ -75,24 +75,23 @@ impl RepoApi {
     }
 
     pub async fn enqueue(&self, pull: &Pull, cleared: Cleared) -> Result<MergeReply> {
-        let reply =
-            self.merge_in_the_background(pull, "merge_queue", json!({ "sha": cleared.head() })).await?;
-        Ok(reply.unwrap_or(MergeReply::Refused("Not Found".into())))
+        let query = "mutation($id:ID!,$head:GitObjectID!){enqueuePullRequest(input:{pullRequestId:$id,expectedHeadOid:$head}){clientMutationId}}";
+        match self.graphql(query, json!({ "id": pull.writing.node_id, "head": cleared.head() })).await {
+            Ok(_) => Ok(MergeReply::Enqueued),
+            Err(error) => error.refusal(&[403]).map(|why| MergeReply::Refused(why.into())).ok_or(error),
+        }
     }
 
     /// GitHub checks its rules afterwards, so this waits for the result. `None` if the server has no such endpoint.
-    async fn merge_in_the_background(
-        &self,
-        pull: &Pull,
-        action: &str,
-        mut body: Value,
-    ) -> Result<Option<MergeReply>> {
+    async fn merge_in_the_background(&self, pull: &Pull, mut body: Value) -> Result<Option<MergeReply>> {
         let number = pull.number.to_string();
-        (body["merge_action"], body["bypass_rules"]) = (action.into(), false.into());
+        (body["merge_action"], body["bypass_rules"]) = ("direct_merge".into(), false.into());
         let mut progress: Progress =
             match self.write(Method::PUT, &["pulls", &number, "merge-async"], body).await.found() {
                 Ok(Some(progress)) => progress,
                 Ok(None) => return Ok(None),
+                // An earlier request is still pending, perhaps for another head. A later look shows what came of it.
+                Err(error) if error.refusal(&[409]).is_some() => return Ok(Some(MergeReply::LookAgain)),
                 Err(error) => {
                     return error
                         .refusal(&[400, 403, 422])
@@ -128,10 +127,14 @@ impl RepoApi {
         struct Reference {
             #[serde(rename = "ref")]
             name: String,
-            object: Commit,
+            object: CommitId,
         }
         let references: Option<Vec<Reference>> =
-            self.get(&["git/matching-refs", QUEUE_REFS.trim_end_matches('/')], &[]).await.found()?;
+            match self.get(&["git/matching-refs", QUEUE_REFS.trim_end_matches('/')], &[]).await {
+                // The repo is empty.
+                Err(error) if error.refusal(&[409]).is_some() => None,
+                found => found.found()?,
+            };
         let group = |Reference { name, object }| {
             let (base, entry) = name.strip_prefix("refs/")?.strip_prefix(QUEUE_REFS)?.rsplit_once("/pr-")?;
             Some(MergeGroup {

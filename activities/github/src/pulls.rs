@@ -1,7 +1,7 @@
 //! Pull requests and their reviews.
 
 use http::Method;
-use rig_lifecycle::names::Sha;
+use rig_lifecycle::{facts::Commit, names::Sha};
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::json;
 
@@ -33,6 +33,15 @@ impl RepoApi {
 
     pub async fn open_pulls(&self) -> Result<Vec<Pull>> {
         self.list(&["pulls"], &[("state", "open")]).await
+    }
+
+    pub async fn pull_commits(&self, number: u64) -> Result<Vec<Commit>> {
+        self.list(&["pulls", &number.to_string(), "commits"], &[]).await
+    }
+
+    pub async fn request_review(&self, number: u64, login: &str) -> Result<()> {
+        let path = ["pulls", &number.to_string(), "requested_reviewers"];
+        self.write::<IgnoredAny>(Method::POST, &path, json!({ "reviewers": [login] })).await.map(drop)
     }
 
     /// Open and closed ones, from this repo's own branch of that name.

@@ -7,7 +7,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::transport::Reply;
 
@@ -29,11 +28,10 @@ impl RateLimits {
     /// Returns how long to wait, if the reply says that a limit is reached.
     pub fn note(&self, budget: Budget, reply: &Reply) -> Option<Duration> {
         let names_a_limit = || reply.message().to_lowercase().contains("rate limit");
-        let has_errors =
-            || serde_json::from_slice::<Value>(&reply.body).is_ok_and(|it| it["errors"].is_array());
+
         let may_be_limited = match reply.status.as_u16() {
             403 | 429 => true,
-            200 => budget.is_graphql && has_errors() && names_a_limit(),
+            200 => budget.is_graphql && names_a_limit(),
             _ => false,
         };
         if !may_be_limited {

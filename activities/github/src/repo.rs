@@ -12,9 +12,9 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    Found, GitHub, Identity, Result,
+    Allowed, Found, GitHub, Identity, Result,
     auth::{Grant, WithId},
-    model::{Branch, Commit, Comparison, ListedCommit, Repository, User},
+    model::{Branch, Commit, Comparison, GitCommit, Repository, User},
     transport::{Reply, Transport},
 };
 
@@ -132,17 +132,29 @@ impl RepoApi {
         Ok(Some(rig_lifecycle::settings::settings_file::decode(&bytes)))
     }
 
+    pub async fn delete_branch(&self, name: &str) -> Result<()> {
+        self.delete(&["git/refs/heads", name]).await
+    }
+
     pub async fn compare(&self, base: &Sha, head: &Sha) -> Result<Comparison> {
-        self.get(&["compare", &format!("{base}...{head}")], &[("per_page", "1")]).await
+        match self.get(&["compare", &format!("{base}...{head}")], &[("per_page", "1")]).await {
+            Err(error) if error.refusal(&[404]).is_some_and(|why| why.starts_with("No common ancestor")) => {
+                Ok(Comparison::unrelated())
+            }
+            compared => compared,
+        }
     }
 
     pub async fn parents(&self, commit: &Sha) -> Result<Vec<Sha>> {
-        #[derive(Deserialize)]
-        struct Object {
-            parents: Vec<Commit>,
-        }
-        let object: Object = self.get(&["git/commits", commit.as_str()], &[]).await?;
-        Ok(object.parents.into_iter().map(|parent| parent.sha).collect())
+        Ok(self.commit(commit).await?.parents.into_iter().map(|parent| parent.sha).collect())
+    }
+
+    pub async fn committed_at(&self, commit: &Sha) -> Result<Option<jiff::Timestamp>> {
+        Ok(self.commit(commit).await.found()?.and_then(|it| it.committer.date))
+    }
+
+    async fn commit(&self, commit: &Sha) -> Result<GitCommit> {
+        self.get(&["git/commits", commit.as_str()], &[]).await
     }
 
     /// A branch's newest commits by their first parents, the tip first, as far as one page reaches.
@@ -156,15 +168,47 @@ impl RepoApi {
     /// By the line that both git and GitHub write.
     pub async fn is_reverted(&self, commit: &Sha, tip: &Sha) -> Result<bool> {
         let line = format!("This reverts commit {commit}");
-        Ok(self.newest_commits(tip).await?.iter().any(|it| it.commit.message.contains(&line)))
+        Ok(self.newest_commits(tip).await?.iter().any(|it| it.object.message.contains(&line)))
     }
 
-    async fn newest_commits(&self, tip: &Sha) -> Result<Vec<ListedCommit>> {
+    pub async fn newest_commits(&self, tip: &Sha) -> Result<Vec<Commit>> {
         self.get(&["commits"], &[("sha", tip.as_str()), ("per_page", "100")]).await
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
         self.send(Method::GET, &self.url(path, query), None).await?.json()
+    }
+
+    /// `None` if this account may not read that kind of thing. A 403 has no ETag and counts against the rate limit, so
+    /// it is remembered.
+    pub(crate) async fn unless_forbidden<T>(
+        &self,
+        kind: &'static str,
+        read: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        let (forbidden, key) = (&self.github.0.forbidden, (self.repo.name.clone(), kind));
+        if forbidden.contains_key(&key) {
+            return Ok(None);
+        }
+        let found = read.await;
+        if found
+            .as_ref()
+            .err()
+            .and_then(|it| it.refusal(&[403]))
+            .is_some_and(|why| why.starts_with("Resource not accessible"))
+        {
+            forbidden.insert(key, ());
+        }
+        found.allowed()
+    }
+
+    /// For a read that must not miss a permission that was granted a moment ago.
+    pub fn forget_refusals(&self) {
+        let forbidden = &self.github.0.forbidden;
+        forbidden
+            .iter()
+            .filter(|(key, ())| key.0 == self.repo.name)
+            .for_each(|(key, ())| forbidden.invalidate(&*key));
     }
 
     /// For what is pinned to a commit. Even its absence is remembered, since a 404 has no ETag.

@@ -61,6 +61,7 @@ impl RepoApi {
             rules.up_to_date |= parameters.strict_required_status_checks_policy;
             rules.approvals = rules.approvals.max(parameters.required_approving_review_count);
             rules.resolved_threads |= parameters.required_review_thread_resolution;
+            rules.signatures |= kind == "required_signatures";
             rules.merge_queue |= kind == "merge_queue";
             rules.forbidden_methods.extend((kind == "required_linear_history").then_some(MergeMethod::Merge));
             if let Some(allowed) = parameters.allowed_merge_methods {
@@ -89,13 +90,15 @@ impl RepoApi {
         struct UpdateRule {
             required_approving_review_count: Option<usize>,
             requires_conversation_resolution: bool,
+            requires_linear_history: bool,
+            requires_signatures: bool,
         }
         if !branch.protected {
             return Ok(());
         }
         let query = "query($owner:String!,$name:String!,$ref:String!,$branch:String!){repository(owner:$owner,name:$name)\
                      {mergeQueue(branch:$branch){id} ref(qualifiedName:$ref)\
-                     {refUpdateRule{requiredApprovingReviewCount requiresConversationResolution}}}}";
+                     {refUpdateRule{requiredApprovingReviewCount requiresConversationResolution requiresLinearHistory requiresSignatures}}}}";
         let mut data = self
             .query(query, json!({ "ref": format!("refs/heads/{}", branch.name), "branch": branch.name }))
             .await?;
@@ -105,6 +108,8 @@ impl RepoApi {
         if let Some(rule) = rule {
             rules.approvals = rules.approvals.max(rule.required_approving_review_count.unwrap_or_default());
             rules.resolved_threads |= rule.requires_conversation_resolution;
+            rules.signatures |= rule.requires_signatures;
+            rules.forbidden_methods.extend(rule.requires_linear_history.then_some(MergeMethod::Merge));
         }
         // GraphQL leaves out the rules that the viewer may skip. An admin, who may, can read them all here.
         let whole: Option<Value> =
@@ -113,6 +118,7 @@ impl RepoApi {
             let approvals =
                 whole["required_pull_request_reviews"]["required_approving_review_count"].as_u64();
             rules.approvals = rules.approvals.max(approvals.unwrap_or_default() as usize);
+            rules.signatures |= whole["required_signatures"]["enabled"] == true;
             rules.resolved_threads |= whole["required_conversation_resolution"]["enabled"] == true;
             rules
                 .forbidden_methods

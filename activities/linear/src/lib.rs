@@ -2,6 +2,8 @@
 
 mod model;
 
+use pulldown_cmark::{Event, Parser, Tag};
+use reqwest::RequestBuilder;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Mutex,
@@ -181,19 +183,43 @@ impl Linear {
         Ok(())
     }
 
+    /// The addresses of the images in this Markdown that Linear holds.
+    pub fn images_in(&self, markdown: &str) -> Vec<String> {
+        let address = |event| match event {
+            Event::Start(Tag::Image { dest_url, .. }) => Some(dest_url.to_string()),
+            _ => None,
+        };
+        Parser::new(markdown).filter_map(address).filter(|url| self.holds(url)).collect()
+    }
+
+    /// A request for one of Linear's own files. The key goes to no other host.
+    pub fn file(&self, url: &str) -> Result<RequestBuilder> {
+        ensure!(self.holds(url), "Linear does not hold that file");
+        Ok(self.signed_in(self.http.get(url)))
+    }
+
+    fn holds(&self, url: &str) -> bool {
+        Url::parse(url).is_ok_and(|url| {
+            url.as_str().starts_with("https://uploads.linear.app/") || url.origin() == self.api.origin()
+        })
+    }
+
+    fn signed_in(&self, request: RequestBuilder) -> RequestBuilder {
+        let key = self.key.expose_secret();
+        if key.starts_with("lin_oauth_") {
+            request.bearer_auth(key)
+        } else {
+            request.header("authorization", key)
+        }
+    }
+
     /// Errors come with any status, 200 too.
     async fn ask(&self, query: &str, variables: Value) -> Result<Value> {
         let until = *self.limited_until.lock().expect("never poisoned");
         ensure!(until <= Timestamp::now(), "Linear's rate limit is used up until {until:.0}");
-        let key = self.key.expose_secret();
         let request =
             self.http.post(self.api.clone()).json(&json!({ "query": query, "variables": variables }));
-        let request = if key.starts_with("lin_oauth_") {
-            request.bearer_auth(key)
-        } else {
-            request.header("authorization", key)
-        };
-        let reply = request.send().await.context("no answer from Linear")?;
+        let reply = self.signed_in(request).send().await.context("no answer from Linear")?;
 
         let (status, header) =
             (reply.status(), |name| reply.headers().get(name)?.to_str().ok()?.parse::<i64>().ok());

@@ -1,6 +1,7 @@
 //! The Temporal client: starting, signalling and finding rig's workflows.
 
 mod board;
+mod cloud;
 mod jobs;
 mod namespace;
 mod target;
@@ -38,6 +39,8 @@ use temporalio_common::{
     search_attributes::SearchAttributeKey,
 };
 
+pub use rig_lifecycle::rules::watchdog::Health;
+
 /// A task in flight when the conductor dies waits this long before another may take it.
 const TASK_TIMEOUT: Duration = Duration::from_secs(5);
 /// A query needs a conductor to answer it. After this long the memo stands in.
@@ -63,22 +66,6 @@ pub struct Listed {
     pub watches: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
-    Running,
-    /// It runs, but its steps or its tasks keep failing.
-    Stuck,
-    Completed,
-    /// Terminated, or ended by Temporal in some other way.
-    Stopped,
-}
-
-impl Health {
-    pub fn is_running(self) -> bool {
-        matches!(self, Health::Running | Health::Stuck)
-    }
-}
-
 impl Temporal {
     pub async fn connect(target: &Target, identity: &str) -> Result<Self> {
         let (address, namespace) = (target.address.clone(), target.namespace.clone());
@@ -87,6 +74,11 @@ impl Temporal {
             format!("cannot reach Temporal at {address}; `rig up` starts one, or check `temporal.address` and the TEMPORAL_ variables")
         })?;
         Ok(Self { client, address, namespace, closed_runs: Cache::new(timeline::RUNS_KEPT) })
+    }
+
+    /// For a call that is lost after `timeout` without one.
+    pub fn heartbeat_interval(&self, timeout: Duration) -> Duration {
+        cloud::heartbeat_interval(&self.address, timeout)
     }
 
     pub fn client(&self) -> Client {
@@ -165,18 +157,19 @@ impl Temporal {
     }
 
     pub async fn health(&self, id: &str) -> Result<Option<Health>> {
-        Ok(self.describe(id).await?.map(|it| {
-            let tries = it.raw().pending_workflow_task.as_ref().map_or(0, |task| task.attempt);
-            match it.status() {
-                WorkflowExecutionStatus::Running
-                    if tries >= STUCK_TRIES || it.memo().contains_key(ERROR_MEMO) =>
-                {
-                    Health::Stuck
-                }
-                WorkflowExecutionStatus::Running | WorkflowExecutionStatus::ContinuedAsNew => Health::Running,
-                WorkflowExecutionStatus::Completed => Health::Completed,
-                _ => Health::Stopped,
+        let Some(it) = self.describe(id).await? else { return Ok(None) };
+        let is_retrying =
+            it.raw().pending_workflow_task.as_ref().is_some_and(|task| task.attempt >= STUCK_TRIES);
+        Ok(Some(match it.status() {
+            WorkflowExecutionStatus::Running
+                if it.memo().contains_key(ERROR_MEMO)
+                    || (is_retrying && self.last_task_failed(id).await?) =>
+            {
+                Health::Stuck
             }
+            WorkflowExecutionStatus::Running | WorkflowExecutionStatus::ContinuedAsNew => Health::Running,
+            WorkflowExecutionStatus::Completed => Health::Completed,
+            _ => Health::Stopped,
         }))
     }
 

@@ -12,7 +12,7 @@ use temporalio_common::protos::temporal::api::{
 };
 use tonic::{Code, Request};
 
-use crate::Temporal;
+use crate::{Temporal, cloud};
 
 const ATTRIBUTES: [(&str, IndexedValueType); 2] =
     [(PHASE_ATTRIBUTE, IndexedValueType::Keyword), (WATCHES_ATTRIBUTE, IndexedValueType::KeywordList)];
@@ -26,8 +26,8 @@ impl Temporal {
         match self.client.connection().workflow_service().describe_namespace(request).await {
             Ok(_) => Ok(()),
             Err(status) if status.code() == Code::NotFound => bail!(
-                "Temporal has no namespace `{namespace}`; create it with\n  \
-                 temporal operator namespace create --address {address} --namespace {namespace} --retention 90d"
+                "Temporal has no namespace `{namespace}`; create it with\n  {}",
+                cloud::how_to_create_namespace(address, namespace)
             ),
             Err(status) => bail!("Temporal at {address} does not answer: {}", status.message()),
         }
@@ -44,10 +44,9 @@ impl Temporal {
             Request::new(AddSearchAttributesRequest { namespace: namespace.clone(), search_attributes });
         match self.client.connection().operator_service().add_search_attributes(request).await {
             Err(status) if status.code() != Code::AlreadyExists => bail!(
-                "rig may not register its search attributes ({}); have an administrator run\n  \
-                 temporal operator search-attribute create --address {address} --namespace {namespace} \
-                 --name {PHASE_ATTRIBUTE} --type Keyword --name {WATCHES_ATTRIBUTE} --type KeywordList",
-                status.message()
+                "rig may not register its search attributes ({}); have an administrator run\n  {}",
+                status.message(),
+                cloud::how_to_add_search_attributes(address, namespace)
             ),
             _ => {}
         }

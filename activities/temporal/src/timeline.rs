@@ -66,6 +66,11 @@ impl Temporal {
         Ok(self.history(id, String::new()).await?.iter().rev().find_map(state))
     }
 
+    /// Whether its newest task ended in an error. A task that only timed out, as on a busy machine, did not.
+    pub async fn last_task_failed(&self, id: &str) -> Result<bool> {
+        Ok(ends_in_a_failed_task(&self.history(id, String::new()).await?))
+    }
+
     async fn history(&self, id: &str, run_id: String) -> Result<Vec<HistoryEvent>> {
         let mut request = GetWorkflowExecutionHistoryRequest {
             namespace: self.namespace.clone(),
@@ -112,4 +117,41 @@ fn decision(event: &HistoryEvent) -> Option<Decision> {
 fn news(event: &HistoryEvent) -> Option<Vec<(Timestamp, String)>> {
     let at = Timestamp::from_second(event.event_time?.seconds).ok()?;
     Some(decision(event)?.view.news.into_iter().map(|line| (at, line)).collect())
+}
+
+fn ends_in_a_failed_task(history: &[HistoryEvent]) -> bool {
+    let has_failed = |event: &HistoryEvent| match event.attributes.as_ref()? {
+        Attributes::WorkflowTaskFailedEventAttributes(_) => Some(true),
+        Attributes::WorkflowTaskTimedOutEventAttributes(_)
+        | Attributes::WorkflowTaskCompletedEventAttributes(_) => Some(false),
+        _ => None,
+    };
+    history.iter().rev().find_map(has_failed) == Some(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_timed_out_is_no_error() {
+        let event = |letter| HistoryEvent {
+            attributes: Some(match letter {
+                'f' => Attributes::WorkflowTaskFailedEventAttributes(Default::default()),
+                't' => Attributes::WorkflowTaskTimedOutEventAttributes(Default::default()),
+                'c' => Attributes::WorkflowTaskCompletedEventAttributes(Default::default()),
+                _ => Attributes::WorkflowExecutionSignaledEventAttributes(Default::default()),
+            }),
+            ..HistoryEvent::default()
+        };
+        for (history, expected) in
+            [("cfs", true), ("cts", false), ("fcs", false), ("fct", false), ("s", false)]
+        {
+            assert_eq!(
+                ends_in_a_failed_task(&history.chars().map(event).collect::<Vec<_>>()),
+                expected,
+                "{history}"
+            );
+        }
+    }
 }

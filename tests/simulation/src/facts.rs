@@ -123,6 +123,7 @@ impl Forge {
             mergeable_state: None,
             requested_reviewers: Vec::new(),
             requested_teams: Vec::new(),
+            stack: None,
         })
     }
 
@@ -203,7 +204,11 @@ impl World {
             }
         });
         Snapshot {
-            repo: RepoFacts { default_branch: BASE.into(), policy: Ok(self.scenario.policy.clone()) },
+            repo: RepoFacts {
+                default_branch: BASE.into(),
+                lacks_its_base: false,
+                policy: Ok(self.scenario.policy.clone()),
+            },
             issue: forge.shown_issue(number),
             events: forge.shown_events(number),
             conversation: Conversation {
@@ -217,6 +222,7 @@ impl World {
             relations: self.relations(forge, &call.attempt, &call.query),
             fleet,
             details: Details::default(),
+            unread: None,
         }
     }
 
@@ -236,6 +242,9 @@ impl World {
                 details.review_rules =
                     Some(ReviewRules { rules: self.scenario.rules.clone(), unresolved_threads: 0 })
             }
+            Missing::NewestCommits => details.newest_commits = Some(Vec::new()),
+            Missing::Arrival(commit) => _ = details.arrivals.insert(commit, Timestamp::UNIX_EPOCH),
+            Missing::OldTip(_) => unreachable!("nobody renames the base"),
             Missing::BaseChecks => details.base_checks = Some(forge.base_checks()),
             Missing::WaitsFor(_) => {
                 let open = |numbers: &[u64]| {

@@ -156,6 +156,7 @@ pub struct Pr {
     pub is_draft: bool,
     pub is_queued: bool,
     pub has_hold_label: bool,
+    pub was_rewritten: bool,
     pub reviews: Vec<Review>,
     pub rig_reviews: Vec<RigReview>,
     /// Those that people pushed and have not taken back.

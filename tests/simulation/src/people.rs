@@ -223,6 +223,7 @@ impl World {
         let commit = self.edit().commit(if with_force { Vec::new() } else { vec![head] });
         self.edit().commits[commit].fails_ci = self.bad_luck(30);
         self.note(|| format!("a writer pushes {} to #{number} (force: {with_force})", sha(commit).short()));
+        self.edit().pr(number).was_rewritten |= with_force;
         let kept = &mut self.edit().pr(number).peoples_commits;
         kept.retain(|_| !with_force);
         kept.push(commit);
@@ -264,6 +265,7 @@ impl World {
             let is_parked_by_hand = workflow.state["work"]["hold"]["park"].is_object();
             let wait = &workflow.state["work"]["wait"];
             let asks_for_a_rerun = wait["told"] == true && wait["on"]["gate"]["rerun"].is_object();
+            let asks_for_a_review = wait["told"] == true && wait["on"]["gate"] == "review";
             let phase = workflow.view.phase.clone();
             let pr = self.forge.pr_of(self.forge.issues[&number].labelling);
             match phase.as_str() {
@@ -273,6 +275,7 @@ impl World {
                 }
                 "parked" if is_parked_by_hand => self.comment(number, WRITERS[0], Some(Command::Resume)),
                 "checking" if asks_for_a_rerun => self.comment(number, WRITERS[0], Some(Command::Resume)),
+                "checking" if asks_for_a_review => self.comment(number, WRITERS[0], Some(Command::Review)),
                 "asking" => self.comment(number, WRITERS[0], None),
                 "approval" => self.comment(number, WRITERS[0], Some(Command::Approve(None))),
                 _ => {}

@@ -23,6 +23,19 @@ pub const LONGEST_DEADLINE: u64 = 25 * 60;
 /// Making one compiles its path patterns.
 static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
 
+/// For `Observe` it is one of the reads that judging needs, and for `PostComment` it is one comment.
+const BREAKABLE: [&str; 9] = [
+    "Observe",
+    "Observe",
+    "Push",
+    "Propose",
+    "PublishReview",
+    "Merge",
+    "UpdateBranch",
+    "SetDraft",
+    "PostComment",
+];
+
 pub struct Scenario {
     pub issues: u64,
     pub policy: Policy,
@@ -32,6 +45,8 @@ pub struct Scenario {
     pub mishaps: u64,
     /// How often people interfere.
     pub meddlings: u64,
+    /// The call that fails from this second on, until people cooperate.
+    pub broken: Option<(&'static str, u64)>,
 }
 
 impl Scenario {
@@ -76,7 +91,8 @@ impl Scenario {
             ..Settings::default()
         };
         let (issues, mishaps) = (dice.pick(&[1, 1, 1, 1, 2, 2, 3, 4]), dice.pick(&[0, 3, 10, 20]));
-        Self { issues, policy, rules, settings, mishaps, meddlings: dice.below(12) }
+        let broken = dice.percent(15).then(|| (dice.pick(&BREAKABLE), dice.pick(&[0, 0, 150, 400])));
+        Self { issues, policy, rules, settings, mishaps, meddlings: dice.below(12), broken }
     }
 
     /// The issues may block each other, now and then in a cycle, and may be parts of the first or of each other.
@@ -102,8 +118,8 @@ impl Scenario {
         let Policy { approval, merge, ci, draft, max_repairs, max_reviews, budget_usd, .. } = &self.policy;
         format!(
             "{} issues, {}% mishaps, approval {approval:?}, merge {merge:?}, ci {ci:?}, draft {draft}, \
-             {max_repairs} repairs, {max_reviews} reviews, ${budget_usd}\n{:?}\n{:?}",
-            self.issues, self.mishaps, self.rules, self.settings.caps
+             {max_repairs} repairs, {max_reviews} reviews, ${budget_usd}, broken {:?}\n{:?}\n{:?}",
+            self.issues, self.mishaps, self.broken, self.rules, self.settings.caps
         )
     }
 }

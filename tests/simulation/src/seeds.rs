@@ -24,7 +24,9 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 24] = [
+const FAIR_SHARES: [(&str, u64); 26] = [
+    ("lasting failure", 6),
+    ("cause told", 3),
     ("adoption", 8),
     ("incident", 3),
     ("priority", 1),

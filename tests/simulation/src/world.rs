@@ -30,8 +30,10 @@ use crate::{
 
 /// 23:00 UTC, so that a run meets the fleet's midnight.
 pub const START: u64 = 1_893_538_800;
-const DISORDER: u64 = 20 * 60;
+pub const DISORDER: u64 = 20 * 60;
 const CALM: u64 = LONGEST_DEADLINE + 15 * 60;
+/// A broken call stays so for longer than any call may be tried.
+const LASTING: u64 = 4 * 60 * 60;
 const HELP_EVERY: u64 = 4 * 60;
 const ROUNDS_OF_HELP: u32 = 60;
 /// How long after a change a read may still miss it.
@@ -123,13 +125,19 @@ impl World {
 
         self.note(|| "the disorder stops".into());
         self.pass(CALM);
+        self.check_people_were_heard();
+        if self.reached.contains("lasting failure") {
+            self.check_people_were_told();
+            self.pass(LASTING);
+        }
         self.check_nobody_waits_in_silence();
         self.check_what_is_shown();
         self.check_gates();
+        self.check_no_permit_has_leaked();
         self.check_incident();
 
         self.note(|| "people cooperate".into());
-        self.scenario.settings.caps.daily_usd = None;
+        (self.scenario.settings.caps.daily_usd, self.scenario.broken) = (None, None);
         self.tell_fleet(Value::Null);
         for _ in 0..ROUNDS_OF_HELP {
             self.cooperate();

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rig_lifecycle::settings::model_choice::{Effort, ModelChoice, ModelName, Role};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::sandbox::check_variable;
@@ -12,7 +12,7 @@ use crate::sandbox::check_variable;
 /// They travel as one argument, with the repo's own.
 const MAX_INSTRUCTION_BYTES: usize = 16 * 1024;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Agent {
     pub claude: PathBuf,
@@ -28,7 +28,7 @@ pub struct Agent {
     review: AgentRole,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentRole {
     model: Option<ModelName>,
@@ -37,7 +37,7 @@ pub struct AgentRole {
     pub mcp: BTreeMap<String, McpServer>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
     pub command: Vec<String>,

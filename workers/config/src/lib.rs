@@ -1,6 +1,7 @@
 //! `rig.toml`, the operator's settings, and the secrets that go with it.
 
 mod agent;
+mod in_force;
 mod load;
 mod sandbox;
 mod secrets;
@@ -9,11 +10,8 @@ mod services;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, path::PathBuf};
-
-pub use agent::{Agent, AgentRole, McpServer};
-pub use load::Environment;
 use rig_lifecycle::{
+    mask::Mask,
     names::{Repo as ServedRepo, RepoName},
     reports::rates::Rates,
     settings::{
@@ -21,14 +19,19 @@ use rig_lifecycle::{
         model_choice::Role, settings_file,
     },
 };
+use std::sync::OnceLock;
+use std::{collections::BTreeMap, path::PathBuf};
+
+pub use agent::{Agent, AgentRole, McpServer};
+pub use load::Environment;
 pub use sandbox::{Grants, Sandbox};
 pub use secrets::{ModelSecret, Secret};
 pub use sections::*;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 pub use services::{Discord, Linear, Slack};
 use toml::Table;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub repos: Vec<RepoName>,
@@ -66,6 +69,8 @@ pub struct Config {
     secret_files: Vec<PathBuf>,
     #[serde(skip)]
     environment: Environment,
+    #[serde(skip)]
+    mask: OnceLock<Mask>,
 }
 
 impl Config {
@@ -89,6 +94,7 @@ impl Config {
             dev: self.agent.choice(Role::Developer),
             reviewer: self.agent.choice(Role::Reviewer),
             store,
+            token_owner: None,
             chat: ChatSettings {
                 service,
                 is_on: chat.is_some(),

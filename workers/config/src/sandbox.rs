@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
 use rig_lifecycle::{names::RepoName, settings::settings_file};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use toml::Value;
 use url::{Host, Url};
 
@@ -26,7 +26,7 @@ pub struct Sandbox {
 }
 
 /// The `[sandbox]` table. A repo's own has only the grants, since the caps are the worker's.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Section {
     hosts: Vec<String>,
@@ -38,7 +38,7 @@ struct Section {
     disk: Option<Value>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     pub hosts: Vec<String>,
@@ -72,6 +72,18 @@ impl TryFrom<Value> for Sandbox {
             }
             _ => Err(r#"expected "off", or a table with keys such as `hosts` and `memory`"#.into()),
         }
+    }
+}
+
+impl Serialize for Sandbox {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.is_off {
+            return "off".serialize(serializer);
+        }
+        let Grants { hosts, env, read, simulators } = self.grants.clone();
+        let [memory, disk] = [self.memory, self.disk].map(|size| size.map(|it| it.to_string().into()));
+        Section { hosts, env, read, simulators, memory, processes: self.processes, disk }
+            .serialize(serializer)
     }
 }
 

@@ -13,6 +13,7 @@ use rig_lifecycle::{
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{App, Config};
+use std::sync::{Arc, Mutex};
 
 /// Each row gives a secret's name, the key of its file, and its variables. A secret is read only through its row, so
 /// none can be read that is not also masked and hidden from the sandbox.
@@ -75,11 +76,14 @@ secrets! {
     TemporalCredentials: ["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"];
 }
 
+/// Answers with a secret as its file has it now, so that replacing the file needs no restart.
+pub type CurrentSecret = Arc<dyn Fn() -> SecretString + Send + Sync>;
+
 pub enum ModelSecret {
-    ApiKey(SecretString),
+    ApiKey(CurrentSecret),
     /// A gateway's.
-    Bearer(SecretString),
-    Subscription(SecretString),
+    Bearer(CurrentSecret),
+    Subscription(CurrentSecret),
 }
 
 impl App {
@@ -89,10 +93,10 @@ impl App {
 }
 
 impl Config {
-    pub fn github_token(&self) -> Result<SecretString> {
-        let found = self.secret(Secret::GitHubToken)?;
+    pub fn github_token(&self) -> Result<CurrentSecret> {
+        let found = self.current(Secret::GitHubToken)?;
         found
-            .or_else(|| self.gh_login())
+            .or_else(|| Some(self.follow(None, self.gh_login()?)))
             .context("there is no GitHub token; set GITHUB_TOKEN, or sign in with `gh auth login`")
     }
 
@@ -130,14 +134,14 @@ impl Config {
 
     /// A gateway's token counts only with a gateway, and then wins. A key wins over a subscription, as in Claude Code.
     pub fn model_secret(&self) -> Result<ModelSecret> {
-        let token = self.secret(Secret::GatewayToken)?;
+        let token = self.current(Secret::GatewayToken)?;
         if let Some(token) = token.filter(|_| self.model_base_url().is_some()) {
             return Ok(ModelSecret::Bearer(token));
         }
-        if let Some(key) = self.secret(Secret::ModelKey)? {
+        if let Some(key) = self.current(Secret::ModelKey)? {
             return Ok(ModelSecret::ApiKey(key));
         }
-        self.secret(Secret::SubscriptionToken)?.map(ModelSecret::Subscription).context(
+        self.current(Secret::SubscriptionToken)?.map(ModelSecret::Subscription).context(
             "Claude Code has nothing to sign in with; set ANTHROPIC_API_KEY, or for a subscription run \
              `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN. A gateway may take ANTHROPIC_AUTH_TOKEN",
         )
@@ -159,6 +163,10 @@ impl Config {
 
     /// For every secret that this process could read.
     pub fn mask(&self) -> Mask {
+        self.mask.get_or_init(|| self.first_mask()).clone()
+    }
+
+    fn first_mask(&self) -> Mask {
         let in_files = self.secret_files.iter().filter_map(|file| read(file).ok());
         let in_variables = Secret::ALL
             .iter()
@@ -179,6 +187,25 @@ impl Config {
             Some(file) => read(file).map(Some),
             None => Ok(secret.variables().iter().find_map(|name| self.in_variable(name))),
         }
+    }
+
+    fn current(&self, secret: Secret) -> Result<Option<CurrentSecret>> {
+        Ok(self.secret(secret)?.map(|first| self.follow(secret.file(self), first)))
+    }
+
+    /// A file that is empty or missing is being replaced, and its last secret stands meanwhile.
+    fn follow(&self, file: Option<&Path>, first: SecretString) -> CurrentSecret {
+        let (file, last, mask) = (file.map(Path::to_owned), Mutex::new(first), self.mask());
+        Arc::new(move || {
+            let mut last = last.lock().expect("never poisoned");
+            if let Some(Ok(now)) = file.as_deref().map(read)
+                && now.expose_secret() != last.expose_secret()
+            {
+                mask.learn(now.expose_secret());
+                *last = now;
+            }
+            last.clone()
+        })
     }
 
     fn in_variable(&self, name: &str) -> Option<SecretString> {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Table;
 use url::{Host, Url};
 
@@ -18,7 +18,7 @@ pub(crate) fn url(text: &str) -> Url {
     text.parse().expect("a valid URL")
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GitHub {
     pub api_url: Url,
@@ -60,7 +60,7 @@ impl GitHub {
 }
 
 /// A role without an App of its own uses the dev App. With none at all, rig uses a personal token.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apps {
     pub dev: Option<App>,
@@ -68,14 +68,14 @@ pub struct Apps {
     pub review: Option<App>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct App {
     pub id: u64,
     pub key_file: PathBuf,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Temporal {
     /// Without these, Temporal's own variables and profile decide.
@@ -92,7 +92,7 @@ impl Default for Temporal {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     pub listen: SocketAddr,
@@ -106,7 +106,7 @@ impl Default for Http {
 }
 
 /// Without a `url`, it is served only on loopback, to whoever has a sign-in link.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Dashboard {
     /// Where people reach it.
@@ -142,7 +142,7 @@ fn is_safe_for_secrets(url: &Url) -> bool {
 }
 
 /// The conductor's gRPC service.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Api {
     pub listen: SocketAddr,
@@ -195,7 +195,7 @@ impl Api {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commits {
     pub signing_key_file: Option<PathBuf>,
@@ -203,13 +203,13 @@ pub struct Commits {
     pub email: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
     pub format: LogFormat,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     #[default]
@@ -217,7 +217,7 @@ pub enum LogFormat {
     Json,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Digest {
     /// Without this, a digest is made only on request.
@@ -226,7 +226,7 @@ pub struct Digest {
     pub hour: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Every {
     Day,
@@ -245,7 +245,7 @@ impl Default for Digest {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     pub path: Option<PathBuf>,
@@ -274,7 +274,7 @@ impl Store {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Worker {
     /// How many turns one worker runs at a time.
@@ -289,7 +289,7 @@ impl Default for Worker {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repo {
     pub policy: Table,

@@ -7,12 +7,12 @@ use rig_lifecycle::{
     rules::request::Progress,
     settings::{discord_id, slack_id},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::sections::url;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Discord {
     pub api_url: Url,
@@ -44,7 +44,7 @@ impl Default for Discord {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Slack {
     pub api_url: Url,
@@ -77,7 +77,7 @@ impl Default for Slack {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Linear {
     pub api_url: Url,

@@ -62,9 +62,44 @@ fn a_secret_comes_from_its_file_before_the_environment() {
         load("[github]\ntoken_file = 'token'", &[("GITHUB_TOKEN", "from-env"), ("DISCORD_TOKEN", "bot\n")]);
     let config = config.unwrap();
     std::fs::write(folder.path().join("token"), "\u{feff}from-file\r\n").unwrap();
-    assert_eq!(config.github_token().unwrap().expose_secret(), "from-file");
+    assert_eq!(config.github_token().unwrap()().expose_secret(), "from-file");
     assert_eq!(config.discord_token().unwrap().expose_secret(), "bot");
     assert!(!format!("{config:?}").contains("from-env"));
+}
+
+#[test]
+fn a_secret_whose_file_is_replaced_is_read_again_and_masked() {
+    let (config, folder) = load("[agent]\nbase_url = 'https://example.com'\nauth_token_file = 'token'", &[]);
+    let (config, file) = (config.unwrap(), folder.path().join("token"));
+    std::fs::write(&file, "the-first-secret").unwrap();
+    let (ModelSecret::Bearer(current), mask) = (config.model_secret().unwrap(), config.mask()) else {
+        panic!("not the gateway's")
+    };
+    for (written, expected) in [("", "the-first-secret"), ("the-second-secret\n", "the-second-secret")] {
+        std::fs::write(&file, written).unwrap();
+        assert_eq!(current().expose_secret(), expected);
+    }
+    assert_eq!(mask.text("the-first-secret the-second-secret"), "[secret] [secret]");
+}
+
+#[test]
+fn the_settings_in_force_have_every_source_and_no_secret_and_load_again() {
+    let file = "repos = ['acme/app']\nagent.base_url = 'https://me:hunter2@example.com'\npolicy.budget_usd = 5\n\
+                agent.dev.mcp = { a.url = 'https://example.com/hunter2', b.command = ['wiki', '--token', 'hunter2'] }\n\
+             sandbox = { memory = '4GB', env = { NPM_TOKEN = 'short', CI = 'true' } }";
+    let in_force = load(file, &[("RIG_TIMING__POLL", "5s")]).0.unwrap().in_force().unwrap().to_string();
+    for line in [
+        "budget_usd = 5.0",
+        "max_repairs = 3",
+        "poll = \"5s\"",
+        "worker_lost = \"1m\"",
+        "CI = \"true\"",
+        "NPM_TOKEN = \"[secret]\"",
+    ] {
+        assert!(in_force.lines().any(|it| it == line), "{line} in {in_force}");
+    }
+    assert!(!in_force.contains("hunter2"));
+    load(&in_force, &[]).0.unwrap();
 }
 
 #[test]

@@ -40,8 +40,10 @@ pub fn target(config: &Config) -> Result<Target> {
 }
 
 pub async fn temporal(config: &Config, identity: &str) -> Result<Temporal> {
-    let temporal =
-        Temporal::connect(&target(config)?, identity).await.map_err(|why| Exit::Unreachable.because(why))?;
+    let temporal = Temporal::connect(&target(config)?, identity).await.map_err(|why| {
+        // The causes in between only name the layers of the transport.
+        Exit::Unreachable.because(anyhow::anyhow!("{why} ({})", why.root_cause()))
+    })?;
     temporal.check().await.map_err(|why| Exit::Unreachable.because(why))?;
     Ok(temporal)
 }

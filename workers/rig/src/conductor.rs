@@ -274,7 +274,10 @@ pub fn effects(
         unread: Arc::default(),
         store,
         temporal: temporal.clone(),
-        live: LiveSettings::new(settings),
+        live: LiveSettings::new(Settings {
+            token_owner: dev.identity().app_slug.is_none().then(|| dev.identity().login.clone()),
+            ..settings
+        }),
         policy_defaults: config
             .repo
             .keys()

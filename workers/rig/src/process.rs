@@ -41,7 +41,7 @@ impl<'a> Process<'a> {
         options.sticky_queue_schedule_to_start_timeout = Duration::from_secs(1);
         // and stopping never cancels what runs.
         options.graceful_shutdown_period = Some(Duration::ZERO);
-        options.max_heartbeat_throttle_interval = Duration::from_secs(1);
+        options.max_heartbeat_throttle_interval = self.temporal.heartbeat_interval(Duration::MAX);
         // An item that is not among these is replayed when it wakes.
         options.max_cached_workflows = CACHED_WORKFLOWS;
         let (queue, drain) = (options.task_queue.clone(), self.drain.clone());

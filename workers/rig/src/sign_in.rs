@@ -168,7 +168,7 @@ async fn check_access(api: &RepoApi, repository: &Repository, role: Role) -> Res
     {
         let hint = "give it read access to Actions, and write access to Commit statuses";
         let ci = api
-            .ci(&branch.commit.sha)
+            .skim_ci(&branch.commit.sha)
             .await
             .with_context(|| format!("the token cannot read the CI of {name}; {hint}"))?;
         ensure!(!ci.is_partial || ci.workflows.is_some(), "the token cannot read the CI of {name}; {hint}");

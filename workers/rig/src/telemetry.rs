@@ -1,5 +1,7 @@
 //! What a process tells of itself: news on standard output, logs on standard error, and traces over OTLP.
 
+use rig_runtime::{BELL, NEWS};
+use std::io::IsTerminal;
 use std::{
     fmt::{self, Display},
     io::{self, Write},
@@ -12,7 +14,6 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
 use rig_config::LogFormat;
 use rig_lifecycle::mask::Mask;
-use rig_runtime::NEWS;
 use tracing::{
     Event, Level, Subscriber,
     field::{Field, Visit},
@@ -39,8 +40,10 @@ pub fn start(format: LogFormat, mask: Arc<Mask>) -> Result<Telemetry> {
     // The SDK warns of things that rig handles, such as a poll that fails while Temporal restarts.
     let by_default = if is_json { "error,rig=info" } else { "error,rig=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| by_default.into());
-    let news =
-        (!is_json).then(|| News(mask.clone()).with_filter(Targets::new().with_target(NEWS, Level::INFO)));
+    let news = (!is_json).then(|| {
+        News(mask.clone())
+            .with_filter(Targets::new().with_target(NEWS, Level::INFO).with_target(BELL, Level::TRACE))
+    });
     let logs = tracing_subscriber::fmt::layer().with_writer(move || MaskedErrors(mask.clone()));
     let logs = match format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
@@ -86,6 +89,13 @@ pub fn say(line: impl Display) {
     writeln!(anstream::stdout(), "{line}").ok();
 }
 
+fn ring() {
+    let mut terminal = io::stdout();
+    if terminal.is_terminal() {
+        terminal.write_all(b"\x07").and_then(|()| terminal.flush()).ok();
+    }
+}
+
 /// A long-running process's news of itself.
 pub fn announce(line: impl Display) {
     tracing::info!(target: NEWS, "{line}");
@@ -114,6 +124,9 @@ struct Line {
 
 impl<S: Subscriber> Layer<S> for News {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        if event.metadata().target() == BELL {
+            return ring();
+        }
         let mut line = Line::default();
         event.record(&mut line);
         let (time, message) =

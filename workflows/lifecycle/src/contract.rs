@@ -2,6 +2,7 @@
 //!
 //! These types are recorded in workflow histories, so they only ever gain optional fields.
 
+use crate::names::FLEET_ID;
 use jiff::{SignedDuration, Timestamp};
 use rig_proto::Signal;
 use serde::{Deserialize, Serialize};
@@ -97,15 +98,20 @@ impl Input {
         payload.get("id").filter(|id| id.as_str().is_some_and(|id| id.len() == 55 && id.starts_with("00-")))
     }
 
-    /// Whether this only says "look" again, like an `earlier` input that is still unread.
+    /// Whether this only says "look" again, like an `earlier` input that is still unread. A payload with any more than
+    /// its source is a message, and the fleet's wake-up means more than another's.
     pub fn repeats(&self, earlier: &Input) -> bool {
         let wake_up = |input: &Input| match input {
-            Input::Signal { name, payload: Ok(payload) } if *name != Signal::WorkStarted => {
-                payload["source"].as_str().is_some_and(|source| !source.is_empty()).then_some(*name)
+            Input::Signal { name, payload: Ok(Value::Object(fields)) }
+                if fields
+                    .iter()
+                    .all(|(key, value)| ["source", "id"].contains(&key.as_str()) || value.is_null()) =>
+            {
+                Some((*name, fields.get("source")?.as_str().filter(|it| !it.is_empty())? == FLEET_ID))
             }
             _ => None,
         };
-        wake_up(self).is_some_and(|name| wake_up(earlier) == Some(name))
+        wake_up(self).is_some_and(|it| wake_up(earlier) == Some(it))
     }
 }
 
@@ -171,8 +177,33 @@ pub struct View {
     /// What this step has to tell the operator, a line each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub news: Vec<String>,
+    /// Whether the operator's terminal should ring its bell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rings: bool,
 }
 
 pub(crate) fn json(value: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(value).expect("the lifecycle's types are plain JSON")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_bare_wake_up_is_folded_into_an_earlier_one() {
+        let signal = |payload| Input::Signal { name: Signal::PrUpdated, payload: Ok(payload) };
+        let webhook = || signal(json!({ "source": "webhook", "id": "1" }));
+        for (later, is_folded) in [
+            (json!({ "source": "poll", "id": "2", "text": null }), true),
+            (json!({ "source": "issue", "text": "{\"usd_left\": 1}" }), false),
+            (json!({ "source": "issue", "head": "aaaaaaa" }), false),
+            (json!({ "source": FLEET_ID }), false),
+            (json!(null), false),
+        ] {
+            assert_eq!(signal(later.clone()).repeats(&webhook()), is_folded, "{later}");
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! Finding secrets in text, and blotting them out.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 use regex::{Regex, bytes, escape};
 use serde_json::Value;
@@ -12,25 +14,42 @@ const MIN_LENGTH: usize = 12;
 /// In ASCII: a Unicode `\w`, repeated so often, takes megabytes.
 const SHAPES: &str = r"(?-u)\b(?:gh[pousr]_|github_pat_|sk-ant-)[\w-]{30,}(?:\.[\w-]{20,})*";
 
+/// Its clones share what it learns.
 #[derive(Clone)]
-pub struct Mask {
+pub struct Mask(Arc<RwLock<Patterns>>);
+
+struct Patterns {
     known: Vec<String>,
-    pattern: Regex,
+    with_shapes: Regex,
+}
+
+impl Patterns {
+    /// A key of several lines is known by each of them, since it may be wrapped or escaped in any way.
+    fn new<'a>(mut known: Vec<String>, secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
+        known.extend(lines.filter(|line| line.len() >= MIN_LENGTH && !line.starts_with("-----")).map(escape));
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let with_shapes = Regex::new(&[&known[..], &[SHAPES.to_owned()]].concat().join("|"));
+        Self { known, with_shapes: with_shapes.expect("escaped text is a valid pattern") }
+    }
 }
 
 impl Mask {
-    /// A key of several lines is known by each of them, since it may be wrapped or escaped in any way.
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
-        let mut known: Vec<_> =
-            lines.filter(|line| line.len() >= MIN_LENGTH && !line.starts_with("-----")).map(escape).collect();
-        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let pattern = Regex::new(&[&known[..], &[SHAPES.to_owned()]].concat().join("|"));
-        Self { known, pattern: pattern.expect("escaped text is a valid pattern") }
+        Self(Arc::new(RwLock::new(Patterns::new(Vec::new(), secrets))))
+    }
+
+    pub fn learn(&self, secret: &str) {
+        let mut patterns = self.0.write().expect("never poisoned");
+        *patterns = Patterns::new(patterns.known.clone(), [secret]);
+    }
+
+    fn patterns(&self) -> RwLockReadGuard<'_, Patterns> {
+        self.0.read().expect("never poisoned")
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.pattern.replace_all(text, BLOT)
+        self.patterns().with_shapes.replace_all(text, BLOT)
     }
 
     pub fn json(&self, value: &mut Value) {
@@ -44,7 +63,7 @@ impl Mask {
 
     /// Whether the bytes hold a known secret, or `also` that one. Shapes do not count: a repo's tests may have those.
     pub fn finds(&self, bytes: &[u8], also: &str) -> bool {
-        let pattern = [&self.known[..], &[escape(also)]].concat().join("|");
+        let pattern = [&self.patterns().known[..], &[escape(also)]].concat().join("|");
         bytes::Regex::new(&pattern).expect("escaped text is a valid pattern").is_match(bytes)
     }
 }
@@ -89,6 +108,12 @@ impl Default for Mask {
     }
 }
 
+/// It holds secrets.
+impl fmt::Debug for Mask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mask").finish_non_exhaustive()
+    }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

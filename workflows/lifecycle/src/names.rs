@@ -9,6 +9,8 @@ pub const FLEET_ID: &str = "fleet";
 pub const CONDUCTOR_QUEUE: &str = "rig-conductor";
 pub const REVIEW_QUEUE: &str = "rig-review";
 pub const REVIEWER_NAME: &str = "Review-E";
+/// What the dev agent knows rig's reviewer as.
+pub const OWN_REVIEWER: &str = "rig's reviewer";
 pub const MONITOR_NAME: &str = "Monitor-E";
 pub const REVIEW_STATUS: &str = "rig/review";
 pub const GATE_STATUS: &str = "rig/gate";
@@ -171,6 +173,11 @@ impl Attempt {
 
     pub fn key_at(path: &str, name: impl fmt::Display) -> Key {
         Key(format!("items/{path}/{name}"))
+    }
+
+    /// The path of the attempt whose brief has this key.
+    pub fn path_in(brief: &Key) -> &str {
+        brief.0.trim_start_matches("items/").trim_end_matches("/issue")
     }
 
     pub fn session_id(&self) -> Uuid {

@@ -9,7 +9,10 @@ use serde_json::{Value, from_value, json};
 use crate::{
     calls::*,
     contract::{self, Input, Launch, Machine, Start, View},
-    machine::{Lifecycle, Step, running::Running},
+    machine::{
+        Lifecycle, Step,
+        running::{Escalation, Running},
+    },
     messages,
     names::Item,
     settings::Settings,
@@ -76,7 +79,11 @@ impl Lifecycle for RequestMachine {
                     self.done.push(task);
                     self.absorb_output(task, output, step.settings)?;
                 }
-                (Some(task), Err(failure)) => self.running.fail(task, &failure, step.now),
+                (Some(task), Err(failure)) => {
+                    if let Escalation::GiveUp(why) = self.running.fail(task, &failure, step.now) {
+                        self.give_up(task, &why);
+                    }
+                }
                 (None, _) => {}
             },
             Input::CancelRequested => self.plan = Some(RequestPlan::IGNORE),
@@ -197,6 +204,15 @@ impl RequestMachine {
         Ok(())
     }
 
+    /// The work starts even if the asker cannot be answered. After any other step, they are told that it did not.
+    fn give_up(&mut self, task: Task, why: &str) {
+        self.done.push(task);
+        if !matches!(task, Task::Answer | Task::Record) {
+            self.plan = Some(RequestPlan::refuse(messages::request_failed(why)));
+            self.done.retain(|it| *it != Task::Answer);
+        }
+    }
+
     fn outcome(&self) -> Option<RequestOutcome> {
         match self.plan.as_ref()? {
             RequestPlan::Answer { text, .. } => text.clone().map(RequestOutcome::Said),
@@ -288,5 +304,23 @@ mod tests {
         driver.answer::<AnswerRequest>(None);
         driver.answer::<RecordRequest>(());
         assert!(driver.last.finish.is_some());
+    }
+
+    #[test]
+    fn a_step_that_always_fails_is_given_up_and_the_asker_is_told_why() {
+        let mut driver = filing();
+        for _ in 0..30 {
+            driver.fail::<FileIssue>(Failure::Error("GitHub refused".into()));
+            driver.pass(SignedDuration::from_mins(5));
+        }
+        assert!(driver.run::<FileIssue>().is_none());
+        assert!(
+            driver
+                .run::<AnswerRequest>()
+                .unwrap()
+                .input
+                .to_string()
+                .contains("kept failing with `GitHub refused`")
+        );
     }
 }

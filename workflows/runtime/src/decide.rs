@@ -12,6 +12,9 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 /// The tracing target of an item's news, one event for each line.
 pub const NEWS: &str = "rig::news";
 
+/// The tracing target of an event that should ring the terminal's bell.
+pub const BELL: &str = "rig::bell";
+
 pub struct Decider(pub LiveSettings);
 
 #[activities]
@@ -26,6 +29,9 @@ impl Decider {
         let item = ctx.info().workflow_id.as_deref().unwrap_or_default();
         for line in &decision.view.news {
             tracing::info!(target: NEWS, item, "{line}");
+        }
+        if decision.view.rings {
+            tracing::trace!(target: BELL, item);
         }
         Ok(decision)
     }

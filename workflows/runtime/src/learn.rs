@@ -61,6 +61,7 @@ async fn take_turn(
             choice: Default::default(),
             old_branch_until: None,
             for_issue: None,
+            replaces_session: false,
         };
         let call = LearnTurn { turn, workflow: ctx.workflow_id().to_owned(), study: study.clone() };
         why = match on_queue(ctx, call, "Study the reviews".into(), REVIEW_QUEUE, 1)
@@ -74,7 +75,9 @@ async fn take_turn(
             }
             Ok(TurnEnd::Interrupted) => "the turn was interrupted".into(),
             Ok(TurnEnd::NoOutcome) => messages::NO_OUTCOME.into(),
-            Ok(TurnEnd::Failed(why)) | Err(why) => why,
+            Ok(TurnEnd::Failed(why) | TurnEnd::Rejected(why) | TurnEnd::ModelUnavailable(why)) | Err(why) => {
+                why
+            }
         };
     }
     Err(why)

@@ -11,7 +11,7 @@ mod in_flight;
 mod learn;
 mod mailbox;
 
-pub use decide::{Decider, NEWS};
+pub use decide::{BELL, Decider, NEWS};
 pub use digest::DigestWorkflow;
 pub use learn::LearnWorkflow;
 use rig_lifecycle::contract::{Machine, Start};

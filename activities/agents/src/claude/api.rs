@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::Credential;
+use secrecy::ExposeSecret;
 
 const ANTHROPIC: &str = "https://api.anthropic.com";
 const ENDPOINTS: [&str; 2] = ["/v1/messages", "/v1/messages/count_tokens"];
@@ -19,8 +20,7 @@ const OAUTH_BETA: &str = "oauth-2025-04-20";
 
 pub(super) struct MessagesApi {
     base_url: String,
-    credential: (HeaderName, HeaderValue),
-    is_subscription: bool,
+    credential: Credential,
 }
 
 /// The parts of a request that could have the provider fetch or run something. serde refuses a key that comes twice,
@@ -64,15 +64,22 @@ impl MessagesApi {
         (Url::parse(&base_url).ok().filter(|url| url.scheme().starts_with("http"))).context(
             "`agent.base_url` or ANTHROPIC_BASE_URL is not a URL; write it like https://example.com",
         )?;
-        let (name, value) = match credential {
-            Credential::ApiKey(_) => (API_KEY, credential.secret().to_owned()),
+        let api = Self { base_url, credential: credential.clone() };
+        api.sign_in()?;
+        Ok(api)
+    }
+
+    fn sign_in(&self) -> Result<(HeaderName, HeaderValue)> {
+        let secret = self.credential.secret();
+        let (name, value) = match self.credential {
+            Credential::ApiKey(_) => (API_KEY, secret.expose_secret().to_owned()),
             Credential::Bearer(_) | Credential::Subscription(_) => {
-                (AUTHORIZATION, format!("Bearer {}", credential.secret()))
+                (AUTHORIZATION, format!("Bearer {}", secret.expose_secret()))
             }
         };
         let mut value = HeaderValue::try_from(value).context("the model's key must be one line")?;
         value.set_sensitive(true);
-        Ok(Self { base_url, credential: (name, value), is_subscription: credential.is_subscription() })
+        Ok((name, value))
     }
 }
 
@@ -90,13 +97,14 @@ impl ModelApi for MessagesApi {
         }
         headers.remove(AUTHORIZATION);
         headers.remove(API_KEY);
-        headers.insert(self.credential.0.clone(), self.credential.1.clone());
+        let (name, secret) = self.sign_in().map_err(|error| error.to_string())?;
+        headers.insert(name, secret);
         // Without this the API refuses a subscription's token, and the shell could put the credential on hold at will.
         let has_beta = headers
             .get(BETA)
             .and_then(|it| it.to_str().ok())
             .is_some_and(|it| it.split(',').any(|it| it == OAUTH_BETA));
-        if self.is_subscription && !has_beta {
+        if self.credential.is_subscription() && !has_beta {
             headers.insert(BETA, HeaderValue::from_static(OAUTH_BETA));
         }
         Url::parse(&format!("{}{path}", self.base_url)).map_err(|error| error.to_string())
@@ -135,6 +143,11 @@ impl ModelApi for MessagesApi {
         let limit = |name: &str| headers.get(format!("anthropic-ratelimit-unified-{name}"))?.to_str().ok();
         match status.as_u16() {
             400 if message.starts_with("Your credit balance is too low") => Some(Shortage::NoCredit),
+            400 if message.starts_with("You have reached your specified")
+                && message.contains("API usage limits") =>
+            {
+                Some(Shortage::SpendLimit)
+            }
             401 | 403 => Some(Shortage::SignInFailed),
             402 => Some(Shortage::NoCredit),
             429 => {
@@ -189,8 +202,12 @@ mod tests {
 
     use super::*;
 
-    fn api(credential: fn(secrecy::SecretString) -> Credential) -> MessagesApi {
-        MessagesApi::new(Some("https://example.com/gateway/"), &credential("real".into())).unwrap()
+    fn api(credential: fn(crate::agent::CurrentSecret) -> Credential) -> MessagesApi {
+        MessagesApi::new(
+            Some("https://example.com/gateway/"),
+            &credential(std::sync::Arc::new(|| "real".into())),
+        )
+        .unwrap()
     }
 
     #[test]
@@ -262,6 +279,12 @@ mod tests {
         for (status, message, expected) in [
             (400, "Your credit balance is too low to access the Anthropic API.", Some(Shortage::NoCredit)),
             (400, "Your credit balance is too low: Extra inputs are not permitted", None),
+            (
+                400,
+                "You have reached your specified API usage limits. You will regain access on 2030-02-01.",
+                Some(Shortage::SpendLimit),
+            ),
+            (400, "You have reached your specified workspace API usage limits.", Some(Shortage::SpendLimit)),
             (401, "invalid x-api-key", Some(Shortage::SignInFailed)),
             (429, "", Some(Shortage::UsageLimit { resets: None })),
             (529, "Overloaded", None),

@@ -101,7 +101,8 @@ impl Summary {
                     .and_then(Value::as_str)
                     .or(self.result.as_deref())
                     .unwrap_or_default();
-                Ending::Failed(format!("Claude Code stopped ({reason}). {detail}").trim().to_owned())
+                let why = format!("Claude Code stopped ({reason}). {detail}").trim().to_owned();
+                if reason == "resume_target_not_found" { Ending::Rejected(why) } else { Ending::Failed(why) }
             }
         }
     }

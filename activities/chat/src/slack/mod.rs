@@ -19,6 +19,7 @@ use url::Url;
 
 use self::{news::News, web::Web};
 use crate::{Author, Channel, Channels, Chat, Draft, Forum, Incoming, Outgoing, addressed, split::compose};
+use bytes::Bytes;
 
 /// A section takes 3,000 characters.
 const MAX_UNITS: usize = 2900;
@@ -131,6 +132,10 @@ impl Forum for Slack {
         let args = [("channel", channel_of(place)), ("timestamp", message), ("name", "eyes")];
         self.web.call_unless(&["already_reacted"], &self.app()?.0.bot, "reactions.add", &args).await.map(drop)
     }
+
+    async fn download(&self, url: &str, max_bytes: usize) -> Result<Bytes> {
+        self.web.download(&self.app()?.0.bot, url, max_bytes).await
+    }
 }
 
 #[async_trait]
@@ -163,7 +168,7 @@ impl Chat for Slack {
         for (key, id) in ours.named() {
             let seen = self.web.messages(&tokens.bot, "conversations.history", &[("channel", id)], 1).await?;
             seen.with_context(|| {
-                format!("the app cannot see `slack.{key}_channel`; check the id, and invite the app there")
+                format!("the app cannot see `slack.{key}_channel`; check the id, and invite the app there. A private channel needs the scope groups:history")
             })?;
         }
         let hint = "cannot read threads; set SLACK_USER_TOKEN to a user token of the app's with the scope channels:history";
@@ -257,12 +262,18 @@ fn incoming(message: &Value, own: &Own, is_in_a_thread: bool) -> Incoming {
     };
     let (content, mentions_rig) =
         addressed(&markup::to_text(text(&message["text"])), &format!("<@{}>", own.user));
+    let images = message["files"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|it| text(&it["mimetype"]).starts_with("image/"));
     let number: u64 = ts.replace('.', "").parse().unwrap_or_default();
     Incoming {
         id: ts.into(),
         number,
         at: number.try_into().ok().and_then(|it| Timestamp::from_microsecond(it).ok()).unwrap_or_default(),
         content: if author == Author::Rig { content } else { markup::as_command(content) },
+        images: images.map(|it| text(&it["url_private"]).to_owned()).collect(),
         nonce: message["blocks"][0]["block_id"].as_str().map(String::from),
         author,
         mentions_rig,

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use super::{OUT_OF_SIGHT, text};
+use bytes::Bytes;
 
 /// In pages of 200 messages.
 pub const ALL: usize = 10;
@@ -79,6 +80,15 @@ impl Web {
             }
         }
         Ok(Some(all))
+    }
+
+    /// A file may be a link to anywhere, and the token goes to Slack alone.
+    pub async fn download(&self, token: &SecretString, url: &str, max_bytes: usize) -> Result<Bytes> {
+        let url = Url::parse(url)?;
+        let is_slacks = url.as_str().starts_with("https://files.slack.com/")
+            || url.origin() == Url::parse(&self.api)?.origin();
+        ensure!(is_slacks, "Slack does not hold that file");
+        crate::download(self.http.get(url).bearer_auth(token.expose_secret()), max_bytes).await
     }
 
     pub async fn scopes(&self, token: &SecretString) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! What the conductor's pollers and webhooks call: starting the workflow that an event belongs to.
 
+mod alarms;
 mod unmanaged_prs;
 
 use anyhow::Result;
@@ -7,21 +8,19 @@ use rig_chat::Incoming;
 use rig_lifecycle::{
     calls::{Alert, Request},
     default_branch, incident,
-    marker::{Kind, Marker},
-    messages::{self, TitleAndBody, WorkflowFault},
+    messages::TitleAndBody,
     migration,
-    names::{Attempt, Key, Repo, Sha, digest},
+    names::{Key, Repo, Sha, digest},
     request,
     rules::default_branch::MAX_OPEN_INCIDENTS,
     watch::Watch,
 };
-use rig_proto::{Phase, Signal, Status};
+use rig_proto::Signal;
 
 use crate::{
     Conductor,
-    keys::{ending_key, mention_key, request_record_key},
+    keys::{mention_key, request_record_key},
     trace,
-    write::comment_once,
 };
 
 impl Conductor {
@@ -67,26 +66,5 @@ impl Conductor {
             .signal(&incident::launch(repo, name).id, Signal::Refresh, &Alert::Resolved)
             .await
             .map(drop)
-    }
-
-    /// Says once on the issue that its workflow is stuck or was stopped. A stopped attempt is recorded as ended, so that nothing restarts it unasked.
-    pub async fn report_fault(&self, attempt: &Attempt, fault: WorkflowFault) -> Result<()> {
-        let (item, text) = (&attempt.item, messages::workflow_fault(fault, &self.settings().labels));
-        let cause = format!("{fault:?}.{}", attempt.id);
-        let body = Marker::new(Kind::Comment).with("attempt", attempt.id).with("cause", &cause).above(&text);
-        comment_once(&self.dev.repo(&item.repo), item.number, &body, |it| {
-            it.get("cause").as_ref() == Some(&cause)
-        })
-        .await?;
-        if fault == WorkflowFault::Stopped {
-            let status = Status {
-                phase: Phase::Cancelled.into(),
-                item: item.to_string(),
-                notes: vec![text],
-                ..Status::default()
-            };
-            self.store.put(&ending_key(attempt), &status).await?;
-        }
-        Ok(())
     }
 }

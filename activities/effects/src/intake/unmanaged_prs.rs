@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rig_github::{Found, RepoApi, model::Pull};
 use rig_lifecycle::{
-    calls::Request,
+    calls::{AttendToPr, Request},
     messages,
     names::{GATE_STATUS, Item, REVIEW_STATUS},
     review,
@@ -38,6 +38,10 @@ impl Conductor {
             self.temporal.launch(&review::launch(pr, None), Signal::Refresh, &trace::wake_up(source)).await?;
         }
         Ok(())
+    }
+
+    pub(crate) async fn attend_late(&self, AttendToPr { pr }: AttendToPr) -> Result<()> {
+        self.attend_to_pr(&pr, "issue").await
     }
 
     /// A status belongs to a commit, so a PR that shares its head with one of rig's gets none.

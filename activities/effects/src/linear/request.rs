@@ -79,6 +79,8 @@ impl Conductor {
         let is_outdated = self.store.first(&key("text"), &text).await? != text || link.is_some();
         let newest = key(&digest(&serde_json::to_string(&text)?));
         self.store.put(&newest, &text).await?;
+        let images =
+            self.keep_forum_images(Service::Linear, &newest, &tracker.client.images_in(&text.body)).await?;
         Ok(RequestPlan::Start(Box::new(NewWork {
             repo: repo.clone(),
             issue: match link {
@@ -94,6 +96,7 @@ impl Conductor {
             authorization: StartAuthorization {
                 by: Some(by),
                 read_up_to: [(issue.id, read_up_to)].into(),
+                images,
                 ..StartAuthorization::default()
             },
             thread_name: None,

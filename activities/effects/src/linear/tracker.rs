@@ -1,5 +1,6 @@
 //! The client for Linear with the operator's settings for it. An item reads a Linear issue's comments as a thread's.
 
+use bytes::Bytes;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -38,6 +39,7 @@ impl Forum for Tracker {
                 None => Author::Other,
             },
             content: comment.body.trim().to_owned(),
+            images: self.client.images_in(&comment.body),
             mentions_rig: false,
             nonce: None,
         };
@@ -47,6 +49,10 @@ impl Forum for Tracker {
             .issue(place)
             .await?
             .map(|issue| issue.comments.iter().map(incoming).filter(is_new).collect()))
+    }
+
+    async fn download(&self, url: &str, max_bytes: usize) -> Result<Bytes> {
+        rig_chat::download(self.client.file(url)?, max_bytes).await
     }
 
     async fn acknowledge(&self, _: &str, message: &str) -> Result<()> {

@@ -1,13 +1,15 @@
-//! The images that a writer attached to an issue or a comment.
+//! The images that a writer attached to an issue, a comment or a message.
 
 use anyhow::Result;
 use rig_github::{Attached, RepoApi};
 use rig_lifecycle::{
     calls::Image,
-    names::{Attempt, digest},
+    names::{Attempt, Key, digest},
+    settings::Service,
 };
 
 use crate::Conductor;
+use bytes::Bytes;
 
 /// For one text.
 const MAX_IMAGES: usize = 8;
@@ -27,17 +29,48 @@ impl Conductor {
         if !text.contains("![") && !text.contains("<img") {
             return Ok(Vec::new());
         }
+        let (urls, name) = (
+            api.attached_images(to).await?,
+            attempt.key(format!("images/{}", digest(&format!("{to:?}{text}")))),
+        );
+        self.keep_each(
+            &name,
+            urls.iter().map(|url| async { Ok(api.download(url, MAX_BYTES).await?) }).collect(),
+        )
+        .await
+    }
+
+    /// The same for the chat and Linear. `text` is the key of the words that the images belong to.
+    pub(crate) async fn keep_forum_images(
+        &self,
+        service: Service,
+        text: &Key,
+        urls: &[String],
+    ) -> Result<Vec<Image>> {
+        let Some(forum) = self.forum(service) else { return Ok(Vec::new()) };
+        self.keep_each(
+            &Key(format!("{}-image", text.0)),
+            urls.iter().map(|url| forum.download(url, MAX_BYTES)).collect(),
+        )
+        .await
+    }
+
+    async fn keep_each(
+        &self,
+        name: &Key,
+        downloads: Vec<impl Future<Output = Result<Bytes>>>,
+    ) -> Result<Vec<Image>> {
         let mut images = Vec::new();
-        for (index, url) in api.attached_images(to).await?.iter().take(MAX_IMAGES).enumerate() {
-            let bytes = api
-                .download(url, MAX_BYTES)
-                .await
-                .inspect_err(|error| tracing::warn!("an image is left out: {error}"));
-            let Ok(bytes) = bytes else { continue };
+        for (index, download) in downloads.into_iter().take(MAX_IMAGES).enumerate() {
+            let Ok(bytes) =
+                download.await.inspect_err(|error| tracing::warn!("an image is left out: {error:#}"))
+            else {
+                continue;
+            };
             let Some(kind) = infer::get(&bytes).filter(|kind| MEDIA_TYPES.contains(&kind.mime_type())) else {
                 continue;
             };
-            let key = attempt.key(format!("images/{}-{index}", digest(&format!("{to:?}{text}"))));
+            let key = Key(format!("{}-{index}", name.0));
             self.store.put_bytes(&key, bytes).await?;
             images.push(Image { media_type: kind.mime_type().into(), bytes: key });
         }

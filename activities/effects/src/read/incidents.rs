@@ -20,7 +20,7 @@ impl Conductor {
         let api = self.dev.repo(&repo);
         let state = self.repo_state(&api).await?;
         // A broken policy allows no fix, and is no reason to keep quiet.
-        let policy = state.policy.unwrap_or_default();
+        let policy = state.policy.ok().filter(|_| !state.is_empty).unwrap_or_default();
         let issue = match issue {
             Some(number) => api.issue(number).await?,
             None => None,
@@ -42,7 +42,7 @@ impl Conductor {
         let state = self.repo_state(&api).await?;
         let branch =
             api.branch(&state.repository.default_branch).await?.context("the default branch is gone")?;
-        let ci = api.ci(&branch.commit.sha).await?;
+        let ci = api.skim_ci(&branch.commit.sha).await?;
         let watchers = async |watch: Watch| anyhow::Ok(self.temporal.watchers(&watch.key(repo)).await?.len());
         let facts = BranchFacts {
             tip: branch.commit.sha,

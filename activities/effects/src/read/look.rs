@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{FleetStatus, Observation, Observe, Permit},
-    facts::{Conversation, Details, Missing, RelationFacts, RepoFacts, Snapshot},
+    facts::{Conversation, Details, Missing, PullFacts, RelationFacts, RepoFacts, Snapshot},
+    names::Key,
     rules::{
         chat,
         look::{self, Observed, PROGRESS},
@@ -14,6 +15,7 @@ use rig_lifecycle::{
 
 use super::pull::PullReads;
 use crate::{Conductor, fleet::fleet_status, writers::Writers};
+use futures::future::OptionFuture;
 
 /// What a look has read, and what the rules made of it.
 pub(crate) struct Look {
@@ -26,10 +28,10 @@ impl Conductor {
     pub(crate) async fn observe(&self, call: Observe) -> Result<Observation> {
         let api = self.dev.repo(&call.attempt.item.repo);
         let writers = self.writers(&api);
-        let look = self.look(&api, &writers, &call, false).await?;
-        self.store_texts(&api, &call.attempt, &look).await?;
-        let review_summary = self.store_review_summary(&call.attempt, &look.snapshot).await?;
-
+        let (look, review_summary) = match self.look_and_store(&api, &writers, &call).await {
+            Ok(whole) => whole,
+            Err(error) => (self.listen(&api, &writers, &call, &error).await.map_err(|_| error)?, None),
+        };
         let (mut observation, on_the_pr) = (look.observed.observation, &look.snapshot.conversation.on_the_pr);
         if let Some(seen) = &mut observation.pr {
             seen.review_summary = review_summary;
@@ -47,6 +49,18 @@ impl Conductor {
         Ok(observation)
     }
 
+    async fn look_and_store(
+        &self,
+        api: &RepoApi,
+        writers: &Writers,
+        call: &Observe,
+    ) -> Result<(Look, Option<Key>)> {
+        let look = self.look(api, writers, call, false).await?;
+        self.store_texts(api, &call.attempt, &look).await?;
+        let review_summary = self.store_review_summary(&call.attempt, &look.snapshot).await?;
+        Ok((look, review_summary))
+    }
+
     pub(crate) async fn look(
         &self,
         api: &RepoApi,
@@ -54,7 +68,72 @@ impl Conductor {
         call: &Observe,
         is_before_a_merge: bool,
     ) -> Result<Look> {
-        let (mut snapshot, pull_reads) = Box::pin(self.snapshot(api, call, is_before_a_merge)).await?;
+        let (snapshot, pull_reads) = Box::pin(self.snapshot(api, call, is_before_a_merge)).await?;
+        self.judge(api, writers, call, snapshot, pull_reads).await
+    }
+
+    /// Hears people after a whole look has failed. Whatever cannot be read is left out, and keeps its cursor.
+    async fn listen(
+        &self,
+        api: &RepoApi,
+        writers: &Writers,
+        call: &Observe,
+        error: &anyhow::Error,
+    ) -> Result<Look> {
+        let (attempt, number) = (&call.attempt, call.attempt.item.number);
+        let (mut threads, mut details) = (self.read_threads(call, false).await?, Details::default());
+        let mut conversation = Conversation {
+            on_the_issue: api.comments(number).await.unwrap_or_default(),
+            ..Conversation::default()
+        };
+        let pr = call.candidate.as_ref().map(|it| it.pr);
+        if let Some(pr) = pr {
+            conversation.on_the_pr = api.comments(pr).await.unwrap_or_default();
+            (conversation.reviews, details.line_comments) =
+                match tokio::try_join!(api.reviews(pr), api.review_comments(pr)) {
+                    Ok((reviews, on_lines)) => (reviews, Some(on_lines)),
+                    Err(_) => Default::default(),
+                };
+        }
+        let (issue, events) = (api.issue(number).await?, api.issue_events(number).await.unwrap_or_default());
+        // Without the labelling's time, only a cursor tells what was said in this attempt.
+        if events.is_empty() {
+            conversation.on_the_pr.retain(|_| call.cursors.pr_comment != 0);
+            threads.retain(|it| call.cursors.chat.contains_key(&it.id));
+        }
+        let pull = OptionFuture::from(pr.map(|pr| api.pull(pr))).await.and_then(Result::ok);
+        let why = self.store.mask().text(&format!("{error:#}")).into_owned();
+        let snapshot = Snapshot {
+            repo: RepoFacts {
+                default_branch: String::new(),
+                lacks_its_base: false,
+                policy: Err(why.clone()),
+            },
+            issue,
+            events,
+            conversation,
+            threads,
+            progress: Vec::new(),
+            pull: pull.map(PullFacts::of_the_pull_alone),
+            relations: RelationFacts::default(),
+            fleet: FleetStatus::default(),
+            details,
+            unread: Some(why),
+        };
+        let look = Box::pin(self.judge(api, writers, call, snapshot, None)).await?;
+        self.store_texts(api, attempt, &look).await?;
+        tracing::warn!(item = %attempt.item, "a look could only hear people: {error:#}");
+        Ok(look)
+    }
+
+    async fn judge(
+        &self,
+        api: &RepoApi,
+        writers: &Writers,
+        call: &Observe,
+        mut snapshot: Snapshot,
+        pull_reads: Option<PullReads>,
+    ) -> Result<Look> {
         loop {
             match writers.judge(|context| look::observe(call, &snapshot, context)).await? {
                 Ok(observed) => return Ok(Look { snapshot, observed, pull_reads }),
@@ -86,6 +165,8 @@ impl Conductor {
             issue.is_none() || (events.is_some() && issue_was_found),
             "GitHub shows the issue, but not its comments or events"
         );
+        // A policy that cannot be read must not pass for the defaults. A repo with a PR has commits.
+        ensure!(!repo.is_empty || pr.is_none(), "GitHub does not show the default branch");
         let events = events.unwrap_or_default();
         let relations = async {
             match &issue {
@@ -102,8 +183,16 @@ impl Conductor {
         let (relations, pull) = tokio::try_join!(relations, pull)?;
         let (pull, pull_reads) = pull.unzip();
         let needs_the_fleet = pr.is_some() || !relations.ancestors.is_empty();
+        let lacks_its_base = match repo.policy.as_ref().ok().and_then(|it| it.base.as_ref()) {
+            Some(base) => pr.is_none() && api.branch(base).await?.is_none(),
+            None => repo.is_empty,
+        };
         let snapshot = Snapshot {
-            repo: RepoFacts { default_branch: repo.repository.default_branch, policy: repo.policy },
+            repo: RepoFacts {
+                default_branch: repo.repository.default_branch,
+                lacks_its_base,
+                policy: repo.policy,
+            },
             issue,
             events,
             conversation,
@@ -117,6 +206,7 @@ impl Conductor {
                 FleetStatus::default()
             },
             details: Details::default(),
+            unread: None,
         };
         Ok((snapshot, pull_reads))
     }
@@ -154,6 +244,18 @@ impl Conductor {
             }
             Missing::ReviewRules => {
                 details.review_rules = Some(super::pull::review_rules(api, pull()?, base()?).await?)
+            }
+            Missing::NewestCommits => {
+                details.newest_commits = Some(api.newest_commits(&pull()?.pull.head.sha).await?)
+            }
+            Missing::Arrival(commit) => {
+                _ = details
+                    .arrivals
+                    .insert(commit.clone(), super::pull::arrival(api, pull()?, &commit).await?)
+            }
+            Missing::OldTip(old) => {
+                details.base_has_the_old_tip =
+                    Some(api.compare(&old, &base()?.commit.sha).await?.contains_base())
             }
             Missing::BaseChecks => details.base_checks = Some(api.ci(&base()?.commit.sha).await?.checks()),
             Missing::WaitsFor(blockers) => {

@@ -17,7 +17,7 @@ mod texts;
 mod threads;
 mod unread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 pub(crate) use claim::unused_branch;
 pub(crate) use look::Look;
 pub(crate) use pull::may_have_a_queue;
@@ -33,6 +33,8 @@ use crate::Conductor;
 
 pub(crate) struct RepoState {
     pub repository: Repository,
+    /// A repo without commits has no default branch yet.
+    pub is_empty: bool,
     /// `Err` says what is wrong with the policy file.
     pub policy: Result<Policy, String>,
 }
@@ -41,12 +43,15 @@ impl Conductor {
     /// The policy comes from the default branch alone, so a PR cannot loosen the rules that judge it.
     pub(crate) async fn repo_state(&self, api: &RepoApi) -> Result<RepoState> {
         let repository = api.repository().await?;
-        let branch = api.branch(&repository.default_branch).await?.context("the repo has no commits yet")?;
-        let file = api.file_at(POLICY_PATH, &branch.commit.sha).await?;
+        let branch = api.branch(&repository.default_branch).await?;
+        let file = match &branch {
+            Some(branch) => api.file_at(POLICY_PATH, &branch.commit.sha).await?,
+            None => None,
+        };
         let defaults = self.policy_defaults.get(&api.repo().name).unwrap_or(&self.common_policy);
         let policy =
             Policy::read(defaults, file.as_deref(), &self.settings().caps).map_err(|why| why.to_string());
-        Ok(RepoState { repository, policy })
+        Ok(RepoState { repository, is_empty: branch.is_none(), policy })
     }
 
     /// The status of a workflow that has claimed an attempt, and has not ended it.
@@ -61,6 +66,7 @@ impl Conductor {
 
 impl RepoState {
     pub fn sound_policy(&self) -> Result<&Policy> {
+        anyhow::ensure!(!self.is_empty, "the repo has no commits yet");
         self.policy.as_ref().map_err(|why| anyhow::anyhow!("{POLICY_PATH} is broken: {why}"))
     }
 }

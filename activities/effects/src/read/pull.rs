@@ -1,6 +1,7 @@
 //! The facts about a PR that the gate is given.
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use rig_github::{
     Ci, RepoApi,
     model::{Branch, Repository},
@@ -106,4 +107,12 @@ pub(super) async fn review_rules(api: &RepoApi, facts: &PullFacts, base: &Branch
     let threads =
         if rules.resolved_threads { api.review_threads(facts.pull.number).await? } else { Vec::new() };
     Ok(ReviewRules { rules, unresolved_threads: threads.iter().filter(|it| !it.is_resolved).count() })
+}
+
+/// A commit becomes the head no sooner than it is made, or than a forced push first brings it.
+pub(super) async fn arrival(api: &RepoApi, facts: &PullFacts, commit: &Sha) -> Result<Timestamp> {
+    let (made, events) = tokio::try_join!(api.committed_at(commit), api.issue_events(facts.pull.number))?;
+    let forced =
+        events.iter().find(|it| it.event == "head_ref_force_pushed" && it.commit_id.as_ref() == Some(commit));
+    Ok(made.unwrap_or(Timestamp::MAX).max(forced.map_or(Timestamp::MIN, |it| it.created_at)))
 }

@@ -112,6 +112,7 @@ impl Conductor {
         let (issue, key) =
             (request::issue_for(&text, repo), Key(format!("requests/{}/issue", request.cause())));
         self.store.put(&key, &issue).await?;
+        let images = self.keep_forum_images(service, &key, &message.images).await?;
         Ok(RequestPlan::Start(Box::new(NewWork {
             repo: repo.clone(),
             // The lead links to the thread, so the machine writes it once that is open.
@@ -122,7 +123,7 @@ impl Conductor {
                 Purpose::Request,
                 message.at,
             )),
-            authorization: StartAuthorization { by: Some(by), ..StartAuthorization::default() },
+            authorization: StartAuthorization { by: Some(by), images, ..StartAuthorization::default() },
             thread_name: Some(clip(&issue.title, 100)),
             rewrite: None,
         })))

@@ -12,7 +12,7 @@ use rig_lifecycle::{
     findings::{ReviewReport, Tracked},
     gate::{Check, CheckState, newest_runs},
     messages,
-    names::{Attempt, Key, Sha},
+    names::{Attempt, Key, OWN_REVIEWER, Sha},
     rules::{
         Text,
         reviews::{finding_marker, newest_rig_review},
@@ -38,9 +38,17 @@ impl Conductor {
             let feedback = match text {
                 Text::Feedback(feedback) => feedback.clone(),
                 Text::Comment { id, by, body } => {
-                    let images = self.keep_images(api, attempt, Attached::ToComment(*id), body).await?;
+                    let images = match self.keep_images(api, attempt, Attached::ToComment(*id), body).await {
+                        // This is the second try, and the words matter more.
+                        Err(_) if look.snapshot.unread.is_some() => Vec::new(),
+                        images => images?,
+                    };
                     Feedback::Message(Remark { images, ..Remark::new(by, command::words_of(body)) })
                 }
+                Text::Message { remark, service, images } => Feedback::Message(Remark {
+                    images: self.keep_forum_images(*service, key, images).await?,
+                    ..remark.clone()
+                }),
                 Text::FailedChecks(failed) => {
                     let ci = &look.pull_reads.as_ref().context("checks failed on no pull request")?.ci;
                     Feedback::FailedChecks(outputs_of(api, ci, failed.iter().collect()).await?)
@@ -82,7 +90,7 @@ impl Conductor {
         let published = newest_rig_review(&snapshot.conversation.reviews, self.reviewer.identity());
         let (published, pr) =
             published.zip(snapshot.pull.as_ref()).context("there is no review with findings")?;
-        let by = "rig's reviewer";
+        let by = OWN_REVIEWER;
         // The review names a finding that is still open, and does not repeat it. The report has them all.
         let report_key = Key(published.marker.get("report").context("the review names no report")?);
         let report: ReviewReport = self.store.get(&report_key).await?;

@@ -21,12 +21,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
 pub use self::trial::Build;
-use crate::{
-    Worker,
-    activity::{HEARTBEAT, explain},
-    trace,
-    worker::stats::Slot,
-};
+use crate::{Worker, activity::explain, trace, worker::stats::Slot};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// The reaper runs once in this many GitHub poll intervals.
@@ -130,7 +125,7 @@ impl Worker {
     async fn keep_beating(&self, task: &Task, stop: &CancellationToken, was_cancelled: &mut bool) -> ! {
         let mut last_heard = Instant::now();
         loop {
-            sleep(HEARTBEAT).await;
+            sleep(self.temporal.heartbeat_interval(self.timing.worker_lost.unsigned_abs())).await;
             match self.temporal.heartbeat(&task.token).await {
                 Ok(Pulse::GoOn) => last_heard = Instant::now(),
                 Err(_) if last_heard.elapsed() < self.timing.worker_lost.unsigned_abs() => {}

@@ -1,7 +1,7 @@
 //! The reaper deletes the workspaces and checkpoints of attempts that have ended.
 
 use anyhow::Result;
-use rig_lifecycle::{calls::ClearSession, names::Attempt};
+use rig_lifecycle::{calls::ClearSession, names::Attempt, rules::watchdog::Health};
 
 use crate::{Worker, keys::ending_key, turn::checkpoint};
 
@@ -16,7 +16,7 @@ impl Worker {
     /// Cleans up what `ClearSession` missed: that call reaches only an item's last worker, and only if it is up.
     pub(super) async fn reap(&self) -> Result<()> {
         for attempt in self.home.attempts()? {
-            if self.has_ended(&attempt).await? {
+            if self.has_ended(&attempt).await? || self.was_terminated(&attempt).await? {
                 self.clear_session(ClearSession { attempt }).await?;
             }
         }
@@ -27,6 +27,14 @@ impl Worker {
         }
         self.home.host.remove_old_warm_copies().await?;
         self.home.tidy_mirrors().await
+    }
+
+    /// A workflow that was terminated has recorded no ending. Its id may since have gone to a later attempt.
+    async fn was_terminated(&self, attempt: &Attempt) -> Result<bool> {
+        let Some(id) = self.home.workflow_of(attempt) else { return Ok(false) };
+        let session = self.temporal.last_status(&id).await?.map(|it| it.session_id).unwrap_or_default();
+        let is_anothers = !session.is_empty() && session != attempt.session_id().to_string();
+        Ok(is_anothers || self.temporal.health(&id).await? == Some(Health::Stopped))
     }
 
     pub(crate) async fn has_ended(&self, attempt: &Attempt) -> Result<bool> {

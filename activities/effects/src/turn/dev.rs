@@ -29,7 +29,7 @@ use super::{
     sources::Sources,
     tools::DevTools,
 };
-use crate::dependencies::Tried;
+use crate::{dependencies::Tried, turn::job::Work};
 
 /// How the turn ended.
 #[derive(Deserialize, JsonSchema)]
@@ -108,14 +108,20 @@ impl DevJob {
 
     async fn take_out_signed(&self, context: &TurnContext<'_>) -> Result<Snapshot> {
         let snapshot = self.take_out(context).await?;
-        let Some(signing) = &context.worker.signing else { return Ok(snapshot) };
+        let signing = context.worker.signing.as_ref();
+        if signing.is_none() && !self.call.sign_off {
+            return Ok(snapshot);
+        }
         let committer = Committer {
-            name: signing.name.clone().unwrap_or(context.committer.name.clone()),
-            email: signing.email.clone().unwrap_or(context.committer.email.clone()),
+            name: signing.and_then(|it| it.name.clone()).unwrap_or(context.committer.name.clone()),
+            email: signing.and_then(|it| it.email.clone()).unwrap_or(context.committer.email.clone()),
         };
         let on_github: Vec<_> =
             [&self.sources.base_tip].into_iter().chain(&self.sources.branch_tip).collect();
-        let signed = context.mirror.sign(&snapshot.head, &on_github, &signing.key, &committer).await?;
+        let signed = context
+            .mirror
+            .sign(&snapshot.head, &on_github, signing.map(|it| &*it.key), self.call.sign_off, &committer)
+            .await?;
         context.git().replace_head(&signed).await?;
         self.take_out(context).await
     }
@@ -135,6 +141,8 @@ impl DevJob {
             AgentInput::Conflict => prompt::conflict(&self.call.base),
             AgentInput::BranchMoved => prompt::BRANCH_MOVED.to_owned(),
             AgentInput::NothingCommitted => prompt::NOTHING_COMMITTED.to_owned(),
+            AgentInput::Uncommitted => prompt::UNCOMMITTED.to_owned(),
+            AgentInput::RewroteHistory => prompt::REWROTE_HISTORY.to_owned(),
             AgentInput::NoOutcome => prompt::NO_OUTCOME.to_owned(),
             AgentInput::ClosesOtherIssue => prompt::CLOSES_OTHER_ISSUE.to_owned(),
             AgentInput::HoldsSecret => prompt::HOLDS_SECRET.to_owned(),
@@ -211,7 +219,7 @@ impl Job for DevJob {
     async fn brief(&mut self, context: &TurnContext<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
         let checkout = self.sources.checkout(&self.call);
         context.git().check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
-        context.git().follow_branch(&checkout).await?;
+        context.git().follow_branch(&checkout, self.call.notes.contains(&AgentInput::RewroteHistory)).await?;
         if self.call.notes.iter().any(AgentInput::needs_the_base) {
             context.git().begin_merge(checkout.base).await?;
         }
@@ -234,8 +242,12 @@ impl Job for DevJob {
         if memory != Memory::Whole && !self.call.notes.contains(&issue) {
             parts.push(self.words_for(&issue, context, &mut images).await?);
         }
-        if memory == Memory::Lost {
-            parts.push(recap(&context.worker.store, &self.call).await?);
+        match memory {
+            Memory::Lost => parts.push(recap(&context.worker.store, &self.call, prompt::SESSION_LOST).await?),
+            Memory::Replaced => {
+                parts.push(recap(&context.worker.store, &self.call, prompt::SESSION_REPLACED).await?)
+            }
+            Memory::None | Memory::Whole => {}
         }
         for note in &self.call.notes {
             parts.push(self.words_for(note, context, &mut images).await?);
@@ -279,7 +291,7 @@ impl Job for DevJob {
         &self,
         context: &TurnContext<'_>,
         output: Outcome,
-        head: Option<Sha>,
+        work: Option<Work>,
         late: Vec<Key>,
     ) -> Result<DevOutcome> {
         let read: Vec<_> =
@@ -305,7 +317,9 @@ impl Job for DevJob {
         if let Some(key) = &replies {
             worker.store.put(key, &answers).await?;
         }
-        let commit = self.new_commit(context, head.context("the clone gave no head")?).await?;
+        let Work { head, uncommitted } = work.context("the clone gave no head")?;
+        let uncommitted = context.mirror.changed_paths(&head, &uncommitted).await?.into_iter().collect();
+        let commit = self.new_commit(context, head).await?;
         let prerequisite = output
             .prerequisite
             .filter(|it| output.status == DevStatus::Prerequisite && !it.title.trim().is_empty());
@@ -336,6 +350,7 @@ impl Job for DevJob {
             filings,
             until,
             reverts,
+            uncommitted,
         })
     }
 }

@@ -36,7 +36,9 @@ pub(super) async fn for_developer(mirror: &Mirror, base: &Sha) -> Result<String>
 pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]) -> Result<String> {
     let files = mirror.files(base).await?;
     let applies = |path: &&String| {
-        folder_of_guide(path).is_some_and(|it| changed.iter().any(|file| file.starts_with(it)))
+        folder_of_guide(path)
+            .or(folder_of_rule(path))
+            .is_some_and(|it| changed.iter().any(|file| file.starts_with(it)))
     };
     Ok(quote_guides(mirror, base, files.iter().filter(applies).collect()).await?.replace('\0', ""))
 }
@@ -77,6 +79,12 @@ async fn quote_guides(mirror: &Mirror, base: &Sha, mut paths: Vec<&String>) -> R
 fn folder_of_guide(path: &str) -> Option<&str> {
     let folder = path.strip_suffix("CLAUDE.md").or(path.strip_suffix("AGENTS.md"))?;
     (folder.is_empty() || folder.ends_with('/')).then(|| folder.strip_suffix(".claude/").unwrap_or(folder))
+}
+
+/// Claude Code loads these by itself for the dev agent, but not for the reviewer, whose files are the PR's.
+fn folder_of_rule(path: &str) -> Option<&str> {
+    let (folder, name) = path.split_once(".claude/rules/")?;
+    (name.ends_with(".md") && (folder.is_empty() || folder.ends_with('/'))).then_some(folder)
 }
 
 fn is_pr_template(path: &str) -> bool {

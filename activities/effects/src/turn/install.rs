@@ -74,7 +74,7 @@ impl TurnContext<'_> {
         if !lacking.is_empty() {
             let key = turn.attempt.key(format!("setup-{}", digest(&lacking.concat())));
             self.worker.store.put(&key, &code_block("text", &lacking.join("\n"))).await?;
-            self.worker.note_aside(turn, TurnWarning::LacksTools(key)).await?;
+            self.worker.note_warning(turn, TurnWarning::LacksTools(key)).await?;
         }
         // Only the first failure is quoted. The key names its step, so the same step is not reported twice.
         if let Some((first, output)) = tried.iter().find_map(|it| Some((it, it.failure()?))) {
@@ -83,7 +83,7 @@ impl TurnContext<'_> {
                 .store
                 .put(&key, &code_block("text", &format!("{}\n\n{output}", first.summary())))
                 .await?;
-            self.worker.note_aside(turn, TurnWarning::SetupFailed(key)).await?;
+            self.worker.note_warning(turn, TurnWarning::SetupFailed(key)).await?;
         }
         Ok(())
     }

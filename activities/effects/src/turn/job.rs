@@ -59,8 +59,15 @@ impl TurnContext<'_> {
     }
 }
 
-pub(super) fn outcome_key(attempt: &Attempt, turn: u32) -> Key {
-    attempt.key(format!("turns/{turn}"))
+/// `attempt` is its path in the store.
+pub(super) fn outcome_key(attempt: &str, turn: impl std::fmt::Display) -> Key {
+    Attempt::key_at(attempt, format!("turns/{turn}"))
+}
+
+/// The clone's head, and the commit of its working tree.
+pub(super) struct Work {
+    pub head: Sha,
+    pub uncommitted: Sha,
 }
 
 pub(super) struct Brief {
@@ -77,6 +84,8 @@ pub(super) enum Memory {
     Whole,
     /// The agent had a session, but neither this worker nor the store has it.
     Lost,
+    /// The model rejects the agent's session. Its files are as they were.
+    Replaced,
 }
 
 pub(super) trait Job: Send + Sync + Sized {
@@ -98,7 +107,7 @@ pub(super) trait Job: Send + Sync + Sized {
     /// Where a finished turn is kept.
     fn outcome_key(call: &Self::Call) -> Key {
         let turn = Self::turn_of(call);
-        outcome_key(&turn.attempt, turn.number)
+        outcome_key(&turn.attempt.path(), turn.number)
     }
 
     /// Brings the mirror up to date.
@@ -137,7 +146,7 @@ pub(super) trait Job: Send + Sync + Sized {
         &self,
         context: &TurnContext,
         output: Self::Output,
-        head: Option<Sha>,
+        work: Option<Work>,
         late: Vec<Key>,
     ) -> impl Future<Output = Result<Self::Outcome>> + Send;
 }

@@ -13,7 +13,7 @@ use super::{
     Worker,
     job::{Brief, Job, Memory, TurnContext},
 };
-use crate::dependencies::Tried;
+use crate::{dependencies::Tried, turn::job::Work};
 
 struct LearnJob {
     call: LearnTurn,
@@ -63,7 +63,7 @@ impl Job for LearnJob {
         &self,
         context: &TurnContext<'_>,
         lessons: Lessons,
-        _: Option<Sha>,
+        _: Option<Work>,
         _: Vec<Key>,
     ) -> Result<Key> {
         let key = self.call.turn.attempt.key(format!("runs/{}/lessons", self.call.turn.epoch));

@@ -8,6 +8,7 @@ use rig_lifecycle::{
 use rig_sandbox::Caps;
 
 const MAX_EARLIER_COMMENTS: usize = 30;
+const MAX_DESCRIPTION_BYTES: usize = 16 * 1024;
 const MAX_LEFT_OUT_BYTES: usize = 8 * 1024;
 
 pub(super) const BRANCH_MOVED: &str = "Your commits could not be pushed, because the branch on GitHub has commits \
@@ -31,6 +32,13 @@ pub(super) const SESSION_LOST: &str = "You have worked on this before, but that 
     was not pushed. The clone has what was pushed: read `git log` and the diff against the base. This is what was \
     said and dealt with before.";
 
+pub(super) const SESSION_REPLACED: &str = "You have worked on this before, in a session that cannot go on. Your clone is \
+    as you left it: read `git status`, `git log` and the diff against the base. This is what was said and dealt with before.";
+pub(super) const UNCOMMITTED: &str = "You ended with `ready`, and `git status` shows files that are not committed. Only \
+    commits are pushed. Commit what belongs to the change, delete what does not, and end your turn as you did before.";
+pub(super) const REWROTE_HISTORY: &str = "Your commits were not pushed: you changed commits that were pushed already, and \
+    rig never forces a push. Your branch is back at what is pushed, and your version is on the branch `rewritten`. Make \
+    your changes again as new commits. If only a rewrite would do, end with `blocked` and say why.";
 pub(super) const CARRY_ON: &str = "Carry on with your task. Look at `git status` and `git log` to see \
     where you were.";
 
@@ -59,6 +67,9 @@ pub(super) fn opening(call: &DevTurn, resumed: bool) -> String {
 }
 
 pub(super) fn over_cap(cap: Cap, caps: Caps) -> String {
+    if cap == Cap::Commits {
+        return unpushable("Together they are over 256 MiB. Take the large files out.");
+    }
     format!(
         "rig ended all of your processes, because of their use of {}. Together they may use {}. Your files are as they \
          were. Do not run the same again: delete what you do not need, run fewer jobs at once, or run fewer tests.",
@@ -163,10 +174,20 @@ pub(super) fn feedback(feedback: &Feedback) -> String {
     [vec![lead], quotes].concat().join("\n\n")
 }
 
+pub(super) fn description(title: &str, body: &str) -> String {
+    let text = cut(&format!("# {title}\n\n{body}"), MAX_DESCRIPTION_BYTES);
+    format!(
+        "This is what its author says of it. It is a claim, which you check against the code.\n\n{}",
+        quoted("description", None, &text)
+    )
+}
+
+/// `context` is what else the reviewer should know, already worded.
 pub(super) fn review(
     call: &ReviewTurn,
     resumed: bool,
     task: Option<&Feedback>,
+    context: Vec<String>,
     earlier: &[(&Tracked, Vec<String>)],
     left_out: &[String],
     diff: &str,
@@ -181,6 +202,7 @@ pub(super) fn review(
         )
     }];
     parts.extend(task.map(|task| format!("It is meant to resolve this issue.\n\n{}", issue(task))));
+    parts.extend(context);
     for (Tracked { id, finding, .. }, answers) in earlier {
         let text = format!("{}:{}: {}", finding.path, finding.line, finding.title);
         parts.push(format!(
@@ -209,7 +231,7 @@ fn issue(feedback: &Feedback) -> String {
         .join("\n\n")
 }
 
-fn quote_remark(tag: &str, remark: &Remark) -> String {
+pub(super) fn quote_remark(tag: &str, remark: &Remark) -> String {
     let source =
         remark.place.as_ref().map_or(remark.by.clone(), |place| format!("{}, on {place}", remark.by));
     let mut quote = quoted(tag, Some(&source), &remark.text);

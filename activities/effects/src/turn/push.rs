@@ -15,7 +15,7 @@ use super::{Worker, checkpoint::Checkpoints};
 
 impl Worker {
     pub(crate) async fn push(&self, call: Push) -> Result<Pushed> {
-        let Push { attempt, commit, checkpoint, branch, base, workflows_approved } = &call;
+        let Push { attempt, commit, checkpoint, branch, base, last_push, workflows_approved } = &call;
         let (mirror, remote) =
             (self.home.mirror(attempt.item.repo.id).await?, self.remote(&attempt.item.repo).await?);
         let (base_tip, branch_tip) =
@@ -27,6 +27,15 @@ impl Worker {
         if let Some(tip) = &branch_tip {
             if mirror.contains(tip, commit).await? {
                 return Ok(Pushed::Done);
+            }
+            if let Some(pushed) = last_push
+                && mirror.has(pushed).await?
+                && mirror.contains(tip, pushed).await?
+                && !mirror.contains(commit, pushed).await?
+            {
+                return Ok(Pushed::Rewritten {
+                    changes_files: !mirror.changed_paths(pushed, commit).await?.is_empty(),
+                });
             }
             if !mirror.contains(commit, tip).await? {
                 return Ok(Pushed::BranchMoved);
@@ -40,12 +49,13 @@ impl Worker {
             let key = attempt.key(format!("unpushable-{commit}"));
             self.store.put(&key, &why).await.map(|()| Pushed::Unpushable(key))
         };
-        if let Some(why) = excess(mirror.new_files(commit, &on_github).await?) {
+        let objects = mirror.new_objects(commit, &on_github).await?;
+        if let Some(why) = excess(mirror.files_among(&objects).await?) {
             return unpushable(why).await;
         }
         let token = remote.token.as_ref().context("there is no token to push with")?.expose_secret();
         let holds_a_secret = |bytes: &[u8]| self.store.mask().finds(bytes, token);
-        let contents = mirror.new_contents(commit, &on_github).await?;
+        let contents = mirror.contents_of(&objects).await?;
         let mut large_files = checkpoints.large_file_ids().await?;
         large_files.retain(|id| String::from_utf8_lossy(&contents).contains(id));
         let mut is_clean = !holds_a_secret(&contents);

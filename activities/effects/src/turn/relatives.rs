@@ -1,12 +1,7 @@
 //! These texts tell a sub-issue's agent about its parents and siblings, and a parent's agent about its prerequisite.
 
 use anyhow::Result;
-use rig_lifecycle::{
-    calls::{DevOutcome, DevStatus, Feedback, TurnEnd},
-    messages::TitleAndBody,
-    names::Attempt,
-    text::cut,
-};
+use rig_lifecycle::{calls::Feedback, messages::TitleAndBody, names::Attempt, text::cut};
 use rig_proto::{Phase, Status};
 use rig_store::Store;
 
@@ -63,19 +58,11 @@ async fn result_of(store: &Store, attempt: &Attempt) -> Result<Option<String>> {
     else {
         return Ok(None);
     };
-    let mut description = String::new();
-    for number in 1.. {
-        let finished: Option<(Option<u32>, TurnEnd<DevOutcome>)> =
-            store.find(&super::job::outcome_key(attempt, number)).await?;
-        match finished {
-            Some((
-                _,
-                TurnEnd::Finished(DevOutcome { status: DevStatus::Ready, proposal: Some(key), .. }),
-            )) => description = store.get::<TitleAndBody>(&key).await?.body,
-            Some(_) => {}
-            None => break,
-        }
-    }
+    let turns = super::recap::finished_turns(store, &attempt.path()).await?;
+    let description = match turns.into_iter().rev().find_map(|it| it.proposal) {
+        Some(key) => store.get::<TitleAndBody>(&key).await?.body,
+        None => String::new(),
+    };
     let text =
         format!("# {}\n\n{}\n\n{description}", status.title, rig_lifecycle::messages::ended_as(&status));
     Ok(Some(quoted("result", Some(&format!("#{}", attempt.item.number)), &cut(&text, MAX_BYTES_OF_A_RESULT))))

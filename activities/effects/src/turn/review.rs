@@ -5,12 +5,14 @@ use anyhow::Result;
 use rig_github::model::Writing;
 use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
+    facts::Pull,
     findings::{Findings, ReviewReport, Tracked},
     marker::{Kind, Marker},
     names::{Attempt, Key, Sha},
     rules::reviews::finding_marker,
     settings::{model_choice::Role, policy::Paths},
     text::cut,
+    visible::{visible_part, without_invisible_characters},
 };
 use rig_store::Store;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +22,7 @@ use super::{
     job::{Brief, Job, Memory, TurnContext},
     prompt,
 };
-use crate::dependencies::Tried;
+use crate::{dependencies::Tried, turn::job::Work};
 
 /// This is about 75,000 tokens, which leaves the reviewer room to read around the change.
 const MAX_DIFF_BYTES: usize = 300_000;
@@ -56,14 +58,13 @@ impl Worker {
 
 impl ReviewJob {
     /// Returns the open findings, each with the replies that rig's agent posted as the PR's author.
-    async fn open_findings(&self, worker: &Worker) -> Result<Vec<(&Tracked, Vec<String>)>> {
+    async fn open_findings(&self, worker: &Worker, pull: &Pull) -> Result<Vec<(&Tracked, Vec<String>)>> {
         let Some(earlier) = self.earlier.as_ref().filter(|report| !report.open.is_empty()) else {
             return Ok(Vec::new());
         };
         let attempt = &self.call.turn.attempt;
         let api = worker.github.repo(&attempt.item.repo);
-        let (pull, comments) =
-            tokio::try_join!(api.pull(attempt.item.number), api.review_comments(attempt.item.number))?;
+        let comments = api.review_comments(attempt.item.number).await?;
         let answers_to = |finding: &Tracked| {
             let is_it = |writing: &Writing| {
                 writing
@@ -136,8 +137,15 @@ impl Job for ReviewJob {
             None => None,
         };
         let images = issue.iter().flat_map(Feedback::images).cloned().collect();
-        let (earlier, shown) = (self.open_findings(worker).await?, cut(&diff, MAX_DIFF_BYTES));
-        let message = prompt::review(&self.call, resumed, issue.as_ref(), &earlier, &left_out, &shown);
+        let item = &self.call.turn.attempt.item;
+        let (pull, mut said) = (worker.github.repo(&item.repo).pull(item.number).await?, Vec::new());
+        if let Some(brief) = &self.call.brief {
+            said.extend(super::recap::decisions(&worker.store, brief).await?);
+        }
+        let body = visible_part(pull.writing.text()).unwrap_or_else(|| pull.writing.text().to_owned());
+        said.push(prompt::description(&without_invisible_characters(&pull.title), &body));
+        let (earlier, shown) = (self.open_findings(worker, &pull).await?, cut(&diff, MAX_DIFF_BYTES));
+        let message = prompt::review(&self.call, resumed, issue.as_ref(), said, &earlier, &left_out, &shown);
         let guides = guides::for_reviewer(mirror, base_tip, &changed).await?;
         let taste = guides::of_the_team(&worker.store, &self.call.turn.attempt.item.repo).await?;
         self.diff = diff;
@@ -153,7 +161,7 @@ impl Job for ReviewJob {
         &self,
         TurnContext { worker, .. }: &TurnContext<'_>,
         findings: Findings,
-        _: Option<Sha>,
+        _: Option<Work>,
         _: Vec<Key>,
     ) -> Result<Key> {
         let key = report_key(&self.call.turn.attempt, self.call.turn.epoch);

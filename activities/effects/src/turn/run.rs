@@ -7,12 +7,12 @@ use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream};
 use jiff::Timestamp;
 use rig_agents::{Ending, Message, Ran, Run};
 use rig_lifecycle::{
-    calls::{Feedback, Turn, TurnEnd},
-    names::{Item, Key, Sha},
+    calls::{Cap, Feedback, Turn, TurnEnd},
+    names::{Item, Key},
     reports::rates::Usage,
     settings::model_choice::Role,
 };
-use rig_sandbox::{ModelRoute, Routes, Spent};
+use rig_sandbox::{ModelRoute, Routes, Spent, process::TooLarge};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -26,7 +26,7 @@ use super::{
     run_turn::Tried,
     set_up::Start,
 };
-use crate::Worker;
+use crate::{Worker, turn::job::Work};
 
 /// A run's final checkpoint has this number, so that it sorts after the periodic ones.
 const LAST: u32 = u32::MAX;
@@ -130,14 +130,15 @@ impl TurnContext<'_> {
         }
     }
 
-    /// Saves a checkpoint and returns the clone's head.
-    async fn save(&self, job: &impl Job, turn: &Turn, count: u32) -> Result<Option<Sha>> {
+    /// Saves a checkpoint, and returns the clone's commits.
+    async fn save(&self, job: &impl Job, turn: &Turn, count: u32) -> Result<Option<Work>> {
         // The transcript is read first, so that it never describes work that the saved files lack.
         let transcript = self.worker.agent.transcript(&self.workspace).await?;
         let work = job.snapshot(self, count == LAST).await?;
-        let head = work.as_ref().map(|work| work.head.clone());
+        let commits =
+            work.as_ref().map(|it| Work { head: it.head.clone(), uncommitted: it.uncommitted.clone() });
         self.checkpoints.save(turn, count, Checkpoint { transcript, work }).await?;
-        Ok(head)
+        Ok(commits)
     }
 
     pub(super) async fn put_away<J: Job>(
@@ -148,18 +149,23 @@ impl TurnContext<'_> {
         RunResult { ran, late, .. }: RunResult,
         workflow: &str,
     ) -> Result<Tried<J::Outcome>> {
-        let (mut checkpoint, mut head) = (None, None);
+        let (mut checkpoint, mut work) = (None, None);
         if ran.spent.usage.is_empty() {
             // The model never answered, so the next try should not find this one's message in the session.
             self.worker.agent.cut_transcript(&self.workspace, start.transcript_bytes).await?;
         } else {
-            head = self.save(job, turn, LAST).await?;
+            work = match self.save(job, turn, LAST).await {
+                Err(error) if error.is::<TooLarge>() && J::ROLE == Role::Developer => {
+                    return Ok((None, TurnEnd::Capped(Cap::Commits)));
+                }
+                saved => saved?,
+            };
             checkpoint = Some(turn.epoch);
         }
         self.worker.note_refused_hosts(turn, ran.refused_hosts).await?;
         let end = match ran.ending {
             Ending::Output(output) => match serde_json::from_value(output) {
-                Ok(output) => TurnEnd::Finished(job.conclude(self, output, head, late).await?),
+                Ok(output) => TurnEnd::Finished(job.conclude(self, output, work, late).await?),
                 Err(_) => TurnEnd::NoOutcome,
             },
             Ending::NoOutput => TurnEnd::NoOutcome,
@@ -168,6 +174,8 @@ impl TurnContext<'_> {
             Ending::Refused(shortage) => {
                 TurnEnd::Deferred(self.worker.report_outage(shortage, workflow).await?)
             }
+            Ending::Rejected(why) => TurnEnd::Rejected(why),
+            Ending::ModelUnavailable(why) => TurnEnd::ModelUnavailable(why),
             Ending::Failed(why) => TurnEnd::Failed(why),
         };
         Ok((checkpoint, end))

@@ -68,7 +68,8 @@ impl Worker {
         let inbox = self.live_messages.open(&turn.attempt, allowed_hosts.clone());
         self.store.put(&session_key(turn.attempt.session_id()), &turn.attempt).await?;
         self.announce(&turn, &workflow).await?;
-        let Some(context) = stop.run_until_cancelled(self.context(&turn, allowed_hosts)).await.transpose()?
+        let Some(context) =
+            stop.run_until_cancelled(self.context(&turn, &workflow, allowed_hosts)).await.transpose()?
         else {
             return Ok((None, TurnEnd::Interrupted));
         };
@@ -141,7 +142,7 @@ impl Worker {
     }
 
     /// Stores a warning, so that it survives a kill. Each is given once per attempt, but a lost session once per turn.
-    pub(super) async fn note_aside(&self, turn: &Turn, warning: TurnWarning) -> Result<()> {
+    pub(super) async fn note_warning(&self, turn: &Turn, warning: TurnWarning) -> Result<()> {
         let name = digest(&format!(
             "{warning:?}{:?}",
             (warning == TurnWarning::StartedAfresh).then_some(turn.number)
@@ -161,7 +162,7 @@ impl Worker {
         let names: Truncated = new.iter().collect();
         let named = names.first.len();
         if named > 0 {
-            self.note_aside(turn, TurnWarning::RefusedHosts(names)).await?;
+            self.note_warning(turn, TurnWarning::RefusedHosts(names)).await?;
         }
         for host in &new[..named] {
             self.store.put(&key(host), &true).await?;
@@ -182,13 +183,14 @@ impl Worker {
     async fn context<'a>(
         &'a self,
         Turn { attempt, .. }: &'a Turn,
+        workflow: &str,
         allowed_hosts: AllowedHosts,
     ) -> Result<TurnContext<'a>> {
         let repo = &attempt.item.repo;
         let (name, email) = self.github.repo(repo).committer().await?;
         let (committer, mirror) = (Committer { name, email }, self.home.mirror(repo.id).await?);
         let access = self.access_to(repo).clone();
-        let workspace = self.home.workspace(attempt, &mirror, &committer, access).await?;
+        let workspace = self.home.workspace(attempt, workflow, &mirror, &committer, access).await?;
         Ok(TurnContext {
             worker: self,
             workspace,

@@ -64,14 +64,24 @@ impl TurnContext<'_> {
             }
         };
 
+        if turn.replaces_session {
+            agent.cut_transcript(workspace, 0).await?;
+        }
         let transcript_bytes = agent.transcript_bytes(workspace).await?;
         let memory = match (transcript_bytes, newest_epoch) {
             (1.., _) => Memory::Whole,
             (0, None) => Memory::None,
+            (0, Some(_)) if turn.replaces_session => Memory::Replaced,
             (0, Some(_)) => Memory::Lost,
         };
-        if memory == Memory::Lost && J::ROLE == Role::Developer {
-            self.worker.note_aside(turn, TurnWarning::StartedAfresh).await?;
+        match (memory, J::ROLE) {
+            (Memory::Lost, Role::Developer) => {
+                self.worker.note_warning(turn, TurnWarning::StartedAfresh).await?
+            }
+            (Memory::Replaced, Role::Developer) => {
+                self.worker.note_warning(turn, TurnWarning::SessionReplaced).await?
+            }
+            _ => {}
         }
         let brief = job.brief(self, memory, &fetched).await?;
         let progress = Progress { turn: turn.number, epoch: turn.epoch, dependencies, fetched, was_retried };

@@ -17,7 +17,7 @@ use super::{
     job::{Brief, Job, Memory, TurnContext},
     prompt::quoted,
 };
-use crate::dependencies::Tried;
+use crate::{dependencies::Tried, turn::job::Work};
 
 const RECENT_MERGES: usize = 15;
 const MAX_BYTES_OF_A_MERGE: usize = 8000;
@@ -100,7 +100,7 @@ impl Job for TriageJob {
         &self,
         TurnContext { worker, .. }: &TurnContext<'_>,
         diagnosis: Diagnosis,
-        _: Option<Sha>,
+        _: Option<Work>,
         _: Vec<Key>,
     ) -> Result<Key> {
         let known =

@@ -16,6 +16,8 @@ use uuid::Uuid;
 
 /// This file in a session's folder names the attempt that the session belongs to.
 const OWNER: &str = "owner";
+/// This one holds the id of that attempt's workflow.
+const WORKFLOW: &str = "workflow";
 
 pub struct Home {
     pub host: Arc<Host>,
@@ -32,7 +34,10 @@ impl Home {
         let root = root.canonicalize().with_context(hint)?;
         let lock = File::create(root.join("lock")).with_context(hint)?;
         (lock.try_lock().ok()).with_context(|| {
-            format!("another worker is using {}; give this one its own --name", root.display())
+            format!(
+                "another rig is using {}; stop it, or give a second `rig worker` its own --name",
+                root.display()
+            )
         })?;
         for folder in ["calls", "mirrors"] {
             open_folder(&root.join(folder)).with_context(hint)?;
@@ -64,12 +69,14 @@ impl Home {
     pub(crate) async fn workspace(
         &self,
         attempt: &Attempt,
+        workflow: &str,
         mirror: &Mirror,
         committer: &Committer,
         access: Access,
     ) -> Result<Workspace> {
         let mut workspace = self.host.workspace(attempt.session_id(), Some(mirror.folder()), access).await?;
         committer.sign_in(&mut workspace);
+        fs::write(workspace.note_file(WORKFLOW), workflow)?;
         fs::write(workspace.note_file(OWNER), serde_json::to_vec(attempt)?)?;
         Ok(workspace)
     }
@@ -79,6 +86,11 @@ impl Home {
         let read =
             |entry: fs::DirEntry| serde_json::from_slice(&fs::read(entry.path().join(OWNER)).ok()?).ok();
         Ok(fs::read_dir(self.host.sessions_folder())?.flatten().filter_map(read).collect())
+    }
+
+    pub(crate) fn workflow_of(&self, attempt: &Attempt) -> Option<String> {
+        fs::read_to_string(self.host.sessions_folder().join(attempt.session_id().to_string()).join(WORKFLOW))
+            .ok()
     }
 
     pub(crate) async fn delete_workspace(&self, session: Uuid) -> Result<()> {

@@ -6,7 +6,7 @@ use rig_github::{
     model::{Comment, Issue},
 };
 use rig_lifecycle::{
-    calls::{Assignment, Claim, ClaimIssue, Feedback, Parent, Remark},
+    calls::{Assignment, Claim, ClaimIssue, Feedback, Image, Parent, Remark},
     incident,
     marker::{Kind, Marker},
     messages,
@@ -72,8 +72,13 @@ impl Conductor {
             None => self.join_parent(&api, attempt, accepted.issue).await?,
         }
         if let Some(brief) = brief {
+            let sent =
+                accepted.labelling.authorized.iter().flat_map(|it| it.authorization.images.clone()).collect();
             self.store
-                .put(&attempt.brief_key(), &self.with_images(&api, attempt, accepted.issue, brief).await?)
+                .put(
+                    &attempt.brief_key(),
+                    &self.with_images(&api, attempt, accepted.issue, brief, sent).await?,
+                )
                 .await?;
         }
         let assignment =
@@ -89,6 +94,7 @@ impl Conductor {
         attempt: &Attempt,
         issue: &Issue,
         brief: Brief<'_>,
+        mut images: Vec<Image>,
     ) -> Result<Feedback> {
         let mut comments = Vec::new();
         if filed_by(api.identity(), issue).is_some_and(|marker| marker.get("withheld") == Some(true)) {
@@ -108,9 +114,9 @@ impl Conductor {
                 }
             });
         }
-        let (number, mut images) = (issue.number, Vec::new());
+        let number = issue.number;
         if brief.has_trusted_images {
-            images = self.keep_images(api, attempt, Attached::ToIssue(number), &brief.body).await?;
+            images.extend(self.keep_images(api, attempt, Attached::ToIssue(number), &brief.body).await?);
         }
         Ok(Feedback::Issue { number, title: brief.title, body: brief.body, comments, images })
     }

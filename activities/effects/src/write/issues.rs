@@ -10,7 +10,7 @@ use rig_lifecycle::{
     marker::{Kind, Marker},
     messages::TitleAndBody,
     names::{Attempt, Item, Key, digest},
-    rules::{claim::is_live, filed_by},
+    rules::{claim::is_started, filed_by},
     text,
 };
 use rig_proto::Signal;
@@ -123,7 +123,7 @@ impl Conductor {
         let labelling = self.labelling(item, &events).await?;
         let live = self
             .writers(api)
-            .judge(|context| labelling.as_ref().filter(|it| is_live(it, &events, context)))
+            .judge(|context| labelling.as_ref().filter(|it| is_started(it, &events, authorization, context)))
             .await?;
         match (live.map(|it| Attempt { item: item.clone(), id: it.event.id }), &authorization.parent) {
             (Some(attempt), Some(parent)) => family::link(&self.store, &attempt, parent).await?,

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use rig_github::{MergeReply, RepoApi};
 use rig_lifecycle::{
-    calls::{CloseGate, Merge, MergeOutcome, Observe, OpenGate, RerunChecks, UpdateBranch},
+    calls::{CloseGate, DeleteBranch, Merge, MergeOutcome, Observe, OpenGate, RerunChecks, UpdateBranch},
     facts::PullFacts,
     gate::{CheckState, Refusal, Verdict},
     messages,
     names::{GATE_STATUS, Sha},
-    rules::pull::Judged,
+    rules::{merge_message::merge_message, pull::Judged},
     settings::policy::Merger,
 };
 
@@ -39,12 +39,16 @@ impl Conductor {
             api.enqueue(&pull, cleared).await?
         } else {
             let method = rules.merge_method(&policy).context("the gate clears nothing without a method")?;
-            api.merge(&pull, cleared, method, &messages::merge_message(issue), rules.exist).await?
+            let opened_at =
+                pull.writing.marked_by(api.identity()).and_then(|(marker, _)| marker.get::<Sha>("head"));
+            let has_trailers = opened_at.as_ref() != Some(&head) || policy.sign_off;
+            let commits = if has_trailers { api.pull_commits(pull.number).await? } else { Vec::new() };
+            api.merge(&pull, cleared, method, &merge_message(issue, &pull, &commits), rules.exist).await?
         };
         Ok(match reply {
             MergeReply::Merged => MergeOutcome::Merged,
             MergeReply::Enqueued => MergeOutcome::Enqueued,
-            MergeReply::HeadMoved => MergeOutcome::NotCleared,
+            MergeReply::LookAgain => MergeOutcome::NotCleared,
             MergeReply::Refused(why) => MergeOutcome::Refused(why),
         })
     }
@@ -56,6 +60,7 @@ impl Conductor {
 
     /// Runs the gate on fresh facts. If it has nothing against `head`, this sets `rig/gate` to green and returns the look.
     async fn clear(&self, api: &RepoApi, head: &Sha, call: &Observe) -> Result<Option<Look>> {
+        api.forget_refusals();
         let look = self.look(api, &self.writers(api), call, true).await?;
         let seen = look.observed.observation.pr.as_ref();
         let is_cleared = seen.is_some_and(|it| {
@@ -85,6 +90,21 @@ impl Conductor {
             && api.is_queued(pr.number).await?
         {
             api.dequeue(&pull).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn delete_branch(
+        &self,
+        DeleteBranch { repo, branch, head }: DeleteBranch,
+    ) -> Result<()> {
+        let api = self.dev.repo(&repo);
+        // Deleting a branch closes the PRs that are based on it.
+        if api.branch(&branch).await?.is_some_and(|it| it.commit.sha == head)
+            && api.open_pulls().await?.iter().all(|it| it.base.branch != branch)
+            && let Err(why) = refusal_as_value(api.delete_branch(&branch).await)?
+        {
+            tracing::warn!("cannot delete {branch}: {why}");
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use rig_github::{Found, RepoApi, model::Pull};
 use rig_lifecycle::{
-    calls::{AdoptPr, Feedback, OpenedPr, Propose, SetDraft},
+    calls::{AdoptPr, Feedback, OpenedPr, Propose, RequestReview, SetDraft},
     gate::holds_by_draft,
     marker::{Kind, Marker},
     messages::{self, TitleAndBody},
@@ -74,6 +74,10 @@ impl Conductor {
                 .map_or_else(|| Ok(opened(&api, pull)), Err),
             None => Err(format!("#{} is not a pull request", pr.number)),
         })
+    }
+
+    pub(crate) async fn request_review(&self, RequestReview { pr, from }: RequestReview) -> Result<()> {
+        Ok(refusal_as_value(self.dev.repo(&pr.repo).request_review(pr.number, &from).await).map(drop)?)
     }
 
     pub(crate) async fn set_draft(&self, SetDraft { pr, draft }: SetDraft) -> Result<Result<(), String>> {

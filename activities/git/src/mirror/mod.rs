@@ -44,6 +44,9 @@ pub struct Rejection {
     pub details: String,
 }
 
+/// git's list of the objects that a push would send, each with its path.
+pub struct NewObjects(String);
+
 impl Mirror {
     pub async fn open(path: PathBuf) -> Result<Self> {
         for folder in [&path, &path.join("lfs")] {
@@ -196,32 +199,31 @@ impl Mirror {
 
     /// Of the commits that lead to `commit` and to none of `known`.
     pub async fn messages(&self, commit: &Sha, known: &[&Sha]) -> Result<String> {
-        let mut args = vec!["log", "--format=%B", commit.as_str(), "--not"];
-        args.extend(known.iter().map(|sha| sha.as_str()));
-        self.git(&args).await
+        self.git(&since(&["log", "--format=%B"], commit, known)).await
     }
 
-    /// The size and path of each version of a file that leads to `commit` and to none of `known`.
-    pub async fn new_files(&self, commit: &Sha, known: &[&Sha]) -> Result<Vec<(u64, String)>> {
-        let mut args = vec!["rev-list", "--objects", commit.as_str(), "--not"];
-        args.extend(known.iter().map(|sha| sha.as_str()));
-        let objects = self.git(&args).await?;
-        let describe = self.command(&["cat-file", "--batch-check=%(objecttype) %(objectsize) %(rest)"]);
-        let lines = process::run(describe, objects.as_bytes()).await?.text().context("git cat-file")?;
+    pub async fn new_objects(&self, commit: &Sha, known: &[&Sha]) -> Result<NewObjects> {
+        self.git(&since(&["rev-list", "--objects"], commit, known)).await.map(NewObjects)
+    }
+
+    /// The size and path of each version of a file.
+    pub async fn files_among(&self, objects: &NewObjects) -> Result<Vec<(u64, String)>> {
+        let lines = self.describe(objects, "--batch-check=%(objecttype) %(objectsize) %(rest)").await?;
         let file = |line: &str| {
             let (size, path) = line.strip_prefix("blob ")?.split_once(' ')?;
             Some((size.parse().ok()?, path.to_owned()))
         };
-        Ok(lines.lines().filter_map(file).collect())
+        Ok(String::from_utf8_lossy(&lines).lines().filter_map(file).collect())
     }
 
-    /// The names and contents of all that leads to `commit` and to none of `known`, in no form to rely on.
-    pub async fn new_contents(&self, commit: &Sha, known: &[&Sha]) -> Result<Vec<u8>> {
-        let mut args = vec!["rev-list", "--objects", "--no-object-names", commit.as_str(), "--not"];
-        args.extend(known.iter().map(|sha| sha.as_str()));
-        let ids = self.git(&args).await?;
-        let contents = process::run(self.command(&["cat-file", "--batch"]), ids.as_bytes()).await;
-        contents.and_then(Output::bytes).context("cannot read the new commits")
+    /// Their names and contents, in no form to rely on.
+    pub async fn contents_of(&self, objects: &NewObjects) -> Result<Vec<u8>> {
+        self.describe(objects, "--batch=%(rest)").await
+    }
+
+    async fn describe(&self, objects: &NewObjects, format: &str) -> Result<Vec<u8>> {
+        let output = process::run(self.command(&["cat-file", format]), objects.0.as_bytes()).await;
+        output.and_then(Output::bytes).context("cannot read the new commits")
     }
 
     /// Each file's id, by its path.
@@ -312,4 +314,14 @@ impl Mirror {
         command.args(args).current_dir(&self.path);
         command
     }
+}
+
+/// The arguments for a walk over what leads to `commit` and to none of `known`.
+fn since<'a>(command: &[&'a str], commit: &'a Sha, known: &[&'a Sha]) -> Vec<&'a str> {
+    command
+        .iter()
+        .copied()
+        .chain([commit.as_str(), "--not"])
+        .chain(known.iter().map(|sha| sha.as_str()))
+        .collect()
 }

@@ -10,6 +10,11 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// GitHub does not compare commits that share no history.
+    pub(crate) fn unrelated() -> Self {
+        Self { status: "diverged".into(), files: None }
+    }
+
     pub fn contains_base(&self) -> bool {
         matches!(self.status.as_str(), "ahead" | "identical")
     }

@@ -8,10 +8,8 @@ pub use checks::*;
 pub use comparison::*;
 pub use repo::*;
 pub use rig_lifecycle::facts::{
-    Actor, Comment, Issue, IssueEvent, Label, LastEdit, Pull, Review, ReviewComment, User, Writing,
+    Actor, Comment, Commit, CommitId, Issue, IssueEvent, Label, LastEdit, Pull, Review, ReviewComment, User,
+    Writing,
 };
-use rig_lifecycle::{
-    gate::{CheckState, FileChange},
-    names::Sha,
-};
+use rig_lifecycle::gate::{CheckState, FileChange};
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! A repo, its branches and its commits.
 
-use super::*;
+use super::{CommitId, *};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Repository {
@@ -8,6 +8,7 @@ pub struct Repository {
     pub full_name: String,
     pub default_branch: String,
     pub private: bool,
+
     pub permissions: Option<Permissions>,
     /// Absent for an account that may not merge.
     pub allow_squash_merge: Option<bool>,
@@ -23,7 +24,7 @@ pub struct Permissions {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Branch {
     pub name: String,
-    pub commit: Commit,
+    pub commit: CommitId,
     pub protected: bool,
     pub(crate) protection: Option<Protection>,
 }
@@ -47,19 +48,8 @@ pub(crate) struct ProtectedCheck {
     pub app_id: Option<i64>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Commit {
-    pub sha: Sha,
-}
-
 #[derive(Deserialize)]
-pub(crate) struct ListedCommit {
-    pub sha: Sha,
-    pub parents: Vec<Commit>,
-    pub commit: Message,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Message {
-    pub message: String,
+pub struct GitCommit {
+    pub parents: Vec<CommitId>,
+    pub committer: rig_lifecycle::facts::Signature,
 }

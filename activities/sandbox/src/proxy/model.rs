@@ -73,6 +73,10 @@ pub enum Metered {
     #[default]
     Passed,
     OverBudget,
+    /// The provider found fault with the request itself.
+    Rejected,
+    /// The provider failed, or the call has not ended.
+    Unavailable,
     Short(Shortage),
 }
 
@@ -130,6 +134,7 @@ impl Shared {
         let (parts, body) = request.into_parts();
         let slot = route.slots.clone().acquire_owned().await.expect("never closed");
         let Ok(body) = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map(|it| it.to_bytes()) else {
+            route.note(Metered::Rejected);
             return route.error(StatusCode::PAYLOAD_TOO_LARGE, "the request broke off, or is over 32 MiB");
         };
         if parts.method != Method::POST {
@@ -163,7 +168,7 @@ impl Shared {
 
 impl Meter {
     async fn relay(mut self, request: reqwest::RequestBuilder, answer: oneshot::Sender<Reply>) {
-        self.route.note(Metered::Passed);
+        self.route.note(Metered::Unavailable);
         let Ok(response) = timeout(MAX_SILENCE, request.send()).await else { return };
         let whole = match response {
             Ok(response) if is_a_stream(&response) => return self.relay_stream(response, answer).await,
@@ -185,9 +190,13 @@ impl Meter {
         let body = response.bytes().await?;
         if status.is_success() {
             self.count(&body);
-        } else if let Some(shortage) = self.route.api.shortage(status, &headers, &body) {
-            self.route.note(Metered::Short(shortage));
         }
+        self.route.note(match (status.as_u16(), self.route.api.shortage(status, &headers, &body)) {
+            (_, Some(shortage)) => Metered::Short(shortage),
+            (400 | 413 | 422, None) => Metered::Rejected,
+            (500.., None) => Metered::Unavailable,
+            _ => Metered::Passed,
+        });
         Ok(reply(status, &headers, body))
     }
 
@@ -199,8 +208,16 @@ impl Meter {
         let mut events = pin!(chunks.eventsource());
         while let Ok(Some(event)) = timeout(MAX_SILENCE, events.next()).await {
             match event {
-                Ok(event) => self.count(event.data.as_bytes()),
+                Ok(event) => {
+                    self.route.note(if event.event == "error" {
+                        Metered::Unavailable
+                    } else {
+                        Metered::Passed
+                    });
+                    self.count(event.data.as_bytes());
+                }
                 Err(_) => {
+                    self.route.note(Metered::Unavailable);
                     return drop(sender.unbounded_send(Err(std::io::Error::other("the reply broke off"))));
                 }
             }

@@ -34,11 +34,20 @@ impl World {
         has_receipt.then(|| fleet.permits_of(&call.item)).ok_or(Failure::TimedOut)
     }
 
-    pub(super) fn survey(&self, SurveyQueue { repo, permit, mut holders, capacity }: SurveyQueue) -> Survey {
+    pub(super) fn survey(
+        &mut self,
+        SurveyQueue { repo, permit, mut holders, capacity }: SurveyQueue,
+    ) -> Survey {
         let held = holders.len();
         holders.retain(|holder| !self.workflows.contains_key(holder));
         let mut waiting = self.watchers(&Watch::Permit(permit).key(&repo));
         waiting.sort_by_key(|id| Priority::of_watches(&self.workflows[id].view.watches));
+        // The search may still list an item that has withdrawn.
+        let listed =
+            self.ledger.listed.insert(Watch::Permit(permit).key(&repo), waiting.clone()).unwrap_or_default();
+        if self.mishap() {
+            waiting.splice(..0, listed.into_iter().filter(|id| !waiting.contains(id)).collect::<Vec<_>>());
+        }
         let waiting = (held - holders.len() < capacity).then_some(waiting);
         Survey { waiting, gone: holders, repo, permit }
     }

@@ -7,7 +7,7 @@ use rig_lifecycle::{
     names::Attempt,
     rules::{
         adoption::{self, AdoptionFacts},
-        claim::is_live,
+        claim::is_started,
         default_branch::{self, BranchFacts},
     },
 };
@@ -52,9 +52,9 @@ impl World {
             if forge.issues[&number].is_closed {
                 continue;
             }
-            let live = self
-                .labelling(&forge, number)
-                .filter(|it| self.judge(|context| is_live(it, &forge.shown_events(number), context)));
+            let live = self.labelling(&forge, number).filter(|it| {
+                self.judge(|context| is_started(it, &forge.shown_events(number), &authorization, context))
+            });
             match (live, &authorization.parent) {
                 (Some(live), Some(parent)) => {
                     let child = Attempt { item: item(number), id: live.event.id };

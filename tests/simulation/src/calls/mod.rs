@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 use crate::{
     forge::{AttemptId, CommitId},
+    promises::lasting::LASTING_ERROR,
     world::{Event, World},
 };
 
@@ -114,6 +115,9 @@ impl World {
     }
 
     fn perform(&mut self, ticket: u64, flight: &Flight) -> Result<Value, Failure> {
+        if self.fails_for_ever(&flight.workflow, &flight.run) && flight.run.name != "Observe" {
+            return Err(Failure::Error(LASTING_ERROR.into()));
+        }
         let input = &flight.run.input;
         match flight.run.name.as_str() {
             "ClaimIssue" => play(input, |call| Ok(self.claim(call))),
@@ -158,9 +162,8 @@ impl World {
             "ObserveIncident" => play(input, |call| self.observe_incident(call)),
             "TriageTurn" => play(input, |call| Ok(self.triage_turn(call, flight))),
             "Batch" => play(input, |call| Ok(self.batch(call, ticket, flight))),
-            "ClearSession" | "HandOver" | "RecordEnding" | "WithdrawReview" | "AnswerRequest" => {
-                Ok(Value::Null)
-            }
+            "ClearSession" | "HandOver" | "RecordEnding" | "WithdrawReview" | "AnswerRequest"
+            | "RequestReview" | "DeleteBranch" | "AttendToPr" => Ok(Value::Null),
             other => panic!("nothing in the simulation calls for {other}"),
         }
     }

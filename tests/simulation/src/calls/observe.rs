@@ -3,7 +3,7 @@
 use rig_lifecycle::{
     calls::*,
     contract::Failure,
-    facts::{Details, Identity, LastEdit, Missing},
+    facts::{Details, Identity, LastEdit, Missing, PullFacts},
     gate::{PrEnd, Refusal},
     names::{Attempt, Sha},
     rules::{
@@ -19,6 +19,7 @@ use super::Answer;
 use crate::{
     facts::shown_reviews,
     forge::{Forge, RIG, WRITERS, commit_id, item},
+    promises::lasting::LASTING_ERROR,
     world::{Event, World},
 };
 
@@ -85,6 +86,10 @@ impl World {
             return Err(not_found());
         }
         let mut snapshot = self.snapshot(forge, call);
+        if self.is_broken("Observe") {
+            snapshot.pull = snapshot.pull.map(|it| PullFacts::of_the_pull_alone(it.pull));
+            snapshot.unread = Some(LASTING_ERROR.into());
+        }
         loop {
             (self.tamper)(&mut snapshot);
             match self.judge(|context| look::observe(call, &snapshot, context)) {
@@ -96,6 +101,9 @@ impl World {
 
     /// Makes the gate green if the rules have nothing against the head, and returns what they saw then.
     fn clear(&mut self, forge: &Forge, head: &Sha, look: &Observe) -> Result<Option<PrSeen>, Failure> {
+        if self.is_broken("Observe") {
+            return Err(Failure::Error(LASTING_ERROR.into()));
+        }
         let seen = self.look(forge, look)?.pr;
         let seen = seen
             .filter(|it| it.head == *head && it.refusal.as_ref().is_none_or(Refusal::leaves_it_to_github));

@@ -28,6 +28,13 @@ pub struct Session {
     pub findings: BTreeMap<(u32, CommitId), Key>,
 }
 
+impl Session {
+    /// The newest outcome, if the clone is on this branch.
+    pub fn work_for(&self, branch: &str) -> Option<&DevOutcome> {
+        self.outcomes.values().next_back().filter(|_| self.branch == branch)
+    }
+}
+
 impl World {
     /// Answers with how long the turn takes.
     pub(super) fn begin_turn(&mut self, ticket: u64, workflow: &str, turn: &Value) -> u64 {
@@ -104,7 +111,9 @@ impl World {
         if usd < price_usd {
             return Some(TurnEnd::Capped(Cap::Dollars));
         }
-        self.bad_luck(12).then(|| match self.dice.below(4) {
+        self.bad_luck(12).then(|| match self.dice.below(6) {
+            4 => TurnEnd::Rejected("the request is invalid".into()),
+            5 => TurnEnd::ModelUnavailable("overloaded".into()),
             0 => TurnEnd::Capped(self.dice.pick(&[Cap::Minutes, Cap::ModelCalls, Cap::Memory])),
             1 => TurnEnd::NoOutcome,
             2 => TurnEnd::Interrupted,
@@ -152,6 +161,7 @@ impl World {
             proposal,
             replies: None,
             commit,
+            uncommitted: self.bad_luck(10).then_some("notes.txt").into_iter().collect(),
         }
     }
 

@@ -27,6 +27,7 @@ impl World {
         let pr = &read.prs[&number];
         let is_rigs_job = self.scenario.policy.merge == Merger::Rig;
         self.require(is_rigs_job, || format!("rig merged #{number}, which is for the repo's automation"));
+        self.check_no_work_is_dropped(pr);
         let keeps_all = pr.peoples_commits.iter().all(|commit| read.contains(pr.head, *commit));
         self.require(keeps_all, || format!("#{number} was merged without a person's commit"));
     }

@@ -1,6 +1,7 @@
 //! The design's promises, judged by the forge's own truth and never by the gate.
 
 mod effects;
+pub mod lasting;
 mod merging;
 mod order;
 mod progress;
@@ -19,12 +20,15 @@ use crate::{forge::AttemptId, world::World};
 #[derive(Default)]
 pub struct Ledger {
     pub resumes_by_hand: usize,
+    /// For each queue, the waiters that the last search found.
+    pub listed: BTreeMap<String, Vec<String>>,
     /// Attempts that have waited for other issues, or merged, and so count against no cap on open PRs.
     rested: BTreeSet<AttemptId>,
     attempts: BTreeMap<AttemptId, Witnessed>,
     /// By a comment's cause.
     occasions: BTreeMap<String, String>,
     comments: BTreeSet<String>,
+    lasting: lasting::Lasting,
 }
 
 #[derive(Default)]

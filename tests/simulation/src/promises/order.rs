@@ -128,8 +128,11 @@ impl World {
             let shown = workflow
                 .filter(|it| it.view.phase != "done" && it.view.phase != "cancelled")
                 .map(|it| Priority::of_watches(&it.view.watches));
-            let has_its_priority =
-                self.scenario.mishaps > 0 || wanted.is_none() || shown.is_none() || shown == wanted;
+            let has_its_priority = self.scenario.mishaps > 0
+                || self.is_broken("Observe")
+                || wanted.is_none()
+                || shown.is_none()
+                || shown == wanted;
             let was_checked = wanted.is_some() && shown == wanted;
             let holds_merges = self.fleet_status().permits_of(&item(number)).contains(&Permit::HoldMerges);
             self.reached.extend(was_checked.then_some("priority"));

@@ -81,6 +81,23 @@ impl World {
         self.require(complaint.is_none(), || complaint.unwrap_or_default());
     }
 
+    /// After the calm, each holder of a permit knows that it has it.
+    pub fn check_no_permit_has_leaked(&mut self) {
+        for queue in self.fleet_status().queues.into_values() {
+            let wants_it = |state: &serde_json::Value| {
+                state["work"]["permits"]["wanted"]
+                    .as_array()
+                    .is_some_and(|it| it.contains(&serde_json::json!(queue.permit)))
+            };
+            let leak = queue.holders.iter().find(|id| {
+                self.workflows.get(*id).is_some_and(|it| {
+                    !wants_it(&it.state) && it.state["running"]["calls"] == serde_json::json!({})
+                })
+            });
+            self.require(leak.is_none(), || format!("{leak:?} has a permit that it does not want"));
+        }
+    }
+
     pub fn unfinished(&self) -> Option<String> {
         let running = self
             .workflows

@@ -150,6 +150,10 @@ impl Event {
             }
             "merge_group" => Some(WakeUp::AttendToMergeGroups),
             "issues" | "issue_comment" => self.issue.as_ref().map(|issue| self.on_issue(name, issue, labels)),
+            // No rule of an item's reads who is asked for a review, and rig asks for one itself.
+            "pull_request" if self.action == "review_requested" => {
+                self.pull_request.as_ref().map(|it| WakeUp::Attend(it.number))
+            }
             "pull_request" => return self.pull_request.iter().flat_map(|pull| self.on_pull(pull)).collect(),
             "pull_request_review" => on_pr(self.review_signal()),
             "pull_request_review_comment" | "pull_request_review_thread" => on_pr(Signal::Refresh),

@@ -81,6 +81,7 @@ impl Poller {
             let parts = [
                 self.new_work().await,
                 self.labelled_issues().await,
+                self.watchdog.withdraw_alarms(self.router.effects(), self.api.repo()).await,
                 self.changes().await,
                 self.unsettled_checks().await,
                 self.default_branch().await,
@@ -217,19 +218,17 @@ impl Poller {
             None => self.api.repository().await?.default_branch,
         };
         let branch = self.api.branch(&name).await?;
-        if self
-            .default_branch
-            .as_ref()
-            .zip(branch.as_ref())
-            .is_some_and(|(known, now)| known.commit.sha != now.commit.sha)
-        {
+        let [known, now] = [&self.default_branch, &branch].map(|it| it.as_ref().map(|it| &it.commit.sha));
+        if self.rounds > 0 && now.is_some() && known != now {
             for watch in [Watch::Branch(name), Watch::DefaultBranch] {
                 self.wake(WakeUp::Tell(watch, Signal::Refresh)).await?;
             }
         }
         self.default_branch = branch;
         let Some(tip) = self.default_branch.as_ref().map(|it| &it.commit.sha) else { return Ok(()) };
-        let checks = checks_digest(tip.as_str(), &Vec::from_iter(&self.api.ci(tip).await?.checks()));
+        let checks = self.api.skim_ci(tip).await?.checks();
+        let checks =
+            checks_digest(tip.as_str(), &checks.iter().filter(|it| !it.is_background()).collect::<Vec<_>>());
         if checks != self.its_checks {
             self.router.effects().wake_default_branch(self.api.repo(), tip).await?;
             self.its_checks = checks;

@@ -13,6 +13,7 @@ use crate::{clients, telemetry::say};
 
 const PACE: Duration = Duration::from_secs(1);
 const LINES_SHOWN: usize = 12;
+const LINES_AT_THE_START: usize = 4;
 const BOLD: Style = Style::new().bold();
 
 #[derive(clap::Args)]
@@ -87,8 +88,10 @@ impl Logs {
         let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
         let mut lines: Vec<_> = text.trim().lines().map(String::from).collect();
         if !self.full && lines.len() > LINES_SHOWN {
-            let left_out = lines.split_off(LINES_SHOWN - 1).len();
-            lines.push(format!("… {left_out} more lines"));
+            // A command's result is at the end of its output.
+            let left_out = LINES_AT_THE_START..lines.len() - (LINES_SHOWN - LINES_AT_THE_START - 1);
+            let note = format!("… {} more lines", left_out.len());
+            lines.splice(left_out, [note]);
         }
         format!("{style}{label}{style:#}  {}", lines.join("\n      "))
     }

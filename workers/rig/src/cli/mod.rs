@@ -116,7 +116,7 @@ enum Command {
     /// Show, edit or roll back a repository's review guidance
     #[command(subcommand)]
     Guidance(guidance::Command),
-    /// Check the settings, without connecting to anything
+    /// Check the settings and print those in force, without connecting to anything
     Config {
         /// Print JSON
         #[arg(long)]
@@ -201,12 +201,16 @@ fn show_config(config: &Config, json: bool) -> Result<()> {
         ("store", clients::store_name(config)),
         ("api", config.api.url().into()),
     ];
+    let settings = config.in_force()?;
     if json {
-        say(serde_json::Value::from_iter(facts))
+        let mut all = serde_json::Value::from_iter(facts);
+        all["settings"] = serde_json::to_value(settings)?;
+        say(all)
     } else {
+        let facts = table::table(facts.into_iter().map(|(name, fact)| [format!("# {name}"), fact]));
         say(format_args!(
-            "The settings are valid.\n{}",
-            table::table(facts.into_iter().map(|(name, fact)| [name.into(), fact]))
+            "# The settings are valid. These are in force, defaults included.\n{facts}\n\n{}",
+            settings.to_string().trim_end()
         ))
     }
     Ok(())

@@ -94,20 +94,23 @@ impl One {
             ),
             _ => None,
         };
-        let payload = SignalPayload { head, ..SignalPayload::default() };
+        let actor = config.variables().get("USER").map(|user| format!("{user}, at a terminal"));
+        let payload = SignalPayload { head, actor, ..SignalPayload::default() };
         ensure!(
             temporal.signal(&id, signal, &payload).await?,
             "{id} has ended; `rig start {id}` begins afresh"
         );
-        let after =
-            timeout(TIMEOUT, what_came_of(&temporal, &id, signal, &before)).await.unwrap_or(Ok(before))?;
+        let after = timeout(TIMEOUT, what_came_of(&temporal, &id, signal, &before)).await.ok().transpose()?;
+        let (has_moved, after) = (after.is_some(), after.unwrap_or(before));
         let waits =
             Some(&after.waiting_for).filter(|it| !it.is_empty()).map(|it| format!(", waiting for {it}"));
-        let about = payload.head.map(|head| format!(" for {head}")).unwrap_or_default();
+        let done = payload.head.map_or(format!("Sent {signal}."), |head| format!("Approved {head}."));
         if self.json {
             say(serde_json::to_string_pretty(&after)?)
+        } else if has_moved || signal != Signal::HumanApproved {
+            say(format_args!("{done} {id}: {}{}.", after.phase, waits.unwrap_or_default()))
         } else {
-            say(format_args!("Sent {signal}{about}. {id}: {}{}.", after.phase, waits.unwrap_or_default()))
+            say(format_args!("{done} Follow it with `rig status {id} --watch`."))
         }
         Ok(())
     }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rig_agents::{Claude, Ending};
 use rig_config::Config;
 use rig_effects::Home;
-use rig_lifecycle::{calls::Shortage, settings::model_choice::Role};
+use rig_lifecycle::{calls::Shortage, names::Platform, settings::model_choice::Role};
 
 use super::{Doctor, Report, build, github::Served};
 use crate::worker;
@@ -24,13 +24,12 @@ pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], 
     }
     if doctor.xcode || cfg!(target_os = "macos") {
         let hint = "xcodebuild does not run in the sandbox; install Xcode, and run `sudo xcodebuild -runFirstLaunch`";
-        report.check(
-            "Xcode",
-            home.try_command("xcodebuild -version")
-                .await
-                .context(hint)
-                .map(|()| ("xcodebuild runs in the sandbox".into(), ())),
-        );
+        let needs_it = doctor.xcode || repos.iter().any(|it| it.policy.platform == Platform::Macos);
+        match home.try_command("xcodebuild -version").await {
+            Ok(()) => report.ok("Xcode", "xcodebuild runs in the sandbox"),
+            Err(error) if needs_it => report.fail("Xcode", &format!("{hint}\nbecause: {error:#}")),
+            Err(_) => report.warn("Xcode", &format!("only items for macOS need it, and {hint}")),
+        }
     }
     build::examine(config, &home, repos, doctor.build, report).await;
     if doctor.build {
@@ -58,10 +57,13 @@ async fn call_the_model(config: &Config, home: &Home, program: &Path, role: Role
                 )
             }
             Ending::Refused(Shortage::NoCredit) => bail!("the model's account has no credit; add some"),
+            Ending::Refused(Shortage::SpendLimit) => {
+                bail!("the spend limit of the model's account is reached; raise it")
+            }
             Ending::Refused(_) => {
                 bail!("the model's usage limit is reached; wait for it to reset, or use another key")
             }
-            Ending::Failed(why) => {
+            Ending::Failed(why) | Ending::Rejected(why) | Ending::ModelUnavailable(why) => {
                 bail!("the model did not answer; check `agent.model` and `agent.base_url`. {why}")
             }
             _ => bail!("the model did not answer in time; check `agent.base_url` and the network"),

@@ -45,6 +45,7 @@ pub(super) async fn examine(config: &Config, report: &mut Report) -> Vec<Served>
                 && let Some(policy) = report.check(&format!("{name} policy"), policy(config, &api).await)
             {
                 rules::examine(config, &api, &policy, report).await;
+                report.check(&format!("{name} reads"), super::reads::try_each(&api, &policy).await);
                 served.push(Served { github: github.clone(), repo: api.repo().clone(), policy });
             }
         }

@@ -3,6 +3,7 @@
 mod agent;
 mod build;
 mod github;
+mod reads;
 mod rules;
 
 use anstyle::AnsiColor;

@@ -18,6 +18,8 @@ struct Facts {
     on_base: Vec<String>,
     on_rigs_branches: Vec<String>,
     signs: bool,
+    /// Whether `commits` names a committer other than rig's own account.
+    names_a_committer: bool,
     has_apps: bool,
     has_checks: bool,
 }
@@ -56,6 +58,7 @@ async fn facts(config: &Config, api: &RepoApi, policy: &Policy) -> Result<Facts>
         on_base: api.rule_types(&name).await?,
         on_rigs_branches: api.rule_types("rig/issue-1").await?,
         signs: config.commits.signing_key_file.is_some(),
+        names_a_committer: config.commits.email.is_some(),
         has_apps: config.github.apps.dev.is_some(),
         base: name,
         rules,
@@ -80,10 +83,13 @@ fn obstacles(facts: &Facts, policy: &Policy) -> Vec<String> {
             ));
         }
     }
-    if !facts.signs
-        && [&facts.on_base, &facts.on_rigs_branches].iter().any(|rules| has(rules, "required_signatures"))
-    {
+    let needs_signatures = facts.rules.signatures
+        || has(&facts.on_base, "required_signatures")
+        || has(&facts.on_rigs_branches, "required_signatures");
+    if needs_signatures && !facts.signs {
         found.push("commits must be signed; set `commits.signing_key_file`".into());
+    } else if needs_signatures && facts.has_apps && !facts.names_a_committer {
+        found.push("commits must be signed, and GitHub verifies no signature under an App's address; set `commits.name` and `commits.email` to those of the account that has the key".into());
     }
     if merges && has(&facts.on_base, "update") {
         found.push(format!("only those who bypass its ruleset may update `{base}`; drop that rule, or set `merge = \"external\"`"));
@@ -111,5 +117,20 @@ mod tests {
         );
         let external = Policy { merge: Merger::External, ..Policy::default() };
         assert_eq!(obstacles(&Facts { signs: true, ..facts }, &external), [""; 0]);
+    }
+
+    #[test]
+    fn with_apps_a_signature_needs_a_committer_who_can_have_a_key() {
+        for (has_apps, names_a_committer, is_sound) in
+            [(true, false, false), (true, true, true), (false, false, true)]
+        {
+            let mut facts = Facts { signs: true, has_apps, names_a_committer, ..Facts::default() };
+            facts.rules.signatures = true;
+            assert_eq!(
+                obstacles(&facts, &Policy::default()).is_empty(),
+                is_sound,
+                "{has_apps} {names_a_committer}"
+            );
+        }
     }
 }

@@ -35,6 +35,9 @@ pub struct Turn {
     /// When the attempt reviews a PR, its cost is charged to this issue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_issue: Option<u64>,
+    /// The transcript cannot be resumed, so this try begins a new one. The work in the clone is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_session: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +60,8 @@ pub struct TurnReport<T> {
 pub enum TurnWarning {
     /// The session and its checkpoint were both lost.
     StartedAfresh,
+    /// The model rejected the session, and the agent went on in a new one.
+    SessionReplaced,
     RefusedHosts(Truncated),
     /// Fetching the dependencies failed. The key holds the end of the output.
     SetupFailed(Key),
@@ -73,6 +78,10 @@ pub enum TurnEnd<T> {
     Deferred(Deferral),
     /// The agent stopped without saying how it went.
     NoOutcome,
+    /// The request was at fault, so the same session will most likely fail again.
+    Rejected(String),
+    /// The model was overloaded, or could not be reached.
+    ModelUnavailable(String),
     Failed(String),
 }
 
@@ -94,6 +103,8 @@ pub enum Cap {
     Memory,
     Processes,
     Disk,
+    /// The unpushed commits are more than a checkpoint holds.
+    Commits,
 }
 
 impl Cap {
@@ -105,13 +116,13 @@ impl Cap {
             Self::Dollars => "dollars",
             Self::Memory => "memory",
             Self::Processes => "processes",
-            Self::Disk => "disk",
+            Self::Disk | Self::Commits => "disk",
         }
     }
 
     /// Returns whether the sandbox enforces this cap. The agent can stay within such a cap by working differently.
     pub fn is_the_sandboxs(self) -> bool {
-        matches!(self, Self::Memory | Self::Processes | Self::Disk)
+        matches!(self, Self::Memory | Self::Processes | Self::Disk | Self::Commits)
     }
 }
 
@@ -130,6 +141,8 @@ pub struct DevTurn {
     /// Whether `base` is another branch than the one that the policy names, and so may hold code that nobody approved.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_off_trunk: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sign_off: bool,
 }
 
 /// Passes notes to a running turn. They stay in the inbox until the turn's outcome confirms that it read them.
@@ -152,6 +165,10 @@ pub enum AgentInput {
     BranchMoved,
     /// The agent said `ready` with nothing committed.
     NothingCommitted,
+    /// The agent said `ready`, and its clone has changes that are not committed.
+    Uncommitted,
+    /// The push was held back, because the agent rewrote commits that were pushed.
+    RewroteHistory,
     NoOutcome,
     /// The push was held back, because a commit message would close another issue.
     ClosesOtherIssue,
@@ -282,6 +299,9 @@ pub struct DevOutcome {
     /// This says whether the branch reverts the item's merged change. `None` keeps the previous value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<bool>,
+    /// The files that differ from the clone's head, and that git does not ignore.
+    #[serde(default, skip_serializing_if = "Truncated::is_empty")]
+    pub uncommitted: Truncated,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -319,6 +339,8 @@ pub struct Push {
     pub checkpoint: u32,
     pub branch: String,
     pub base: String,
+    #[serde(default)]
+    pub last_push: Option<Sha>,
     pub workflows_approved: bool,
 }
 
@@ -333,6 +355,10 @@ pub enum Pushed {
     Unpushable(Key),
     /// Neither this worker nor the store has the commit.
     Lost,
+    /// The commit does not contain rig's last push, and rig never forces one.
+    Rewritten {
+        changes_files: bool,
+    },
     /// The commit changes workflow files. The key is that of their diff.
     NeedsApproval(Key),
     Refused(String),

@@ -107,6 +107,9 @@ pub struct StartAuthorization {
     pub thread: Option<Thread>,
     /// This holds the request's message id, by thread or Linear issue. Later messages go to the agent.
     pub read_up_to: BTreeMap<String, String>,
+    /// The images that came with the request. GitHub cannot show them, so only the agents get them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<super::Image>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -105,11 +105,17 @@ pub enum Presence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shortage {
-    DailyCap { usd: f64 },
-    UsageLimit { resets: Option<Timestamp> },
+    DailyCap {
+        usd: f64,
+    },
+    UsageLimit {
+        resets: Option<Timestamp>,
+    },
     Paused,
     SignInFailed,
     NoCredit,
+    /// The limit that the account's owner has set on its spending is reached.
+    SpendLimit,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -69,6 +69,9 @@ calls! {
     UpdateBranch -> Result<(), String>;
     Merge -> MergeOutcome;
     CloseIssue -> ();
+    RequestReview -> ();
+    DeleteBranch -> ();
+    AttendToPr -> ();
     UpdateStatus -> u64;
     PostComment -> String;
     PostToChat -> ChatProgress;

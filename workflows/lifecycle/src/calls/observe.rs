@@ -73,6 +73,12 @@ impl Cursors {
 pub struct Candidate {
     pub pr: u64,
     pub base: String,
+    /// The tip of `base`, when that was last seen to be the branch that the policy names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk_tip: Option<Sha>,
+    /// The head that the workflow last saw.
+    #[serde(default)]
+    pub head: Option<Sha>,
     pub last_push: Option<Sha>,
     pub busy: Option<Busy>,
     #[serde(rename = "words")]
@@ -116,6 +122,17 @@ pub struct Observation {
     /// The messages among `heard` whose authors expect a reaction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub to_acknowledge: Vec<MessageId>,
+    /// If this is set, the policy and the relations are not known, nor is a PR that is open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unjudged: Option<Unjudged>,
+}
+
+/// A look has heard people, but a read that it needs for the rest failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unjudged {
+    pub why: String,
+    /// Whether it is known that the PR is still open, or that it has ended.
+    pub has_read_the_pr: bool,
 }
 
 impl Observation {
@@ -133,6 +150,7 @@ impl Observation {
             pipeline_thread: None,
             relations,
             to_acknowledge: Vec::new(),
+            unjudged: None,
         }
     }
 }
@@ -165,6 +183,11 @@ pub struct ItemPolicy {
     pub convoy_budget_usd: Option<f64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_smoke: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sign_off: bool,
+    /// The branch `base` does not exist, as in a repo without commits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_its_base: bool,
 }
 
 impl ItemPolicy {
@@ -181,6 +204,8 @@ impl ItemPolicy {
             setup: policy.setup.clone(),
             convoy_budget_usd: policy.convoy_budget_usd,
             has_smoke: !policy.smoke.is_empty(),
+            sign_off: policy.sign_off,
+            lacks_its_base: false,
         }
     }
 }
@@ -235,6 +260,15 @@ impl Heard {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PrSeen {
     pub head: Sha,
+    /// Whether bots alone, such as a formatter, have made the commits since the head that the workflow last saw.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_bots: bool,
+    /// The base's tip, if the base is the branch that the policy names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk_tip: Option<Sha>,
+    /// The base's new name, if it was renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_base: Option<String>,
     /// `None` means that the gate cleared the head.
     pub refusal: Option<Refusal>,
     #[serde(default)]

@@ -112,3 +112,18 @@ pub struct WithdrawReview {
     pub pr: Item,
     pub head: Sha,
 }
+
+/// Asks a person for their review. GitHub's refusal, as for the PR's own author, is ignored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RequestReview {
+    pub pr: Item,
+    pub from: String,
+}
+
+/// Deletes a merged branch, unless it has moved on from `head` or another PR is based on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeleteBranch {
+    pub repo: Repo,
+    pub branch: String,
+    pub head: Sha,
+}

@@ -113,3 +113,9 @@ pub struct RecordRequest {
     pub request: Request,
     pub outcome: Option<RequestOutcome>,
 }
+
+/// Starts the adoption or the review that a PR without an item is waiting for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttendToPr {
+    pub pr: Item,
+}

@@ -24,6 +24,7 @@ impl Identity {
 /// A deleted user has an empty login.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct User {
+    #[serde(default)]
     pub login: String,
     #[serde(rename = "type", default)]
     pub kind: String,

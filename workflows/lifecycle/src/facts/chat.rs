@@ -23,6 +23,9 @@ pub struct Incoming {
     pub author: Author,
     /// A mention of rig at its start reads as `/rig`.
     pub content: String,
+    /// Where the service holds the images that came with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
     pub mentions_rig: bool,
     /// The nonce that rig posted it with, if the service keeps that.
     pub nonce: Option<String>,
@@ -37,4 +40,10 @@ pub enum Author {
     },
     /// Another bot, a webhook, or the service itself.
     Other,
+}
+
+impl Incoming {
+    pub fn is_empty(&self) -> bool {
+        self.content.is_empty() && self.images.is_empty()
+    }
 }

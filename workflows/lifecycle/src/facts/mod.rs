@@ -4,6 +4,7 @@
 
 mod account;
 mod chat;
+mod commit;
 mod issue;
 mod pull;
 mod relations;
@@ -11,6 +12,7 @@ mod snapshot;
 
 pub use account::*;
 pub use chat::*;
+pub use commit::*;
 pub use issue::*;
 pub use pull::*;
 pub use relations::*;

@@ -30,6 +30,8 @@ pub struct Pull {
     pub requested_reviewers: Vec<Option<User>>,
     #[serde(default, deserialize_with = "or_empty")]
     pub requested_teams: Vec<Team>,
+    /// Present if the PR is in one of GitHub's own stacks.
+    pub stack: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

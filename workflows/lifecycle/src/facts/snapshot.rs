@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    ChildHistory, Comment, Incoming, Issue, IssueEvent, LastEdit, Pull, RelationFacts, Review, ReviewComment,
-    ThreadNews,
+    ChildHistory, Comment, Commit, Incoming, Issue, IssueEvent, LastEdit, Pull, RelationFacts, Review,
+    ReviewComment, ThreadNews,
 };
 use crate::{
     calls::FleetStatus,
@@ -29,11 +29,15 @@ pub struct Snapshot {
     /// Without the holders of merges whose workflow no longer runs.
     pub fleet: FleetStatus,
     pub details: Details,
+    /// The error, if some read failed. The snapshot then has only what people said, the issue, and perhaps the PR itself.
+    pub unread: Option<String>,
 }
 
 #[derive(Clone)]
 pub struct RepoFacts {
     pub default_branch: String,
+    /// Whether the branch that the policy names is missing.
+    pub lacks_its_base: bool,
     /// `Err` says what is wrong with the policy file.
     pub policy: Result<Policy, String>,
 }
@@ -78,6 +82,12 @@ pub struct Details {
     pub against_base: Option<AgainstBase>,
     pub same_change: Option<Vec<Sha>>,
     pub review_rules: Option<ReviewRules>,
+    /// The head and the commits before it, newest first.
+    pub newest_commits: Option<Vec<Commit>>,
+    /// For each commit, the earliest time at which it can have become the head.
+    pub arrivals: BTreeMap<Sha, Timestamp>,
+    /// Whether the PR's new base contains the last known tip of its old one.
+    pub base_has_the_old_tip: Option<bool>,
     pub base_checks: Option<Vec<Check>>,
     /// For each open issue that was searched, the open issues that it waits for.
     pub waits_for: Option<BTreeMap<Reference, Vec<Reference>>>,
@@ -93,10 +103,30 @@ pub enum Missing {
     AgainstBase,
     SameChange,
     ReviewRules,
+    NewestCommits,
+    Arrival(Sha),
+    OldTip(Sha),
     BaseChecks,
     /// The search begins at these blockers.
     WaitsFor(Vec<Reference>),
     Child(u64),
+}
+
+impl PullFacts {
+    /// For a look that cannot judge. It is enough to tell who was shown which head, and whether the PR has ended.
+    pub fn of_the_pull_alone(pull: Pull) -> Self {
+        let (events, checks, base_tip, rules) = Default::default();
+        Self {
+            pull,
+            events,
+            checks,
+            checks_are_partial: true,
+            base_tip,
+            rules,
+            is_queued: false,
+            lineage: Lineage::Contains,
+        }
+    }
 }
 
 impl Details {

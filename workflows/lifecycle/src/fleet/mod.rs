@@ -17,7 +17,10 @@ use crate::{
         FleetStatus, Permit, Post, PostFleetNews, Queue, Report, Survey, SurveyQueue, Target, Wake, WakeAll,
     },
     contract::{Input, Launch, Machine, Start, View, json},
-    machine::{Lifecycle, Step, running::Running},
+    machine::{
+        Lifecycle, Step,
+        running::{Escalation, Running},
+    },
     messages,
     names::{FLEET_ID, Item, digest},
     settings::Settings,
@@ -88,7 +91,12 @@ impl Lifecycle for Fleet {
                     self.letters.retain(|queued| !posted.contains(&queued.cause));
                     self.running.reset_backoff(Task::Chat);
                 }
-                (Some(Task::Chat), Err(failure)) => self.running.fail(Task::Chat, &failure, step.now),
+                (Some(Task::Chat), Err(failure)) => {
+                    if let Escalation::GiveUp(_) = self.running.fail(Task::Chat, &failure, step.now) {
+                        self.letters.clear();
+                        self.running.reset_backoff(Task::Chat);
+                    }
+                }
                 (Some(Task::Wake), Err(failure)) => {
                     self.running.fail(Task::Wake, &failure, step.now);
                     self.must_wake_all = true;
@@ -149,7 +157,7 @@ impl Lifecycle for Fleet {
             phase: Phase::Working.into(),
             watches: vec![FLEET_ID.into()],
             details,
-            news: Vec::new(),
+            ..View::default()
         }
     }
 }

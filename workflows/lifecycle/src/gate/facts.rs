@@ -42,6 +42,8 @@ pub struct Pull {
     pub base: String,
     /// A draft that rig made does not count, because rig marks that one ready itself.
     pub is_a_persons_draft: bool,
+    /// Merging a PR in one of GitHub's own stacks also merges those below it, which nobody has cleared.
+    pub is_in_a_stack: bool,
     pub labels: Vec<String>,
     /// This is `None` while GitHub is still computing it.
     pub mergeable: Option<bool>,

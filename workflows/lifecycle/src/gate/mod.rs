@@ -108,6 +108,9 @@ fn ending(facts: &Facts) -> Option<Refusal> {
 }
 
 fn wrong_subject(facts: &Facts) -> Option<Refusal> {
+    if facts.pull.is_in_a_stack {
+        return Some(Refusal::Ask(Concern::InAStack));
+    }
     if facts.pull.base != facts.base {
         let (from, to) = (clip(&facts.base, 80), clip(&facts.pull.base, 80));
         return Some(Refusal::Ask(Concern::Retargeted { from, to }));

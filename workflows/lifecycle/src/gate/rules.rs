@@ -12,6 +12,7 @@ pub struct Rules {
     pub approvals: usize,
     pub resolved_threads: bool,
     pub merge_queue: bool,
+    pub signatures: bool,
     /// Whether the branch has any rule at all, and so one that rig's account might be allowed to skip.
     pub exist: bool,
     /// The repo's settings or a branch rule forbid these merge methods.

@@ -15,6 +15,7 @@ const OLD: char = '0';
 fn ready() -> Facts {
     Facts {
         pull: Pull {
+            is_in_a_stack: false,
             end: None,
             head: sha(HEAD),
             base: "main".into(),

@@ -65,6 +65,7 @@ pub enum Defect {
 pub enum Concern {
     Retargeted { from: String, to: String },
     HistoryRewritten,
+    InAStack,
     ReviewIncomplete,
     NoMergeMethod,
     CheckNeedsPerson { check: Truncated, link: Option<String> },
@@ -98,6 +99,12 @@ pub enum GateWait {
     GitHubsConsent,
     /// The smoke check that this other item broke must pass again.
     SmokeOf(u64),
+}
+
+impl GateWait {
+    pub fn is_for_approval(&self) -> bool {
+        matches!(self, Self::Approval { .. } | Self::RequiredReviews(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::{
     machine::{
         self, Lifecycle, Step,
         freshness::Freshness,
-        running::Running,
+        running::{Escalation, Running},
         session::{Reading, Session},
         signals::read_signal_payload,
         wait::Wait,
@@ -193,6 +193,7 @@ impl Incident {
             (Task::Turn, Ok(report)) => self.absorb_turn(Ok(from_value(report)?), step),
             (Task::Turn, Err(failure)) => self.absorb_turn(Err(failure), step),
             (Task::Observe, Ok(seen)) => {
+                self.running.is_offline = false;
                 self.running.reset_backoff(task);
                 self.work.freshness.finish(step.now);
                 let seen: IncidentSeen = from_value(seen)?;
@@ -211,7 +212,7 @@ impl Incident {
                     step.news.extend(
                         (self.running.failures_of(task) == 0).then(|| messages::incident_not_filed(&why)),
                     );
-                    self.running.back_off(task, &why, step.now);
+                    self.absorb_failure(task, &Failure::Error(why), step);
                 }
             },
             (Task::Clear, _) | (_, Ok(_)) => {
@@ -221,14 +222,22 @@ impl Incident {
                 }
                 self.work.has_started_a_fix |= task == Task::Start;
             }
-            (_, Err(failure)) => {
-                if task == Task::Observe {
-                    self.work.freshness.request();
-                }
-                self.running.fail(task, &failure, step.now);
-            }
+            (_, Err(failure)) => self.absorb_failure(task, &failure, step),
         }
         Ok(())
+    }
+
+    /// An incident whose issue cannot be filed ends. The alert's next firing starts it again.
+    fn absorb_failure(&mut self, task: Task, failure: &Failure, step: &Step) {
+        self.work.freshness.request();
+        self.running.is_offline |= task == Task::Observe;
+        if let Escalation::GiveUp(_) = self.running.fail(task, failure, step.now) {
+            self.running.reset_backoff(task);
+            self.work.is_cancelled |= task == Task::File;
+            if let Some(episode) = &mut self.work.episode {
+                episode.done.push(task);
+            }
+        }
     }
 
     fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &Step) {

@@ -122,3 +122,21 @@ fn an_incident_whose_issue_is_dismissed_lasts_as_long_as_it_keeps_firing() {
     driver.reads(false, Incidents::Report);
     assert!(driver.last.finish.is_some());
 }
+
+#[test]
+fn an_incident_whose_issue_can_never_be_filed_ends() {
+    let mut launch = super::launch(&item(1).repo, "a");
+    launch.start.inputs.push(Input::Signal { name: Signal::Refresh, payload: Ok(firing()) });
+    let (mut driver, mut tries) = (TestDriver::start(launch), 0);
+    for _ in 0..100 {
+        if driver.run::<ObserveIncident>().is_some() {
+            driver.reads(true, Incidents::Report);
+        }
+        if driver.run::<FileIssue>().is_some() {
+            driver.fail::<FileIssue>(crate::contract::Failure::Error("GitHub refused".into()));
+            tries += 1;
+        }
+        driver.pass(SignedDuration::from_mins(5));
+    }
+    assert_eq!((tries, driver.last.finish.is_some()), (30, true));
+}

@@ -75,7 +75,13 @@ impl Issue {
     }
 
     pub(super) fn wait_on(&mut self, on: WaitReason, step: &mut Step) {
-        if on.needs_person() && self.work.wait.as_ref().is_none_or(|wait| wait.on != on) {
+        let mut is_news = on.needs_person() && self.work.wait.as_ref().is_none_or(|wait| wait.on != on);
+        if let (WaitReason::Gate(wanted), Some(pr)) = (&on, &mut self.work.change.pr)
+            && wanted.is_for_approval()
+        {
+            is_news = pr.at_head.asked_for.replace(wanted.clone()).as_ref() != Some(wanted) && is_news;
+        }
+        if is_news {
             self.tell(Notification::Needs(on.clone()), step);
         }
         self.keep_waiting(on, step);
@@ -108,6 +114,7 @@ impl Issue {
                 checkpoint: delivery.checkpoint,
                 branch,
                 base,
+                last_push: self.work.change.expected_push().cloned(),
                 workflows_approved: delivery.workflows == WorkflowChange::Approved,
             };
             self.running.start(Task::Push, call, summary, self.work.session.route(step), step);

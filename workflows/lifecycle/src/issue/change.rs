@@ -10,6 +10,7 @@ use crate::{
     calls::{OpenedPr, PrSeen},
     gate::{Approval, Defect, GateWait, Override, Refusal, Requirement},
     names::{Key, Sha, digest},
+    text::Truncated,
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub(super) struct Change {
     /// The work that the agent last called ready, until it is pushed. A message may come between.
     pub unpushed: Option<Delivery>,
     pub last_push: Option<Sha>,
+    /// The files that the agent had changed and not committed, when it last called its work ready.
+    #[serde(skip_serializing_if = "Truncated::is_empty")]
+    pub uncommitted: Truncated,
     /// A person said to go on with a branch that no longer has the last push.
     #[serde(skip_serializing_if = "Not::not")]
     pub rewrite_accepted: bool,
@@ -49,6 +53,9 @@ pub(super) struct Pr {
     pub url: String,
     pub branch: String,
     pub base: String,
+    /// The tip of `base`, when that was last seen to be the branch that the policy names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk_tip: Option<Sha>,
     pub head: Sha,
     pub seen: Option<PrSeen>,
     /// The ids of the newest `/rig review` and the newest `/rig adopt`.
@@ -69,6 +76,11 @@ pub(super) struct AtHead {
     pub is_a_persons: bool,
     pub gate: Gate,
     pub overrides: Vec<Override>,
+    /// The approval that people were last asked for.
+    pub asked_for: Option<GateWait>,
+    /// A person has said to go on at this head.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub was_resumed: bool,
     /// A digest of the defect that the agent was last given.
     tried: Option<String>,
     pub rerun: Rerun,
@@ -142,6 +154,7 @@ impl Pr {
             url,
             branch,
             base,
+            trunk_tip: None,
             head,
             seen: None,
             adopt_command: None,
@@ -234,6 +247,8 @@ impl Pr {
         self.at_head = AtHead {
             gate: old.gate,
             overrides: old.overrides,
+            asked_for: old.asked_for,
+            was_resumed: true,
             ignores_base: old.base_was_red,
             rerun,
             ..AtHead::default()

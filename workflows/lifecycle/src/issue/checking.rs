@@ -76,6 +76,7 @@ fn repair(
         base: seen.base.as_ref().map(|base| base.health).filter(|_| !pr.at_head.ignores_base),
         base_was_red: pr.at_head.base_was_red,
         head_is_a_persons: pr.at_head.is_a_persons,
+        was_resumed: pr.at_head.was_resumed,
         was_tried: pr.was_tried(defect),
         spent: issue.work.budget.spent_on(defect, policy),
     };

@@ -6,7 +6,7 @@ use super::{
     Issue, Task,
     change::{Draft, Gate},
     desired::Desired,
-    results::LAST_TRIES,
+    failures::LAST_TRIES,
     transitions::Stage,
 };
 use crate::{

@@ -43,9 +43,12 @@ impl Issue {
         writes.extend([self.acknowledgement(step), self.adoption_record()]);
         if !self.is_between_quick_calls() {
             writes.extend([
-                self.next_comment(settings),
+                self.next_comment(Task::Comment, Destination::GitHub, settings),
+                self.next_comment(Task::LateComment, Destination::GitHubLater, settings),
                 self.chat_posts(settings),
                 self.conductor_posts(settings),
+                self.starters_review(settings),
+                self.branch_deletion(),
             ]);
         }
         if self.work.wind_up.has_begun() {
@@ -120,6 +123,25 @@ impl Issue {
             command,
         });
         Some(Desired::new(task, Tell { target, message }, format!("Ask for a review of {}", pr.head.short())))
+    }
+
+    /// A request for a review is what makes GitHub notify a person, and list the PR among those that wait for them.
+    fn starters_review(&self, settings: &Settings) -> Option<Desired> {
+        let (pr, starter) = (self.pr()?, self.work.assignment.as_ref().filter(|it| !it.is_by_policy)?);
+        let awaits_approval =
+            matches!(&self.work.wait.as_ref()?.on, WaitReason::Gate(it) if it.is_for_approval());
+        let call = RequestReview { pr: self.pr_item(pr.number), from: starter.by.clone() };
+        (awaits_approval && !settings.acts_as(&starter.by)).then(|| {
+            Desired::new(Task::RequestReview, call, format!("Request the review of {}", starter.by))
+                .version(pr.head.short())
+        })
+    }
+
+    fn branch_deletion(&self) -> Option<Desired> {
+        let (branch, head) = self.work.merged_branch.clone().filter(|_| !self.running.has(Task::Push))?;
+        let (summary, version) = (format!("Delete {branch}"), head.short().to_owned());
+        let call = DeleteBranch { repo: self.item.repo.clone(), branch, head };
+        Some(Desired::new(Task::DeleteBranch, call, summary).version(version))
     }
 
     /// The reviewer may publish after the override, so each new verdict is withdrawn too.
@@ -220,15 +242,18 @@ impl Issue {
         self.pr().map_or(self.item.number, |pr| pr.number)
     }
 
-    fn next_comment(&self, settings: &Settings) -> Option<Desired> {
-        let queued = self.work.outbox.waiting(Destination::GitHub).next()?;
+    fn next_comment(&self, task: Task, queue: Destination, settings: &Settings) -> Option<Desired> {
+        // The comments that were set aside take turns, so that one which is refused for good holds up none of them.
+        let turn = if task == Task::LateComment { self.running.failures_of(task) as usize } else { 0 };
+        let waiting: Vec<_> = self.work.outbox.waiting(queue).collect();
+        let queued = waiting[turn.checked_rem(waiting.len())?];
         if let (Notification::Answers(answers), Some(pr)) = (&queued.notice, self.pr()) {
             let call = AnswerThreads {
                 pr: self.pr_item(pr.number),
                 cause: queued.cause.clone(),
                 answers: answers.clone(),
             };
-            return Some(Desired::new(Task::Comment, call, "Answer the review threads"));
+            return Some(Desired::new(task, call, "Answer the review threads"));
         }
         let announces = match &queued.notice {
             Notification::Needs(WaitReason::WorkflowApproval { commit, .. })
@@ -248,15 +273,19 @@ impl Issue {
         let on = queued.tried_on.unwrap_or(self.place_for_comments());
         let summary = format!("Comment on #{on}: {}", post.text);
         Some(Desired::new(
-            Task::Comment,
+            task,
             PostComment { attempt: self.attempt(), on, post, announces, wants_answer },
             summary,
         ))
     }
 
+    pub(super) fn has_written_once(&self, task: Task) -> bool {
+        self.work.written.has_started(task, ONCE) && !self.running.has(task)
+    }
+
     /// What an ended item leaves behind.
-    fn last_writes(&self, step: &Step) -> [Option<Desired>; 5] {
-        let is_done = |task| self.work.written.has_started(task, ONCE) && !self.running.has(task);
+    fn last_writes(&self, step: &Step) -> [Option<Desired>; 6] {
+        let is_done = |task| self.has_written_once(task);
         let has_succeeded = self.work.ending.as_ref().is_some_and(Ending::is_done);
         let record = self.status_call(step.settings).map(|call| {
             let call = UpdateStatus {
@@ -281,7 +310,18 @@ impl Issue {
             )
             .alone(self.work.session.clearing_route(step))
         });
-        [record, close, announce, last_pr.map(|pr| self.end_of_review(Task::DismissReviewer, pr)), clear]
-            .map(|write| write.map(|write| write.version(ONCE)))
+        // A command such as `/rig adopt` may have come while the item was ending, and so reached nobody.
+        let attend = self.pr().filter(|_| !has_succeeded && is_done(Task::Record)).map(|pr| {
+            Desired::new(Task::Attend, AttendToPr { pr: self.pr_item(pr.number) }, "Look for a late command")
+        });
+        [
+            record,
+            close,
+            announce,
+            attend,
+            last_pr.map(|pr| self.end_of_review(Task::DismissReviewer, pr)),
+            clear,
+        ]
+        .map(|write| write.map(|write| write.version(ONCE)))
     }
 }

@@ -11,10 +11,13 @@ pub(super) const MAX_NOTES: usize = 20;
 pub(super) struct Inbox {
     notes: Vec<AgentInput>,
     /// Whether the notes wait for the next reason to run a turn, and are none themselves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     set_aside: bool,
     /// Whether the agent has had its one nudge for what it was last asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nudged: bool,
     /// An answer may come in several comments, the later ones when the agent is at work again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_being_answered: bool,
     /// How many of the notes the turn in flight has been given.
     #[serde(default)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Issue,
-    change::Change,
+    change::{Change, Pr},
     checking::switched_off,
     plan::Next,
     repair::{Circumstances, reason_to_skip},
@@ -74,6 +74,7 @@ pub(super) fn follow_the_smoke(
             let defect = Defect::FailedChecks(names.clone());
             let circumstances = Circumstances {
                 switched_off: switched_off(issue, policy, settings),
+                was_resumed: true,
                 was_tried: landed.tried.as_ref() == Some(evidence),
                 spent: issue.work.budget.spent_on(&defect, policy),
                 ..Circumstances::default()
@@ -91,6 +92,9 @@ impl Issue {
     pub(super) fn land(&mut self, step: &mut Step) {
         let work = &mut self.work;
         work.merged_at = None;
+        let is_own = |pr: &&Pr| work.change.branch.as_ref() == Some(&pr.branch);
+        work.merged_branch =
+            work.change.pr.as_ref().filter(is_own).map(|pr| (pr.branch.clone(), pr.head.clone()));
         if !work.needs_smoke && work.landed.is_none() {
             return self.end(Ending::Merged);
         }

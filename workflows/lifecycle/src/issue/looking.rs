@@ -53,10 +53,17 @@ impl Issue {
         }
     }
 
+    /// A look that cannot judge still hears people, so their words do not wait for its back-off.
+    pub(super) fn hurry_the_next_look(&mut self) {
+        if !self.running.is_offline {
+            self.running.hurry(Task::Observe);
+        }
+    }
+
     pub(super) fn look(&mut self, step: &mut Step) {
         // After a merge with an unknown outcome, GitHub is given time to finish it.
-        let merge_is_under_way =
-            *self.work.stage == Stage::Merging && !self.running.may_start(Task::Merge, step);
+        let merge_is_under_way = *self.work.stage == Stage::Merging
+            && (self.running.has(Task::Merge) || self.running.is_backing_off(Task::Merge, step));
         if self.has_ended() || merge_is_under_way || !self.running.may_start(Task::Observe, step) {
             return;
         }
@@ -114,6 +121,8 @@ impl Issue {
         let candidate = self.pr().map(|pr| Candidate {
             pr: pr.number,
             base: pr.base.clone(),
+            trunk_tip: pr.trunk_tip.clone(),
+            head: Some(pr.head.clone()),
             last_push: change.expected_push().cloned(),
             busy: self.busy(),
             overrides: pr.at_head.overrides.clone(),

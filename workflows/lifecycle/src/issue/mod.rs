@@ -12,6 +12,7 @@ mod claim;
 mod clearance;
 mod desired;
 mod details;
+mod failures;
 mod family;
 mod hold;
 mod inbox;

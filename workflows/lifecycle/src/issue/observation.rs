@@ -3,11 +3,12 @@
 use super::{
     Issue, Task,
     change::{HumanFix, Pr, Rerun},
+    failures::LAST_TRIES,
     inbox::MAX_NOTES,
     transitions::Stage,
 };
 use crate::{
-    calls::{AgentInput, BaseHealth, Heard, Observation, PrSeen},
+    calls::{AgentInput, BaseHealth, Heard, ItemPolicy, Observation, PrSeen, Unjudged},
     command::Command,
     gate::{Approval, Defect, GateWait, PrEnd, Refusal, Requirement, ReviewVerdict},
     machine::Step,
@@ -30,19 +31,22 @@ impl Issue {
             pipeline_thread,
             relations,
             to_acknowledge,
+            unjudged,
         } = observation;
         let saw_a_pr = pr.is_some();
-        self.work.labelled = choice;
-        self.work.freshness.finish(step.now);
+        if unjudged.is_none() {
+            self.work.labelled = choice;
+        }
+        match &unjudged {
+            Some(Unjudged { why, .. }) => self.absorb_unjudged_look(why.clone(), step),
+            None => self.see_policy(policy, step),
+        }
         // The fleet wakes an item when it has room for it, so any look is a reason to ask again.
         if self.work.permits.lacks_any() {
             self.work.written.doubt(Task::Permits);
         }
         self.work.outbox.to_acknowledge.extend(to_acknowledge);
         self.work.outbox.to_acknowledge.truncate(MAX_NOTES);
-        self.work.needs_smoke = policy.as_ref().map_or(self.work.needs_smoke, |policy| policy.has_smoke);
-        self.work.policy = Some(policy.map_err(|why| clip(&why, MAX_REASON)));
-        self.work.take_the_convoys_budget();
         if let Some(assignment) = &mut self.work.assignment {
             assignment.cursors = cursors;
         }
@@ -64,13 +68,33 @@ impl Issue {
         if let Some(by) = tampered_by {
             self.work.hold.block = Some(Block::Tampered { by });
         }
-        self.absorb_relations(relations, step);
+        match unjudged {
+            None => self.absorb_relations(relations, step),
+            // All that an ending item needs to know is that its PR was not merged.
+            Some(it)
+                if self.work.ending.is_some()
+                    && (it.has_read_the_pr || self.running.failures_of(Task::Observe) >= LAST_TRIES) =>
+            {
+                self.work.freshness.finish(step.now)
+            }
+            Some(_) => {}
+        }
     }
 
-    fn see_pr(&mut self, seen: PrSeen, step: &mut Step) {
+    fn see_policy(&mut self, policy: Result<ItemPolicy, String>, step: &Step) {
+        self.running.reset_backoff(Task::Observe);
+        let work = &mut self.work;
+        work.freshness.finish(step.now);
+        work.needs_smoke = policy.as_ref().map_or(work.needs_smoke, |policy| policy.has_smoke);
+
+        work.policy = Some(policy.map_err(|why| clip(&why, MAX_REASON)));
+        work.take_the_convoys_budget();
+    }
+
+    fn see_pr(&mut self, mut seen: PrSeen, step: &mut Step) {
         self.work.budget.review_cost_usd = self.work.budget.review_cost_usd.max(seen.review_cost_usd);
         if seen.refusal == Some(Refusal::Stop(PrEnd::Merged)) {
-            let is_own = |pr: &Pr| pr.head == seen.head || pr.at_head.is_updating;
+            let is_own = |pr: &Pr| pr.head == seen.head || pr.at_head.is_updating || seen.is_by_bots;
             if !self.work.change.pr.as_ref().is_none_or(is_own)
                 && !matches!(*self.work.stage, Stage::Pushing(_))
             {
@@ -94,12 +118,14 @@ impl Issue {
         // While rig pushes, the head may be one that the machine is about to be told of.
         let is_trustworthy = seen.refusal != Some(Refusal::Wait(GateWait::LastPush))
             && !matches!(*self.work.stage, Stage::Pushing(_));
+        pr.trunk_tip = seen.trunk_tip.take().or(pr.trunk_tip.take());
+        if let Some(base) = &seen.new_base {
+            pr.base = base.clone();
+        }
+        let is_a_persons = !pr.at_head.is_updating && (pr.at_head.is_a_persons || !seen.is_by_bots);
         let waits_on_the_head = *self.work.stage == Stage::Checking && !self.work.hold.is_on();
         if is_trustworthy
-            && pr.move_to(
-                &seen.head,
-                !pr.at_head.is_updating && self.work.change.last_push.as_ref() != Some(&seen.head),
-            )
+            && pr.move_to(&seen.head, is_a_persons && self.work.change.last_push.as_ref() != Some(&seen.head))
             && waits_on_the_head
         {
             self.work.wait = None;

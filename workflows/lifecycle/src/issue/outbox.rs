@@ -42,6 +42,8 @@ pub(super) struct Outbox {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Destination {
     GitHub,
+    /// Comments that keep failing wait here, so that they hold up no other.
+    GitHubLater,
     Chat,
     Conductor,
 }
@@ -94,11 +96,26 @@ impl Outbox {
         }
     }
 
+    /// Returns true if people should hear of it. They are not told that telling them failed.
+    pub fn set_first_comment_aside(&mut self) -> bool {
+        let first = self.queue.iter_mut().find(|(_, to)| to.contains(&Destination::GitHub));
+        let Some((queued, to)) = first else { return false };
+        to.retain(|it| *it != Destination::GitHub);
+        to.push(Destination::GitHubLater);
+        !matches!(queued.notice, Notification::Failing(..))
+    }
+
     pub fn delivered(&mut self, destination: Destination, causes: &[String]) {
         self.remove(destination, |queued| causes.contains(&queued.cause));
     }
 
+    pub fn drop_first(&mut self, destination: Destination) {
+        let first: Vec<_> = self.waiting(destination).take(1).map(|it| it.cause.clone()).collect();
+        self.delivered(destination, &first);
+    }
+
     pub fn abandon(&mut self, destination: Destination) {
+        self.move_to.take_if(|_| destination == Destination::Chat);
         self.remove(destination, |_| true);
     }
 

@@ -72,6 +72,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     {
         return Next::Hold(WaitReason::Block(block));
     }
+    if let Some(block) = issue.failed_call() {
+        return Next::Hold(WaitReason::Block(block));
+    }
     if work.family.has_unfiled() {
         return Next::File;
     }
@@ -87,6 +90,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     match &work.policy {
         None => Next::Look,
         Some(Err(why)) => Next::Wait(WaitReason::Block(Block::BrokenPolicy(why.clone()))),
+        Some(Ok(policy)) if policy.lacks_its_base && work.change.pr.is_none() && work.landed.is_none() => {
+            Next::Wait(WaitReason::Block(Block::NoBase(policy.base.clone())))
+        }
         Some(Ok(policy)) => stage_rule(issue, policy, settings),
     }
 }
@@ -95,7 +101,10 @@ fn is_between_turns(Issue { work, running, .. }: &Issue) -> bool {
     match &*work.stage {
         Stage::Smoke => !running.has(Task::Turn) && work.change.branch.is_some(),
         Stage::Asking | Stage::Checking => true,
-        Stage::Pushing(delivery) => matches!(delivery.workflows, WorkflowChange::Shown(_)),
+        Stage::Pushing(delivery) => {
+            matches!(delivery.workflows, WorkflowChange::Shown(_))
+                || (running.keeps_failing(Task::Push) && !running.has(Task::Push))
+        }
         Stage::Working | Stage::Proposing { .. } | Stage::Merging => false,
     }
 }

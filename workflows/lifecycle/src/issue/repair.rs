@@ -14,6 +14,7 @@ pub(super) struct Circumstances {
     pub base: Option<BaseHealth>,
     pub base_was_red: bool,
     pub head_is_a_persons: bool,
+    pub was_resumed: bool,
     pub was_tried: bool,
     /// The number of tries made, if the cap is reached.
     pub spent: Option<u32>,
@@ -29,6 +30,7 @@ pub(super) fn reason_to_skip(defect: &Defect, it: &Circumstances) -> Option<Skip
     [
         it.turn_is_running.then_some(Skip::TurnIsRunning),
         (is_ci && base_is_red).then_some(Skip::BaseIsRed),
+        (lacks_only_sign_offs(defect) && !it.was_resumed).then_some(Skip::NeedsSignOff),
         it.switched_off
             .filter(|switch| is_ci || (is_unasked && *switch != Switch::Repo))
             .map(Skip::SwitchedOff),
@@ -39,6 +41,16 @@ pub(super) fn reason_to_skip(defect: &Defect, it: &Circumstances) -> Option<Skip
     .into_iter()
     .flatten()
     .next()
+}
+
+/// These checks read every commit's message, so no further commit can mend them.
+fn lacks_only_sign_offs(defect: &Defect) -> bool {
+    let is_about_sign_offs = |name: &String| {
+        let name = name.to_lowercase();
+        name.split(|c: char| !c.is_alphanumeric()).any(|word| word == "dco")
+            || ["signoff", "signedoff"].iter().any(|it| name.replace(['-', ' ', '_'], "").contains(it))
+    };
+    matches!(defect, Defect::FailedChecks(names) if !names.is_empty() && names.more == 0 && names.first.iter().all(is_about_sign_offs))
 }
 
 #[cfg(test)]
@@ -66,5 +78,23 @@ mod tests {
         assert_eq!(with(|it| it.head_is_a_persons = true), unasked(PersonsCommit));
         assert_eq!(with(|it| it.was_tried = true), all(Tried));
         assert_eq!(with(|it| it.spent = Some(3)), all(Spent(3)));
+    }
+
+    #[test]
+    fn a_missing_sign_off_goes_to_a_person_unless_more_has_failed() {
+        for (failed, was_resumed, expected) in [
+            (&["DCO"][..], false, Some(NeedsSignOff)),
+            (&["ci / dco-check", "Signed-off-by", "Check sign-off"], false, Some(NeedsSignOff)),
+            (&["DCO"], true, None),
+            (&["DCO", "tests"], false, None),
+            (&["hardcoded-strings"], false, None),
+        ] {
+            let defect = Defect::FailedChecks(failed.iter().copied().collect());
+            assert_eq!(
+                reason_to_skip(&defect, &Circumstances { was_resumed, ..Circumstances::default() }),
+                expected,
+                "{failed:?}"
+            );
+        }
     }
 }

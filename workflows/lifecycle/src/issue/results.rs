@@ -12,16 +12,12 @@ use super::{
 };
 use crate::{
     calls::{AgentInput, Claim, Decline, OpenedPr, Pushed},
-    contract::Failure,
     gate::Defect,
     machine::{Step, running::Outcome},
     messages,
     reasons::{Block, Notification},
     text::{MAX_REASON, clip},
 };
-
-/// How often an ending item tries to close its gate and to take its last look. With the back-off, about an hour.
-pub(super) const LAST_TRIES: u32 = 16;
 
 impl Issue {
     pub(super) fn absorb_result(
@@ -38,8 +34,9 @@ impl Issue {
                 return Ok(());
             }
         };
-        // These four can answer with a refusal, which backs off as a failure does.
-        if !matches!(task, Task::Turn | Task::Update | Task::Merge | Task::OpenGate) {
+        self.running.is_offline &= !task.shows_an_outage();
+        // These can answer with a refusal, which backs off as a failure does.
+        if !matches!(task, Task::Observe | Task::Turn | Task::Update | Task::Merge | Task::OpenGate) {
             self.running.reset_backoff(task);
         }
         match task {
@@ -65,6 +62,7 @@ impl Issue {
                 }
             }
             Task::Comment => self.work.outbox.delivered(Destination::GitHub, &[from_value(output)?]),
+            Task::LateComment => self.work.outbox.delivered(Destination::GitHubLater, &[from_value(output)?]),
             Task::Chat => self.absorb_chat(from_value(output)?),
             Task::ConductorChat => {
                 self.work.outbox.delivered(Destination::Conductor, &from_value::<Vec<_>>(output)?)
@@ -83,28 +81,12 @@ impl Issue {
             | Task::Close
             | Task::Announce
             | Task::DismissReviewer
+            | Task::RequestReview
+            | Task::DeleteBranch
+            | Task::Attend
             | Task::Clear => {}
         }
         Ok(())
-    }
-
-    /// Unless an arm says otherwise, a call that failed is made again after a back-off.
-    fn absorb_failure(&mut self, task: Task, failure: Failure, step: &mut Step) {
-        // A repo that can no longer be reached must not keep a cancelled item from ending.
-        let is_last_try = self.work.ending.is_some() && self.running.failures_of(task) >= LAST_TRIES;
-        match task {
-            Task::Turn => return self.absorb_turn(Err(failure), step),
-            Task::HandOver | Task::Acknowledge | Task::Clear => return,
-            Task::Adopt => return self.absorb_adoption(Err(messages::failure(&failure)), step),
-            Task::Push if failure == Failure::Unclaimed => return self.work.session.lose_worker(),
-            Task::Observe if is_last_try => self.work.freshness.finish(step.now),
-            Task::CloseGate if is_last_try => self.absorb_gate_closing(step),
-            Task::Claim | Task::Observe => self.work.freshness.request(),
-            Task::Rerun => self.doubt_rerun(),
-            Task::Update => self.change_pr(|pr| pr.at_head.is_updating = false),
-            _ => self.work.written.doubt(task),
-        }
-        self.running.fail(task, &failure, step.now);
     }
 
     pub(super) fn absorb_claim(&mut self, claim: Claim, step: &mut Step) {
@@ -152,6 +134,15 @@ impl Issue {
             Pushed::ClosesOtherIssue => self.redo_push(AgentInput::ClosesOtherIssue),
             Pushed::HoldsSecret => self.redo_push(AgentInput::HoldsSecret),
             Pushed::Unpushable(why) => self.redo_push(AgentInput::Unpushable(why)),
+            Pushed::Rewritten { changes_files: true } => self.redo_push(AgentInput::RewroteHistory),
+            Pushed::Rewritten { changes_files: false } => {
+                (work.hold.block, work.change.unpushed) = (Some(Block::NeedsRewrite), None);
+                work.stage.apply(if work.change.pr.is_some() {
+                    Event::PrIsUpToDate
+                } else {
+                    Event::PushRejected
+                });
+            }
             Pushed::Lost => self.redo_push(AgentInput::CarryOn),
             Pushed::Done => {
                 let Delivery { commit: head, message, proposal, replies, workflows, .. } = delivery;
@@ -169,6 +160,7 @@ impl Issue {
                 });
                 if is_news {
                     self.tell(Notification::Pushed(message), step);
+                    self.name_uncommitted_files(step);
                 }
                 if let Some(replies) = replies {
                     self.tell(Notification::Answers(replies), step);
@@ -193,6 +185,7 @@ impl Issue {
             Ok(opened) => {
                 if self.pr().is_none() {
                     self.take_pr(opened, step);
+                    self.name_uncommitted_files(step);
                 }
                 // A message may have sent the item back to work meanwhile.
                 if matches!(*self.work.stage, Stage::Proposing { .. }) {
@@ -203,7 +196,7 @@ impl Issue {
         }
     }
 
-    fn absorb_adoption(&mut self, adopted: Result<OpenedPr, String>, step: &mut Step) {
+    pub(super) fn absorb_adoption(&mut self, adopted: Result<OpenedPr, String>, step: &mut Step) {
         let is_publishing = self.running.has(Task::Push) || self.running.has(Task::Propose);
         match adopted {
             Ok(_) if self.work.change.pr.is_some() || is_publishing => {

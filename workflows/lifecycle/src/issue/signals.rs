@@ -29,8 +29,13 @@ impl Issue {
             return self.note_start(&payload, step);
         }
         self.work.freshness.request();
-        if self.work.session.awaits_the_fleet() && payload.source.as_deref() == Some(FLEET_ID) {
-            self.running.reset_backoff(Task::Turn);
+        self.hurry_the_next_look();
+        if payload.source.as_deref() == Some(FLEET_ID) {
+            // The fleet finds waiters by a search that lags, so it may have granted a permit that is no longer wanted.
+            self.work.written.demand(Task::Permits);
+            if self.work.session.awaits_the_fleet() {
+                self.running.reset_backoff(Task::Turn);
+            }
         }
         if payload.is_from_intake() {
             self.expect_news(step);
@@ -174,6 +179,7 @@ impl Issue {
             self.work.human_fix = self.work.human_fix.max(HumanFix::Perhaps);
         }
         self.work.inbox.nudged = false;
+        self.running.restart_failing();
         if self.work.hold.block.take_if(|block| block.yields_to_message()).is_some() {
             self.work.hold.resumes += 1;
             // After a merge, the plan first needs a new branch for the agent.
@@ -219,6 +225,7 @@ impl Issue {
         work.hold.resumes += 1;
         work.wait = None;
         self.running.reset_backoff(Task::Turn);
+        self.running.restart_failing();
         self.tell(Notification::Resumed, step);
         if let Some(pr) =
             self.work.assignment.as_ref().and_then(|it| it.adopts).filter(|_| self.work.landed.is_none())

@@ -69,6 +69,9 @@ pub(super) struct Work {
     /// The last PR that the item has left behind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former_pr: Option<u64>,
+    /// rig's own branch of the last PR that was merged, and its head then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_branch: Option<(String, Sha)>,
     pub human_fix: HumanFix,
     /// When the last PR was merged, if rig did that itself and heard the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,6 +136,10 @@ pub(super) enum Task {
     Reopen,
     Spread,
     Comment,
+    LateComment,
+    RequestReview,
+    DeleteBranch,
+    Attend,
     Chat,
     ConductorChat,
     Acknowledge,
@@ -144,6 +151,11 @@ pub(super) enum Task {
 }
 
 impl Task {
+    /// Whether a failure of this call is taken for an outage. Once the item has ended, its record stands in for its looks.
+    pub fn shows_an_outage(self) -> bool {
+        matches!(self, Self::Claim | Self::Observe | Self::Record)
+    }
+
     /// Whether a look that began before this call finished is out of date, even if the call failed.
     pub fn changes_the_facts(self) -> bool {
         use Task::*;
@@ -180,6 +192,10 @@ impl Issue {
 
     /// The first ending stands, except that a merge is a fact.
     pub(super) fn end(&mut self, ending: Ending) {
+        if self.work.ending.is_none() {
+            self.running.restart_failing();
+            self.hurry_the_next_look();
+        }
         if self.work.ending.is_none() || ending == Ending::Merged {
             self.work.ending = Some(ending);
         }
@@ -214,6 +230,10 @@ impl Issue {
         if let Some(queued) = self.work.outbox.address(notice, head, occasion) {
             step.news
                 .push(messages::news(&queued.notice, &self.subject(queued.head.as_ref(), step.settings)));
+            // GitHub tells nobody of their own comments, so with one token and no chat only the terminal can.
+            step.rings |= queued.notice.needs_an_answer()
+                && step.settings.token_owner.is_some()
+                && !step.settings.chat.is_on;
             self.work.outbox.send(queued, &step.settings.chat);
         }
     }

@@ -60,6 +60,7 @@ impl Issue {
                 setup: policy.setup,
                 allowed_hosts,
                 is_off_trunk,
+                sign_off: policy.sign_off,
             };
             let summary = messages::turn_summary(&call);
             self.running.start(Task::Turn, call, summary, route, step);
@@ -144,8 +145,18 @@ impl Issue {
     }
 
     fn absorb_outcome(&mut self, outcome: DevOutcome, step: &mut Step) -> Option<Block> {
-        let DevOutcome { read, status, message, proposal, replies, commit, filings, until, reverts } =
-            outcome;
+        let DevOutcome {
+            read,
+            status,
+            message,
+            proposal,
+            replies,
+            commit,
+            filings,
+            until,
+            reverts,
+            uncommitted,
+        } = outcome;
         self.work.inbox.confirm(&read);
         if self.work.human_fix == HumanFix::Perhaps && commit.is_some() {
             self.work.human_fix = HumanFix::Made;
@@ -175,6 +186,10 @@ impl Issue {
             None => work.change.last_push.is_none(),
         };
         let checkpoint = work.session.checkpoint.unwrap_or_default();
+        let has_left_new_files = !uncommitted.is_empty() && uncommitted != work.change.uncommitted;
+        if matches!(status, DevStatus::Ready | DevStatus::NoChange) {
+            work.change.uncommitted = uncommitted;
+        }
         let still_stands = work.change.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
         if let (DevStatus::NoChange, Some(delivery)) = (status, still_stands) {
             work.stage.apply(Event::AgentCommitted(Delivery { checkpoint, ..delivery }));
@@ -212,10 +227,14 @@ impl Issue {
                 let workflows = WorkflowChange::NoneKnown;
                 let delivery = Delivery { commit, checkpoint, message, proposal, replies, workflows };
                 work.change.unpushed = Some(delivery.clone());
-                work.stage.apply(Event::AgentCommitted(delivery));
+                if !(has_left_new_files && work.inbox.nudge(AgentInput::Uncommitted)) {
+                    work.stage.apply(Event::AgentCommitted(delivery));
+                }
             }
             (DevStatus::Ready, None, _)
                 if owes_a_commit && work.inbox.nudge(AgentInput::NothingCommitted) => {}
+            (DevStatus::Ready, None, _)
+                if has_left_new_files && work.inbox.nudge(AgentInput::Uncommitted) => {}
             (DevStatus::Ready, None, None) => match work.change.last_push.clone() {
                 Some(head) => work.stage.apply(Event::PrNeedsWriting { head, proposal }),
                 None => return Some(Block::NothingCommitted),
@@ -231,8 +250,15 @@ impl Issue {
                     Event::PrIsUpToDate
                 });
                 self.tell(Notification::Reply(message), step);
+                self.name_uncommitted_files(step);
             }
         }
         None
+    }
+
+    pub(super) fn name_uncommitted_files(&mut self, step: &mut Step) {
+        if !self.work.change.uncommitted.is_empty() {
+            self.tell(Notification::Uncommitted(self.work.change.uncommitted.clone()), step);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use rig_proto::{Phase, Status};
 
-use super::{Issue, transitions::Stage};
+use super::{Issue, state::Task, transitions::Stage};
 use crate::{
     calls::{Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
@@ -19,7 +19,8 @@ use crate::{
 
 pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     let mut watches = vec![Watch::Issue(issue.item.number)];
-    if let Some(pr) = &issue.work.change.pr {
+    // The router starts an adoption only for a PR that nothing watches.
+    if let Some(pr) = issue.pr().filter(|_| !issue.has_written_once(Task::Record)) {
         watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone()), Watch::Branch(pr.base.clone())]);
     }
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));
@@ -50,6 +51,9 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
             );
         }
         Some(WaitReason::Block(Block::BrokenPolicy(_))) => watches.push(Watch::DefaultBranch),
+        Some(WaitReason::Block(Block::NoBase(base))) => {
+            watches.extend([Watch::DefaultBranch, Watch::Branch(base.clone())])
+        }
         Some(WaitReason::Permit(permit)) => watches.push(Watch::Permit(*permit)),
         _ => {}
     }
@@ -155,7 +159,7 @@ impl Issue {
             children_spending: work.relatives.children.as_ref().map_or(0, |it| it.spenders),
             children_counted_at: work.relatives.counted_at.map(|time| time.to_string()).unwrap_or_default(),
             is_held: self.holds_its_children(),
-            needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person),
+            needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person) || self.has_a_failing_call(),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
             approvable: self.approvable().map(Sha::to_string).unwrap_or_default(),
         }
@@ -209,6 +213,7 @@ impl Issue {
             thread: self.work.outbox.thread.as_ref(),
             chat: settings.chat.service,
             chat_listens: settings.chat.listens,
+            starter_is_the_author: assignment.is_some_and(|it| settings.acts_as(&it.by)),
         }
     }
 }

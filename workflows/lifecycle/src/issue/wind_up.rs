@@ -12,8 +12,8 @@ use crate::{
 
 /// How long GitHub may be away before an ended item gives up on telling it.
 const TIMEOUT: SignedDuration = SignedDuration::from_hours(24);
-/// The chat is given up on sooner, because labelling the issue again waits for the wind-up.
-const MAX_CHAT_FAILURES: u32 = 3;
+/// The chat and refused comments are given up on sooner, because labelling the issue again waits for the wind-up.
+const MAX_MESSAGE_FAILURES: u32 = 3;
 /// These may yet find that the PR was merged, overwrite the last status, or start the reviewer again.
 const MUST_FINISH_FIRST: [Task; 13] = [
     Task::Turn,
@@ -65,11 +65,16 @@ impl Issue {
         for (task, destination) in
             [(Task::Chat, Destination::Chat), (Task::ConductorChat, Destination::Conductor)]
         {
-            if self.running.failures_of(task) >= MAX_CHAT_FAILURES {
+            if self.running.failures_of(task) >= MAX_MESSAGE_FAILURES {
                 self.work.outbox.abandon(destination);
             }
         }
 
+        if self.has_written_once(Task::Record)
+            && self.running.failures_of(Task::LateComment) >= MAX_MESSAGE_FAILURES
+        {
+            self.work.outbox.abandon(Destination::GitHubLater);
+        }
         self.update_wanted_permits();
         if !self.running.is_idle() || self.desired(step).iter().any(|write| self.work.written.owes(write)) {
             return;

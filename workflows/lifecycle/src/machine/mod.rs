@@ -36,6 +36,8 @@ pub struct Step<'a> {
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub news: Vec<String>,
+    /// Whether the operator's terminal should ring its bell.
+    pub rings: bool,
     pub finished: bool,
     run: Vec<Run>,
     cancel: Vec<u64>,
@@ -48,6 +50,7 @@ impl<'a> Step<'a> {
             now,
             settings,
             news: Vec::new(),
+            rings: false,
             finished: false,
             run: Vec::new(),
             cancel: Vec::new(),
@@ -92,7 +95,7 @@ pub fn step<M: Lifecycle>(request: StepRequest, settings: &Settings) -> serde_js
         machine.absorb(migration::input(M::MACHINE, input), &mut step)?;
     }
     machine.advance(&mut step);
-    let view = View { news: step.news, ..machine.view(settings) };
+    let view = View { news: step.news, rings: step.rings, ..machine.view(settings) };
     let mut state = serde_json::to_value(&machine)?;
     state[FORMAT_FIELD] = FORMAT.into();
     drop_nulls(&mut state);
@@ -112,7 +115,7 @@ pub fn view(status: &Status, details: String, repo: &Repo, watches: &[Watch]) ->
         phase: status.phase.clone(),
         watches: watches.iter().map(|watch| watch.key(repo)).collect(),
         details,
-        news: Vec::new(),
+        ..View::default()
     }
 }
 

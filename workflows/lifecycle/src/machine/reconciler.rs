@@ -74,6 +74,11 @@ impl<T: Copy + Ord> Reconciler<T> {
         }
     }
 
+    /// The outside may have changed by itself, so the write is owed even if none was ever started.
+    pub fn demand(&mut self, task: T) {
+        self.0.insert(task, IN_DOUBT.to_owned());
+    }
+
     /// Returns the tasks that it has started. The others are applied, in flight, or backing off.
     pub fn reconcile(
         &mut self,

@@ -11,10 +11,22 @@ use crate::{
     calls::{Batch, BatchedCall, Call},
     contract::{Failure, Route, Run, json},
     messages,
+    names::digest,
     text::{self, clip},
 };
 
 const MAX_SUMMARY: usize = 150;
+/// With the back-off, a person is told of a failing call after half a minute, and it is given up after two hours.
+const STRIKES_BEFORE_TELLING: u32 = 4;
+const MAX_STRIKES: u32 = 30;
+
+/// What a machine should do about a failure, beyond trying again.
+#[derive(Debug, PartialEq)]
+pub enum Escalation {
+    None,
+    Tell(String),
+    GiveUp(String),
+}
 
 pub type Outcome = Result<Value, Failure>;
 
@@ -23,6 +35,7 @@ pub type Outcome = Result<Value, Failure>;
 pub struct Running<T: Ord> {
     issued: u64,
     calls: BTreeMap<u64, T>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     cancelled: Vec<u64>,
     backoffs: BTreeMap<T, Backoff>,
     /// The calls that share an activity, by the id of that activity.
@@ -34,12 +47,22 @@ pub struct Running<T: Ord> {
     unbatched: BTreeSet<T>,
     /// The task that failed last, and why.
     trouble: Option<(T, String)>,
+    /// The machine cannot read GitHub at all. An outage ends by itself, so no failure counts as a strike meanwhile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_offline: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Backoff {
     count: u32,
     until: Timestamp,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    strikes: u32,
+    /// Digests of the last error, and of the last one that a person was told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    errors: Option<(String, String)>,
+    /// The last error, once the task is no longer tried.
+    stopped: Option<String>,
 }
 
 impl<T: Ord> Default for Running<T> {
@@ -52,6 +75,7 @@ impl<T: Ord> Default for Running<T> {
             batches: BTreeMap::new(),
             unbatched: BTreeSet::new(),
             trouble: None,
+            is_offline: false,
         }
     }
 }
@@ -75,7 +99,15 @@ impl<T: Copy + Ord> Running<T> {
 
     /// Whether the task is neither in flight nor backing off.
     pub fn may_start(&self, task: T, step: &mut Step) -> bool {
-        !self.has(task) && self.backoffs.get(&task).is_none_or(|backoff| step.reached(backoff.until))
+        !self.has(task) && !self.is_stopped(task) && !self.is_backing_off(task, step)
+    }
+
+    pub fn is_backing_off(&self, task: T, step: &mut Step) -> bool {
+        self.backoffs.get(&task).is_some_and(|backoff| !step.reached(backoff.until))
+    }
+
+    fn is_stopped(&self, task: T) -> bool {
+        self.backoffs.get(&task).is_some_and(|backoff| backoff.stopped.is_some())
     }
 
     pub fn start<C: Call>(
@@ -154,17 +186,70 @@ impl<T: Copy + Ord> Running<T> {
         self.calls.remove(&id)
     }
 
-    pub fn fail(&mut self, task: T, failure: &Failure, now: Timestamp) {
-        if *failure != Failure::Cancelled {
-            self.back_off(task, &messages::failure(failure), now);
+    /// Backs off, and counts a strike against the task.
+    pub fn fail(&mut self, task: T, failure: &Failure, now: Timestamp) -> Escalation {
+        if *failure == Failure::Cancelled {
+            return Escalation::None;
+        }
+        let why = clip(&messages::failure(failure), text::MAX_REASON);
+        self.back_off(task, &why, now);
+        if self.is_offline {
+            return Escalation::None;
+        }
+        let backoff = self.backoffs.entry(task).or_default();
+        backoff.strikes += 1;
+        if backoff.strikes < STRIKES_BEFORE_TELLING {
+            return Escalation::None;
+        }
+        // The error that was told may have been a passing one, so another is told once it has come twice in a row.
+        let (error, (last, told)) = (digest(&why), backoff.errors.take().unwrap_or_default());
+        let is_news = told.is_empty() || (error == last && error != told);
+        backoff.errors = Some((error.clone(), if is_news { error } else { told }));
+        match backoff.strikes {
+            MAX_STRIKES.. => Escalation::GiveUp(why),
+            _ if is_news => Escalation::Tell(why),
+            _ => Escalation::None,
         }
     }
 
     pub fn back_off(&mut self, task: T, why: &str, now: Timestamp) {
-        let count = self.failures_of(task);
-        let pause = exponential(SignedDuration::from_secs(2), count, SignedDuration::from_mins(5));
-        self.backoffs.insert(task, Backoff { count: count + 1, until: now + pause });
+        let backoff = self.backoffs.entry(task).or_default();
+        backoff.until =
+            now + exponential(SignedDuration::from_secs(2), backoff.count, SignedDuration::from_mins(5));
+        backoff.count += 1;
         self.trouble = Some((task, clip(why, text::MAX_REASON)));
+    }
+
+    /// Telling a person has failed, so the task's next failure is told again.
+    pub fn forget_telling(&mut self, task: T) {
+        self.backoffs.entry(task).and_modify(|backoff| backoff.errors = None);
+    }
+
+    /// Whether the task has failed so often that a person has been told.
+    pub fn keeps_failing(&self, task: T) -> bool {
+        self.backoffs.get(&task).is_some_and(|backoff| backoff.strikes >= STRIKES_BEFORE_TELLING)
+    }
+
+    /// The task is not tried again until its back-off is reset.
+    pub fn stop(&mut self, task: T, why: String) {
+        self.backoffs.entry(task).or_default().stopped = Some(why);
+    }
+
+    pub fn stopped(&self) -> Option<(T, &str)> {
+        self.backoffs.iter().find_map(|(task, backoff)| Some((*task, backoff.stopped.as_deref()?)))
+    }
+
+    /// Every task that keeps failing is tried again at once. One that was stopped gets all its tries again.
+    pub fn restart_failing(&mut self) {
+        self.backoffs.retain(|_, backoff| backoff.stopped.is_none());
+        for backoff in self.backoffs.values_mut().filter(|it| it.strikes >= STRIKES_BEFORE_TELLING) {
+            backoff.until = Timestamp::UNIX_EPOCH;
+        }
+    }
+
+    /// Ends the task's pause, and goes on counting its failures.
+    pub fn hurry(&mut self, task: T) {
+        self.backoffs.entry(task).and_modify(|backoff| backoff.until = Timestamp::UNIX_EPOCH);
     }
 
     /// Backs off until `latest` at most, without showing a failure in the status.
@@ -194,4 +279,8 @@ impl<T: Copy + Ord> Running<T> {
     pub fn trouble(&self) -> Option<&str> {
         self.trouble.as_ref().map(|(_, why)| why.as_str())
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

@@ -48,6 +48,9 @@ pub struct Session {
     shortage: Option<Shortage>,
     /// This holds the error once enough tries have failed that a person should be told.
     failing: Option<String>,
+    /// The model has rejected the session, so the next try begins a new one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_rejected: bool,
     failed_tries: u32,
     free_tries: u32,
     lost_tries: u32,
@@ -98,6 +101,7 @@ impl Session {
             choice,
             old_branch_until: self.old_branch_until,
             for_issue: None,
+            replaces_session: self.is_rejected,
         }
     }
 
@@ -179,7 +183,8 @@ impl Session {
     }
 
     pub fn absorb<T>(&mut self, result: Result<TurnReport<T>, Failure>) -> Try<T> {
-        let had_started = std::mem::take(&mut self.started);
+        let (had_started, was_a_replacement) =
+            (std::mem::take(&mut self.started), std::mem::take(&mut self.is_rejected));
         let report = match result {
             Ok(report) => report,
             Err(Failure::Cancelled) => return Try::Again,
@@ -222,6 +227,17 @@ impl Session {
                 Try::Deferred(deferral)
             }
             TurnEnd::NoOutcome => Try::NoOutcome,
+            TurnEnd::Rejected(why) => {
+                // If a new session is rejected too, the old one was not the cause, and is kept.
+                self.is_rejected = is_free && self.checkpoint.is_some() && !was_a_replacement;
+                self.fail(why)
+            }
+            TurnEnd::ModelUnavailable(why) => {
+                if !is_free {
+                    self.start_counting_anew();
+                }
+                self.fail_for_free(why)
+            }
             TurnEnd::Failed(why) if is_free => self.fail_for_free(why),
             TurnEnd::Failed(why) => self.fail(why),
         }

@@ -48,14 +48,7 @@ pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post 
         post.action =
             Some(format!("{}\n-# {place}: {link}", action.replace("Answer in a comment", "Answer")));
     }
-    let needs_an_answer = matches!(
-        notice,
-        Notification::Question(_)
-            | Notification::Needs(_)
-            | Notification::SmokeFailed(_)
-            | Notification::Overdue(WaitReason::Answer)
-    ) || matches!(notice, Notification::Overdue(on) if on.needs_person());
-    Post { needs: needs_an_answer.then(|| subject.starter.to_owned()), ..post }
+    Post { needs: notice.needs_an_answer().then(|| subject.starter.to_owned()), ..post }
 }
 
 /// Tells the conductor's channel which worker an item went to, or how it ended and what it cost.
@@ -124,10 +117,8 @@ pub fn unheard(why: &Unheard) -> String {
         Unheard::NotAWriter { login } => {
             format!("The agent does not hear {}, who has no write access to this repo.", code(login))
         }
-        Unheard::NoText => {
-            "rig saw no text in that message. It reads no attachments here. If there was text, the operator \
+        Unheard::NoText => "rig saw no text or image in that message. If there was one, the operator \
             should run `rig doctor`."
-                .into()
-        }
+            .into(),
     }
 }

@@ -17,6 +17,7 @@ pub fn shortage(shortage: &Shortage) -> String {
         Shortage::UsageLimit { resets: None } => "the model's rate limit to lift".into(),
         Shortage::Paused => "the operator to resume the fleet".into(),
         Shortage::SignInFailed => "a working sign-in, since the model's key or token was refused".into(),
+        Shortage::SpendLimit => "the spend limit of the model's account to be raised, or to reset".into(),
         Shortage::NoCredit => "credit on the model's account".into(),
     }
 }
@@ -28,9 +29,10 @@ pub(super) fn shortage_action(shortage: &Shortage) -> &'static str {
         }
         Shortage::UsageLimit { .. } => "All work on that credential waits, and goes on by itself.",
         Shortage::SignInFailed => {
-            "Restart rig's workers with a key or token that works, and all work goes on by itself."
+            "Put a key or token that works in its file, or restart rig's workers with one. All work then goes on by itself."
         }
         Shortage::Paused => "Nothing is lost. `rig resume --all` goes on.",
+        Shortage::SpendLimit => "Raise it in the provider's console, and all work goes on by itself.",
         Shortage::NoCredit => "Add credit, and all work goes on by itself.",
     }
 }
@@ -84,6 +86,9 @@ pub enum WorkflowFault {
     Stopped,
     Stuck,
 }
+
+pub const WORKFLOW_RECOVERED: &str =
+    "This issue's workflow was stuck for a while, and has recovered. Nothing needs doing.";
 
 pub fn workflow_fault(workflow_fault: WorkflowFault, labels: &Labels) -> String {
     match workflow_fault {

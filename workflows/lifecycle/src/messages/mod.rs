@@ -54,12 +54,25 @@ pub struct Subject<'a> {
     pub thread: Option<&'a Thread>,
     pub chat: Service,
     pub chat_listens: bool,
+    /// With one token the PR is the starter's own, and GitHub lets nobody approve their own.
+    pub starter_is_the_author: bool,
 }
 
 impl<'a> Subject<'a> {
     pub(crate) fn bare(labels: &'a Labels) -> Self {
         let (pr, url, head, starter, platform, thread, chat, chat_listens) = Default::default();
-        Self { pr, url, head, labels, starter, platform, thread, chat, chat_listens }
+        Self {
+            pr,
+            url,
+            head,
+            labels,
+            starter,
+            platform,
+            thread,
+            chat,
+            chat_listens,
+            starter_is_the_author: false,
+        }
     }
 
     fn head(&self) -> String {

@@ -3,6 +3,7 @@
 use super::{
     OPERATOR, PARK_EXAMPLES, Subject, action, awaited, block, concern, defect, ending, filed, help, list,
     outage_begun, permit, smoke_failed, thread_is_here, too_many_issues, unheard, until, waiting_for,
+    waits::{action_on_failing, failing},
     warning,
 };
 use crate::{
@@ -19,6 +20,7 @@ pub fn post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
         Notification::Question(_) => Some(action(&WaitReason::Answer, subject)),
         Notification::Needs(on) | Notification::Overdue(on) => Some(action(on, subject)),
         Notification::Warning(it) => warning(it).1,
+        Notification::Failing(call, _) => Some(action_on_failing(*call).into()),
         Notification::Help { help, .. } => Some(help::action(help)),
         _ => None,
     };
@@ -112,6 +114,10 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         Notification::IgnoredFailures(names) => {
             format!("{} failed on {head}, and `ci_ignore` lets that pass.", list(names))
         }
+        Notification::Uncommitted(files) => {
+            format!("The agent changed {} and did not commit that, so {head} lacks it.", list(files))
+        }
+        Notification::Failing(call, why) => failing(*call, why),
         Notification::MergedUncleared => format!("Someone merged {head} before rig's gate had cleared it."),
         Notification::Queued(it) => format!("Waiting for {}.", permit(*it)),
         Notification::Short { shortage, .. } => outage_begun(shortage),

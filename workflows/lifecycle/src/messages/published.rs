@@ -49,11 +49,6 @@ pub fn whole_post(post: &Post, quote: Option<&str>) -> String {
         .join("\n\n")
 }
 
-/// The body of the merge commit.
-pub fn merge_message(issue: u64) -> String {
-    format!("For issue #{issue}.")
-}
-
 /// The description of `rig/gate`. `None` is a cleared head.
 pub fn gate_description(refusal: Option<&Refusal>) -> String {
     let text = match refusal {

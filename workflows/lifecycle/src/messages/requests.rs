@@ -27,6 +27,13 @@ pub fn request_refused(why: &str) -> String {
     format!("Not started: GitHub refused the issue ({}).", code(why))
 }
 
+pub fn request_failed(why: &str) -> String {
+    format!(
+        "Not started: rig tried for two hours, and kept failing with {}. Mend that, and ask again.",
+        code(why)
+    )
+}
+
 pub fn which_repo(repos: &[Repo]) -> String {
     let names: Vec<_> = repos.iter().take(10).map(|repo| code(repo.name.as_str())).collect();
     format!(

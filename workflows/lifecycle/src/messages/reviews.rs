@@ -1,9 +1,12 @@
 //! Reviews, as they are published.
 
+use super::waits::failing;
 use crate::{
+    calls::Post,
     findings::{ReviewReport, Severity, Tracked},
     gate::ReviewVerdict,
-    names::Sha,
+    names::{Attempt, Sha, digest},
+    reasons::ShortCall,
     text::{MAX_QUOTE, clip, code, cut, defuse},
 };
 
@@ -62,4 +65,14 @@ pub fn review_description(verdict: ReviewVerdict, head: &Sha) -> String {
         ReviewVerdict::Incomplete => "incomplete",
     };
     format!("Review of {}: {outcome}.", head.short())
+}
+
+pub fn review_not_published(review: &Attempt, round: u32, why: &str) -> Post {
+    Post {
+        cause: digest(&review.key(format!("unpublished/{round}/{why}")).0),
+        text: failing(ShortCall::Publish, why),
+        action: Some("The review is kept, and rig tries for two hours. If rig's account has a pending review here, submit or discard it. \
+            `/rig review` tries again at any time.".into()),
+        ..Post::default()
+    }
 }

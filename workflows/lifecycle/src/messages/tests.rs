@@ -33,7 +33,7 @@ fn names(name: &str) -> Value {
 
 fn shortages() -> Value {
     json!([{ "daily_cap": { "usd": 100 } }, { "usage_limit": { "resets": "2030-01-01T05:00:00Z" } },
-        { "usage_limit": { "resets": null } }, "paused", "sign_in_failed", "no_credit"])
+        { "usage_limit": { "resets": null } }, "paused", "sign_in_failed", "no_credit", "spend_limit"])
 }
 
 fn awaitings() -> Value {
@@ -54,7 +54,7 @@ fn untils() -> Value {
 }
 
 fn concerns() -> Value {
-    json!([{ "retargeted": { "from": "main", "to": "release" } }, "history_rewritten", "review_incomplete", "no_merge_method",
+    json!([{ "retargeted": { "from": "main", "to": "release" } }, "history_rewritten", "in_a_stack", "review_incomplete", "no_merge_method",
         { "check_needs_person": { "check": names("deploy"), "link": "https://ci.example.com/1" } },
         { "check_abandoned": names("tests") }, { "unknown_conclusion": { "check": names("tests"), "value": "odd" } }])
 }
@@ -62,11 +62,12 @@ fn concerns() -> Value {
 fn blocks() -> Value {
     let skips: Vec<Skip> = all(
         json!(["turn_is_running", "base_is_red", { "switched_off": "person" }, { "switched_off": "repo" },
-        { "switched_off": "pr" }, "persons_commit", "tried", { "spent": 3 }]),
+        { "switched_off": "pr" }, "persons_commit", "needs_sign_off", "tried", { "spent": 3 }]),
     );
     let mut blocks = json!([{ "agent_blocked": "REASON" }, { "agent_sees_no_change": "REASON" }, "nothing_committed", "no_outcome",
         { "rounds_spent": 3 }, { "no_draft": "Drafts are not supported" }, { "turn_failed": "no answer" }, { "capped": "minutes" },
-        "not_served", { "capped": "memory" }, { "capped": "processes" }, { "capped": "disk" },
+        "not_served", { "capped": "memory" }, { "capped": "processes" }, { "capped": "disk" }, { "capped": "commits" },
+        "needs_rewrite", { "no_base": "main" }, { "call_failed": ["push", "no answer"] },
         { "capped": "model_calls" }, { "capped": "dollars" }, { "push_refused": "protected branch" }, { "pr_refused": "no commits" },
         { "tampered": { "by": "outsider" } }, "tampered_before_start", { "broken_policy": "unknown key" },
         { "budget_spent": { "usd": 20 } }, { "not_repaired": ["findings", "tried"] }, "ejected", { "merge_refused": "Base was modified" },
@@ -102,7 +103,11 @@ fn waits() -> Vec<WaitReason> {
                 "merge",
                 "file",
                 "start_children",
-                "tell"
+                "tell",
+                "comment",
+                "set_status",
+                "edit_issue",
+                "signal"
             ]),
         ),
         each::<Until>("wake", untils()),
@@ -133,7 +138,8 @@ fn notices() -> Vec<Notification> {
         { "needs": { "gate": { "approval": { "lapsed": null } } } }, { "needs": { "block": { "agent_blocked": "REASON" } } },
         { "overdue": "answer" }, { "parked": untils()[0] }, { "not_parked": { "comment": 1 } }, { "woke": untils()[1] },
         { "filed": { "number": 43, "kind": "prerequisite", "parent": 42 } }, { "filed": { "number": 43, "kind": "needed_follow_up", "parent": 1 } },
-        { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
+        { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", { "uncommitted": names("notes.txt") },
+        { "failing": ["read", "no answer"] }, { "failing": ["comment", "no answer"] }, { "failing": ["push", "no answer"] }, { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
         "landed", { "smoke_failed": names("smoke") }]);
     let withdrawals = ["unlabelled", "relabelled", "closed", "gone"].map(|why| json!({ "withdrawn": why }));
     let endings = [
@@ -149,7 +155,7 @@ fn notices() -> Vec<Notification> {
         own.as_array().unwrap().clone(),
         each::<TurnWarning>(
             "aside",
-            json!(["started_afresh", { "refused_hosts": names("registry.example.com") }, { "setup_failed": "OUTPUT" }, { "lacks_tools": "TOOLS" }]),
+            json!(["started_afresh", "session_replaced", { "refused_hosts": names("registry.example.com") }, { "setup_failed": "OUTPUT" }, { "lacks_tools": "TOOLS" }]),
         ),
         each::<Unheard>(
             "unheard",
@@ -215,6 +221,23 @@ fn each_wait_with_what_to_do() {
 }
 
 #[test]
+fn the_owner_of_the_one_token_is_offered_only_what_github_lets_them_do() {
+    let action = |wait: GateWait, starter_is_the_author| {
+        with_subject(|subject| {
+            let notice = Notification::Needs(WaitReason::Gate(wait.clone()));
+            post("", &notice, &Subject { starter_is_the_author, ..*subject }).action.into_iter().collect()
+        })
+    };
+    let approval = || GateWait::Approval { lapsed: None };
+    assert_eq!(
+        action(approval(), false),
+        "To merge it, approve the pull request or comment `/rig approve aaaaaaa`."
+    );
+    assert_eq!(action(approval(), true), "To merge it, comment `/rig approve aaaaaaa`.");
+    assert!(action(GateWait::RequiredReviews(1), true).starts_with("Someone other than `maintainer`"));
+}
+
+#[test]
 fn statuses_and_the_fleets_news() {
     let (now, labels) = ("2030-01-01T00:00:00Z".parse().unwrap(), Labels::default());
     let (item, phase, worker) = ("acme/app#42".into(), "approval".into(), "dev-1".into());
@@ -257,11 +280,7 @@ fn statuses_and_the_fleets_news() {
                 .chain([thread_replaced(&opening, thread)])
                 .map(|it| it.text)
                 .collect(),
-            vec![
-                unfinished_review(&sha('a'), "no answer"),
-                no_draft("Drafts are not supported"),
-                merge_message(42),
-            ],
+            vec![unfinished_review(&sha('a'), "no answer"), no_draft("Drafts are not supported")],
         ];
         groups.iter().map(|group| group.join("\n")).collect()
     }));

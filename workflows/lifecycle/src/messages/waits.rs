@@ -22,6 +22,9 @@ pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::Call(ShortCall::File) => "an issue to be filed".into(),
         WaitReason::Call(ShortCall::StartChildren) => "its sub-issues to be started".into(),
         WaitReason::Call(ShortCall::Tell) => "people to be told".into(),
+        WaitReason::Call(
+            call @ (ShortCall::Comment | ShortCall::SetStatus | ShortCall::EditIssue | ShortCall::Signal),
+        ) => format!("rig to {}", doing(*call)),
         WaitReason::Wake(it) => relations::until(it),
         WaitReason::Blockers(open) => format!("{}, which it is blocked by", relations::few(open)),
         WaitReason::SubIssues(open) => format!("its sub-issues: {}", relations::few(open)),
@@ -49,6 +52,43 @@ pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::Resume => "someone to resume it".into(),
         WaitReason::Concern(it) => format!("a person: {}", concern(it)),
         WaitReason::Block(it) => format!("a person: {}", block(it)),
+    }
+}
+
+/// Completes "rig cannot …".
+fn doing(call: ShortCall) -> &'static str {
+    match call {
+        ShortCall::Read => "read all that it needs from GitHub",
+        ShortCall::Push => "push",
+        ShortCall::Propose => "write the pull request",
+        ShortCall::Publish => "publish its review",
+        ShortCall::Rerun => "run the checks again",
+        ShortCall::Update => "merge the base into the branch",
+        ShortCall::Merge => "merge",
+        ShortCall::File => "file an issue",
+        ShortCall::StartChildren => "start the sub-issues",
+        ShortCall::Tell | ShortCall::Comment => "post one of its comments",
+        ShortCall::SetStatus => "set its commit status",
+        ShortCall::EditIssue => "close or reopen the issue",
+        ShortCall::Signal => "reach its other workflows",
+    }
+}
+
+pub(super) fn failing(call: ShortCall, why: &str) -> String {
+    format!("rig cannot {}: {}.", doing(call), code(why))
+}
+
+pub(super) fn action_on_failing(call: ShortCall) -> &'static str {
+    match call {
+        ShortCall::Read => {
+            "Commands still work. rig goes on by itself once the cause is mended, which `rig doctor` may help with."
+        }
+        ShortCall::Comment => {
+            "Its other comments go out, and it tries this one for two hours. If rig's account has a pending review here, submit or discard it."
+        }
+        _ => {
+            "Nothing is lost. rig tries for two hours, and goes on by itself if the cause is mended by then."
+        }
     }
 }
 
@@ -98,6 +138,10 @@ pub(super) fn concern(concern: &Concern) -> String {
             format!("the pull request now targets {}, not {}", code(to), code(from))
         }
         Concern::HistoryRewritten => "the branch was rewritten and no longer has rig's last push".into(),
+        Concern::InAStack => {
+            "the pull request is in one of GitHub's stacks, where its merge would also merge those below it"
+                .into()
+        }
         Concern::ReviewIncomplete => "there is no complete review of this commit".into(),
         Concern::NoMergeMethod => "the repo does not allow the policy's `merge_method`".into(),
         Concern::CheckNeedsPerson { check, link } => {
@@ -128,6 +172,15 @@ pub(super) fn block(block: &Block) -> String {
         Block::TamperedBeforeStart => {
             "someone without write access edited the issue after it was labelled".into()
         }
+        Block::NoBase(base) => {
+            format!("the branch {} does not exist, or the repository has no commits yet", code(base))
+        }
+        Block::CallFailed(call, why) => {
+            format!("rig cannot {}, and has stopped trying: {}", doing(*call), code(why))
+        }
+        Block::NeedsRewrite => {
+            "the agent wants to rewrite commits that are pushed, and rig never forces a push".into()
+        }
         Block::NotServed => "rig no longer serves this repository".into(),
         Block::BrokenPolicy(why) => format!("{} is broken: {}", code(POLICY_PATH), code(why)),
         Block::BudgetSpent { usd } => format!("the budget of ${usd:.2} is spent"),
@@ -157,6 +210,7 @@ fn skip(skip: Skip) -> String {
         Skip::SwitchedOff(Switch::Person) => "whoever started this has `autofix` off".into(),
         Skip::SwitchedOff(Switch::Repo) => "the repo has `ci_repair` off".into(),
         Skip::SwitchedOff(Switch::Pr) => "`/rig autofix` is off".into(),
+        Skip::NeedsSignOff => "only a rewrite of the commits can sign them off".into(),
         Skip::PersonsCommit => "the head is a person's commit".into(),
         Skip::Tried => "the agent made no change".into(),
         Skip::Spent(count) => format!("the agent has had its {count} tries"),
@@ -170,6 +224,7 @@ pub fn cap_reached(cap: Cap) -> &'static str {
         Cap::Dollars => "the budget is spent",
         Cap::Memory => "the turn used more memory than `sandbox.memory` allows",
         Cap::Processes => "the turn started more processes than `sandbox.processes` allows",
+        Cap::Commits => "the agent's commits are too large to be saved",
         Cap::Disk => "the workspace outgrew `sandbox.disk`, or the worker's disk is nearly full",
     }
 }
@@ -225,7 +280,8 @@ WaitReason::Block(Block::SmokeFailed(..)) => {
             "Comment `/rig review` to try again, or read it yourself and comment `/rig override review`."
                 .into()
         }
-        WaitReason::Concern(Concern::NoMergeMethod) => format!("Change the repo's settings, or {}.", code(POLICY_PATH)),
+        WaitReason::Concern(Concern::InAStack) => "Take it out of the stack, or comment `/rig cancel` and merge the stack yourself.".into(),
+WaitReason::Concern(Concern::NoMergeMethod) => format!("Change the repo's settings, or {}.", code(POLICY_PATH)),
         WaitReason::Concern(_) => {
             "Run the check again, or list it under `ci_ignore` if it need not pass.".into()
         }
@@ -240,7 +296,12 @@ WaitReason::Block(Block::SmokeFailed(..)) => {
         WaitReason::Block(Block::NotServed) => {
             "Put it back in `repos` and comment `/rig resume`, or end the item with `rig cancel`.".into()
         }
-        WaitReason::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
+        WaitReason::Block(Block::NoBase(_)) => "Push a first commit to that branch, and rig goes on.".into(),
+WaitReason::Block(Block::NeedsRewrite) => "Rewrite the branch yourself if that is needed, then comment `/rig resume`.".into(),
+WaitReason::Block(Block::NotRepaired(_, Skip::NeedsSignOff)) => format!(
+    "Set `sign_off = true` in {}. For this pull request, run `git rebase --signoff` and force-push, then comment `/rig resume`.", code(POLICY_PATH)),
+WaitReason::Block(Block::Capped(Cap::Commits)) => "The work is still on its worker. Tell the agent what to leave out.".into(),
+WaitReason::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
         WaitReason::Block(Block::Capped(cap)) if cap.is_the_sandboxs() => {
             "The work so far is kept. Tell the agent how to do with less, or raise the cap in the workers' `rig.toml` \
              and comment `/rig resume`."
@@ -250,7 +311,7 @@ WaitReason::Block(Block::SmokeFailed(..)) => {
             "The work so far is kept. Comment `/rig resume` to grant as much again, or `/rig cancel`.".into()
         }
         WaitReason::Block(
-            Block::PushRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_),
+            Block::PushRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_) | Block::CallFailed(..),
         ) => "Mend the cause, then comment `/rig resume`.".into(),
         WaitReason::Block(Block::NoDraft(_)) => {
             "Make `rig/gate` a required check, or set `merge = \"rig\"`. Then comment `/rig resume`.".into()
@@ -277,7 +338,8 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
     match awaiting {
         GateWait::Approval { .. } => {
             let sha = subject.head.map(|head| format!(" {}", head.short())).unwrap_or_default();
-            format!("To merge it, approve the pull request or comment `/rig approve{sha}`.")
+            let review = if subject.starter_is_the_author { "" } else { "approve the pull request or " };
+format!("To merge it, {review}comment `/rig approve{sha}`.")
         }
         GateWait::ChecksToAppear(_) => format!(
             "Comment `/rig override ci` to go on without. If the repo has no CI, set `ci = \"none\"` in {}.",
@@ -288,7 +350,8 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
             "See that `rig worker review` runs. Comment `/rig review` to ask again, or `/rig override review`.".into()
         }
         GateWait::Rerun(_) => "Run it again, or comment `/rig resume` to stop waiting for that.".into(),
-        GateWait::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
+        GateWait::RequiredReviews(_) if subject.starter_is_the_author => format!("Someone other than {}, whose token opened it, must approve the pull request in a review.", code(subject.starter)),
+GateWait::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
         GateWait::Resolution => "Resolve them, and rig goes on.".into(),
 GateWait::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting."),
         GateWait::GitHubsConsent => "The pull request's page says what is missing.".into(),

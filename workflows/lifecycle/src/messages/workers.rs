@@ -42,7 +42,8 @@ pub(super) fn warning(warning: &TurnWarning) -> (String, Option<String>) {
                 .into(),
             None,
         ),
-        TurnWarning::RefusedHosts(hosts) => (
+        TurnWarning::SessionReplaced => ("The model rejected the agent's session. It goes on in a new one, with all its files and a summary.".into(), None),
+TurnWarning::RefusedHosts(hosts) => (
             format!("The agent's shell may not reach {}, and tried to.", list(hosts)),
             Some(format!(
                 "To let it download from there for this item, comment {}. For every item, add {} under `[sandbox]` in \

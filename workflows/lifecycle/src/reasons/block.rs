@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ShortCall;
 use crate::{
     calls::{Cap, DeadEnd, ForeignClaim, Stuck},
     gate::Defect,
@@ -40,10 +41,14 @@ pub enum Block {
     /// The agent asked for a prerequisite beyond `MAX_FILINGS` or `MAX_DEPTH`.
     TooManyIssues,
     IssueRefused(String),
+    /// The agent rewrote pushed commits and changed no file, so the fault is in the history itself.
+    NeedsRewrite,
     // The plan derives the blocks below from the facts, so they lift by themselves when the facts change.
     TamperedBeforeStart,
     BrokenPolicy(String),
     NotServed,
+    NoBase(String),
+    CallFailed(ShortCall, String),
     BudgetSpent {
         usd: f64,
     },
@@ -76,6 +81,7 @@ pub enum Skip {
     TurnIsRunning,
     BaseIsRed,
     SwitchedOff(Switch),
+    NeedsSignOff,
     PersonsCommit,
     Tried,
     Spent(u32),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Ending, WaitReason};
+use super::{Block, Ending, ShortCall, WaitReason};
 use crate::{
     calls::{FilingKind, Permit, Shortage, TurnWarning, Unheard},
     command::Help,
@@ -81,8 +81,12 @@ pub enum Notification {
     Autofix(bool),
     IgnoredFailures(Truncated),
     MergedUncleared,
+    /// The agent left these files out of its commits, also when it was asked.
+    Uncommitted(Truncated),
+    /// A call keeps failing with this error, and is still being tried.
+    Failing(ShortCall, String),
     Queued(Permit),
-    /// A shortage holds many items, so only the one with `is_herald` tells a person on GitHub.
+    /// A shortage holds many items, so only the one with `is_reporter` tells a person on GitHub.
     Short {
         shortage: Shortage,
         #[serde(rename = "is_herald")]
@@ -139,12 +143,20 @@ impl Notification {
     /// Returns whether this is posted again for a new head. A shortage, or a block that a person must lift, is not.
     pub(crate) fn is_about_the_head(&self) -> bool {
         match self {
-            Self::Short { .. } | Self::InboxFull { .. } | Self::Warning(_) => false,
+            Self::Short { .. } | Self::Failing(..) | Self::InboxFull { .. } | Self::Warning(_) => false,
             Self::Needs(WaitReason::Block(block)) => matches!(
                 block,
                 Block::NotRepaired(..) | Block::Ejected | Block::MergeRefused(_) | Block::SmokeFailed(..)
             ),
             _ => true,
+        }
+    }
+
+    pub(crate) fn needs_an_answer(&self) -> bool {
+        match self {
+            Self::Question(_) | Self::Needs(_) | Self::SmokeFailed(_) | Self::Failing(..) => true,
+            Self::Overdue(on) => *on == WaitReason::Answer || on.needs_person(),
+            _ => false,
         }
     }
 

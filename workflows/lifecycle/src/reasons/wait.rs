@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::Block;
+use super::{Block, ShortCall};
 use crate::{
     calls::{Permit, Shortage},
     gate::{Busy, Concern, GateWait},
@@ -58,21 +58,6 @@ pub enum WaitReason {
 pub enum ParentHold {
     Held,
     BudgetSpent,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ShortCall {
-    Read,
-    Push,
-    Propose,
-    Publish,
-    Rerun,
-    Update,
-    Merge,
-    File,
-    StartChildren,
-    Tell,
 }
 
 impl WaitReason {

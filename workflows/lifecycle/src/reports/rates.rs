@@ -34,7 +34,7 @@ impl ByKind<u64> {
 pub type Usage = BTreeMap<String, ByKind<u64>>;
 
 /// The operator's rates, by a part of the model's name.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rates(BTreeMap<String, ByKind<f64>>);
 
 /// Anthropic's list prices for input, output and a read of the cache, by a part of the model's name. The first that

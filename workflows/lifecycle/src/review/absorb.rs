@@ -6,10 +6,10 @@ use serde_json::{Value, from_value};
 
 use super::{Review, Stage, Task, Work};
 use crate::{
-    calls::{Deferral, Message, PostComment, ReviewRequest, Reviewable, TurnReport},
+    calls::{Deferral, Message, Post, PostComment, ReviewRequest, Reviewable, TurnReport},
     contract::Failure,
     gate::ReviewVerdict,
-    machine::{Step, session::Reading},
+    machine::{Step, running::Escalation, session::Reading},
     messages,
     names::{FLEET_ID, Key},
 };
@@ -84,15 +84,16 @@ impl Review {
         match (task, result) {
             (Task::Turn, Ok(report)) => self.absorb_turn(Ok(from_value(report)?), step),
             (Task::Turn, Err(failure)) => self.absorb_turn(Err(failure), step),
-            (Task::Tell, _) => {}
+            (Task::Tell, Ok(_)) => {}
+            (Task::Tell, Err(_)) => self.running.forget_telling(Task::Publish),
             (Task::Clear, _) => self.work.cleared = true,
             (Task::Record, Ok(_)) => self.work.recorded = true,
             (Task::Observe | Task::Publish | Task::Report | Task::Record, Err(failure)) => {
-                self.work.freshness.request();
-                self.running.fail(task, &failure, step.now);
+                self.absorb_failure(task, &failure, step)
             }
             (Task::Observe, Ok(seen)) => {
                 self.running.reset_backoff(task);
+                self.running.is_offline = false;
                 self.absorb_look(from_value(seen)?, step);
             }
             (Task::Publish, Ok(verdict)) => self.absorb_publication(from_value(verdict)?, step),
@@ -102,6 +103,22 @@ impl Review {
             }
         }
         Ok(())
+    }
+
+    /// A review that cannot be published is kept, since it has been paid for.
+    fn absorb_failure(&mut self, task: Task, failure: &Failure, step: &mut Step) {
+        self.work.freshness.request();
+        self.running.is_offline |= task == Task::Observe;
+        match (task, self.running.fail(task, failure, step.now)) {
+            (Task::Publish, Escalation::Tell(why)) => {
+                self.comment(messages::review_not_published(&self.attempt(), self.work.rounds, &why), step)
+            }
+            (Task::Publish, Escalation::GiveUp(why)) => self.running.stop(task, why),
+
+            (Task::Report, Escalation::GiveUp(_)) => self.work.stage = Stage::Idle,
+            (Task::Record, Escalation::GiveUp(_)) => self.work.recorded = true,
+            _ => {}
+        }
     }
 
     fn absorb_publication(&mut self, verdict: Option<ReviewVerdict>, step: &Step) {
@@ -151,16 +168,19 @@ impl Review {
     fn defer(&mut self, deferral: Deferral, step: &mut Step) {
         self.running.defer(Task::Turn, deferral.until, step.now);
         if deferral.tell && self.running.failures_of(Task::Turn) == 1 {
-            let post = messages::outage_post(&deferral.shortage);
-            let call = PostComment {
-                attempt: self.attempt(),
-                on: self.pr.number,
-                post,
-                announces: None,
-                wants_answer: false,
-            };
-            self.running.start(Task::Tell, call, "Say why the review waits", step.on_conductor(), step);
+            self.comment(messages::outage_post(&deferral.shortage), step);
         }
+    }
+
+    fn comment(&mut self, post: Post, step: &mut Step) {
+        let call = PostComment {
+            attempt: self.attempt(),
+            on: self.pr.number,
+            post,
+            announces: None,
+            wants_answer: false,
+        };
+        self.running.start(Task::Tell, call, "Say why the review waits", step.on_conductor(), step);
     }
 }
 

@@ -67,6 +67,7 @@ impl Review {
                 // The plan enters `Idle` only when it abandons a review, so the request stays open for the new head.
                 self.work.again = stage == Stage::Idle;
                 self.work.stage = stage;
+                self.running.restart_failing();
                 return Continue(());
             }
             Next::WindUp => {
@@ -147,6 +148,10 @@ impl Review {
     }
 
     fn publish(&mut self, head: Sha, findings: Result<Key, String>, step: &mut Step) -> WaitReason {
+        // Whoever asks for a review that cannot be published wants this one, and need not pay for another.
+        if self.running.keeps_failing(Task::Publish) && std::mem::take(&mut self.work.again) {
+            self.running.restart_failing();
+        }
         if self.running.may_start(Task::Publish, step) {
             let summary = format!("Publish the review of {}", head.short());
             let (round, cost_usd) = (self.work.rounds + 1, self.work.session.cost_usd);

@@ -103,3 +103,25 @@ fn a_review_spends_only_what_the_item_has_left_unless_a_person_asks() {
     driver.signal(Signal::Resume, json!(null));
     assert_eq!(driver.call::<ReviewTurn>().unwrap().turn.max_usd, 20.0);
 }
+
+#[test]
+fn a_review_that_cannot_be_published_is_kept_and_is_not_paid_for_again() {
+    let mut driver = reviewing();
+    driver.answer::<ReviewTurn>(report(TurnEnd::Finished(Key("findings".into()))));
+    let mut tries = 0;
+    for _ in 0..100 {
+        if driver.run::<PublishReview>().is_some() {
+            driver.fail::<PublishReview>(Failure::Error("one pending review per pull request".into()));
+            tries += 1;
+        }
+        driver.pass(jiff::SignedDuration::from_mins(5));
+        if driver.run::<ObservePr>().is_some() {
+            driver.answer::<ObservePr>(open_at('a'));
+        }
+    }
+    assert_eq!(tries, 30);
+    assert!(driver.call::<PostComment>().unwrap().post.text.contains("one pending review"));
+
+    driver.signal(Signal::Resume, json!(null));
+    assert_eq!(driver.call::<PublishReview>().unwrap().findings, Ok(Key("findings".into())));
+}

@@ -25,8 +25,15 @@ pub(super) fn of(
     announcements: &Announcements,
     context: &Context,
 ) -> Result<Approvals, Missing> {
-    let reviews: Vec<_> =
-        facts.conversation.reviews.iter().filter_map(|it| person_review(it, context)).collect();
+    let is_open = facts.pull.as_ref().is_some_and(|it| it.base_tip.is_some());
+    let mut reviews = Vec::new();
+    for review in &facts.conversation.reviews {
+        let Some(mut counted) = person_review(review, context) else { continue };
+        if is_open && counted.stance == Stance::Approves {
+            counted.head = approved_commit(review, facts, announcements)?;
+        }
+        reviews.push(counted);
+    }
     let mut commands = Vec::new();
     for comment in facts.conversation.comments().into_iter().filter(|it| it.id > candidate.approvals_after) {
         if let Address::Command(Command::Approve(typed)) =
@@ -57,13 +64,27 @@ pub(super) fn of(
     };
 
     // Which earlier heads make the same change matters only if someone has approved another head than this.
-    let (commands, is_open) = (bind(&[]), facts.pull.as_ref().is_some_and(|it| it.base_tip.is_some()));
+    let commands = bind(&[]);
     let approving = reviews.iter().filter(|it| it.stance == Stance::Approves).map(|it| &it.head);
     if !is_open || approving.chain(commands.iter().map(|it| &it.head)).all(|it| it.as_ref() == Some(head)) {
         return Ok(Approvals { reviews, commands, same_change: Vec::new() });
     }
     let same_change = facts.details.same_change.clone().ok_or(Missing::SameChange)?;
     Ok(Approvals { reviews, commands: bind(&same_change), same_change })
+}
+
+/// GitHub moves an approval's `commit_id` along with a rebase or an update of the branch. Nobody can approve a commit
+/// before it is there, so such an approval is for the head that rig had shown by then.
+fn approved_commit(
+    review: &Review,
+    facts: &Snapshot,
+    announcements: &Announcements,
+) -> Result<Option<Sha>, Missing> {
+    let (Some(named), Some(at)) = (&review.commit_id, review.submitted_at) else { return Ok(None) };
+    let mut shown = announcements.0.iter().filter(|it| it.at <= at).map(|it| &it.head);
+    let was_there = shown.clone().any(|head| head == named)
+        || *facts.details.arrivals.get(named).ok_or_else(|| Missing::Arrival(named.clone()))? <= at;
+    Ok(if was_there { Some(named.clone()) } else { shown.next_back().cloned() })
 }
 
 fn person_review(review: &Review, context: &Context) -> Option<PersonReview> {

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Context, Hearing, Text, comments::is_a_persons};
 use crate::{
-    calls::{Cursors, Feedback, Heard, MessageId, Observe, Remark, Thread, Unheard},
+    calls::{Cursors, Heard, MessageId, Observe, Remark, Thread, Unheard},
     command::{self, Address, Command},
     facts::{Author, Comment, Incoming, Missing, Snapshot},
     gate::Announcements,
@@ -38,15 +38,14 @@ pub(super) fn hear(
             .filter(|it| matches!(it.author, Author::Person { .. }) && it.at >= since)
             .collect();
         let is_prose = |it: &Incoming| {
-            !matches!(command::address(&it.content, None), Address::Command(_)) && !it.content.is_empty()
+            !matches!(command::address(&it.content, None), Address::Command(_)) && !it.is_empty()
         };
         // Each run is one command, or the messages that one person wrote in a row.
         for run in by_people.chunk_by(|a, b| a.author == b.author && is_prose(a) && is_prose(b)) {
             let (first, last) = (run[0], run[run.len() - 1]);
             let Author::Person { id: user, name } = &first.author else { continue };
             let writer = context.writer_behind(thread.service, user, name);
-            let by = match writer
-                .and_then(|by| if first.content.is_empty() { Err(Unheard::NoText) } else { Ok(by) })
+            let by = match writer.and_then(|by| if first.is_empty() { Err(Unheard::NoText) } else { Ok(by) })
             {
                 Ok(by) => by,
                 Err(why) => {
@@ -81,9 +80,11 @@ pub(super) fn hear(
                 (is_taken, room) = (room > 0, room.saturating_sub(1));
                 let text: Vec<_> = run.iter().map(|it| command::words_of(&it.content)).collect();
                 let key = call.attempt.key(format!("chat-{}-{}", first.number, last.number));
-                Heard::Message(
-                    hearing.keep(key, Text::Feedback(Feedback::Message(Remark::new(&by, text.join("\n\n"))))),
-                )
+                let (remark, images) = (
+                    Remark::new(&by, text.join("\n\n")),
+                    run.iter().flat_map(|it| it.images.clone()).collect(),
+                );
+                Heard::Message(hearing.keep(key, Text::Message { remark, service: thread.service, images }))
             };
             hearing.heard.push((first.at, heard));
             if let Some(it) = run.iter().find(|it| command::has_a_misplaced_command(&it.content, None)) {

@@ -4,7 +4,7 @@ use rig_proto::Status;
 
 use super::{Context, comments::is_a_persons, filed_by, look::text_digest};
 use crate::{
-    calls::{Assignment, Cursors, Decline},
+    calls::{Assignment, Cursors, Decline, StartAuthorization},
     command,
     facts::{Comment, Details, Identity, Issue, IssueEvent, Labelling, Missing, User},
     marker::{Kind, Marker},
@@ -65,6 +65,20 @@ pub fn is_live(labelling: &Labelling, events: &[IssueEvent], context: &Context) 
     !is_taken_off
         && labelling.ending.is_none()
         && (labelling.authorized.is_some() || context.is_writer(&labelling.event.actor))
+}
+
+/// Whether starting an issue needs no new labelling. An adoption is asked for only when no item of this rig's has the
+/// issue, so a live labelling that is not its own belongs to another rig, or to one whose data was lost.
+pub fn is_started(
+    labelling: &Labelling,
+    events: &[IssueEvent],
+    wanted: &StartAuthorization,
+    context: &Context,
+) -> bool {
+    let request = |it: &StartAuthorization| (it.adopts, it.pr_read_up_to);
+    let is_its_own =
+        labelling.authorized.as_ref().is_some_and(|it| request(&it.authorization) == request(wanted));
+    is_live(labelling, events, context) && (wanted.adopts.is_none() || is_its_own)
 }
 
 pub fn accept<'a>(item: &Item, facts: &'a ClaimFacts, context: &Context) -> Result<Accepted<'a>, Decline> {

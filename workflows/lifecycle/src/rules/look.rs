@@ -6,7 +6,7 @@ use super::{
     smoke,
 };
 use crate::{
-    calls::{Cursors, Heard, ItemPolicy, Observation, Observe, Relations, Withdrawal},
+    calls::{Cursors, Heard, ItemPolicy, Observation, Observe, Relations, Unjudged, Withdrawal},
     facts::{Issue, IssueEvent, Missing, Snapshot},
     gate::Busy,
     names::{Attempt, Key, digest},
@@ -34,9 +34,12 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
     let mut heard = new_progress(attempt, &facts.progress, &mut cursors);
     heard.extend(said.into_iter().map(|(_, said)| said));
 
-    let withdrawn = withdrawal(attempt, facts.issue.as_ref(), &facts.events, &context.settings.labels.ready);
+    // The issue may have been closed by the merge of a PR that could not be read.
+    let may_be_merged = facts.unread.is_some() && call.candidate.is_some() && facts.pull.is_none();
+    let withdrawn = withdrawal(attempt, facts.issue.as_ref(), &facts.events, &context.settings.labels.ready)
+        .filter(|it| !(may_be_merged && *it == Withdrawal::Closed));
     let (mut tampered_by, mut relations) = (None, Relations::default());
-    if let Some(issue) = &facts.issue {
+    if let Some(issue) = facts.issue.as_ref().filter(|_| facts.unread.is_none()) {
         if std::mem::replace(&mut cursors.text, text_digest(issue)) != cursors.text {
             tampered_by = outside_editor(attempt, issue, facts, context)?;
         }
@@ -54,7 +57,9 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
         .or(facts.fleet.is_paused.then_some(Busy::FleetPaused));
     let holder = facts.fleet.merge_holders(&attempt.item, relations.ancestry.as_ref()).first();
     let held_by = holder.and_then(|id| id.parse::<Reference>().ok()).map(|it| it.number);
-    let judged = pull::judge(call, facts, &announcements, busy, held_by, context)?;
+    let can_judge = facts.unread.is_none() || facts.pull.as_ref().is_some_and(|it| !it.pull.is_open());
+    let judged =
+        if can_judge { pull::judge(call, facts, &announcements, busy, held_by, context)? } else { None };
     texts.extend(judged.iter().filter_map(|it| it.evidence()));
 
     let requires_macos = facts.issue.as_ref().is_some_and(|it| it.has_label(&context.settings.labels.macos));
@@ -62,7 +67,10 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
     let observation = Observation {
         withdrawn,
         tampered_by,
-        policy: policy.map(|policy| ItemPolicy::new(policy, &facts.repo.default_branch, requires_macos)),
+        policy: policy.map(|policy| ItemPolicy {
+            lacks_its_base: facts.repo.lacks_its_base,
+            ..ItemPolicy::new(policy, &facts.repo.default_branch, requires_macos)
+        }),
         heard,
         cursors,
         pr: judged.as_ref().map(|it| it.seen.clone()),
@@ -70,6 +78,7 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
         pipeline_thread: None,
         relations,
         to_acknowledge,
+        unjudged: facts.unread.clone().map(|why| Unjudged { why, has_read_the_pr: facts.pull.is_some() }),
     };
     Ok(Observed { observation, texts, judged })
 }

@@ -10,6 +10,7 @@ pub mod default_branch;
 pub mod family;
 pub(crate) mod fleet;
 pub mod look;
+pub mod merge_message;
 pub mod pull;
 pub mod push;
 pub mod request;
@@ -17,11 +18,12 @@ pub mod reviews;
 pub mod smoke;
 #[cfg(test)]
 mod tests;
+pub mod watchdog;
 
 use jiff::Timestamp;
 
 use crate::{
-    calls::{Feedback, Heard, Unheard},
+    calls::{Feedback, Heard, Remark, Unheard},
     command::{Command, Help},
     facts::{Details, Identity, Issue, Missing, Pull, User, Writing},
     gate::Check,
@@ -100,6 +102,12 @@ pub enum Text {
         id: u64,
         by: String,
         body: String,
+    },
+    /// A message in the chat or on Linear, with the addresses of its images.
+    Message {
+        remark: Remark,
+        service: Service,
+        images: Vec<String>,
     },
     /// The output of these checks on the PR's head.
     FailedChecks(Vec<Check>),

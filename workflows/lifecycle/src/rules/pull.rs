@@ -3,12 +3,13 @@
 use super::{Context, Text, approvals, reviews::newest_rig_review};
 use crate::{
     calls::{BaseHealth, BaseSeen, Candidate, ChecksSeen, Observe, PrSeen},
-    facts::{Missing, Pull, PullFacts, Snapshot},
+    facts::{Details, Missing, Pull, PullFacts, Snapshot},
     gate::{
         self, Announcements, Busy, Check, CheckState, Defect, Facts, MergeState, PrEnd, Refusal, Rules,
         Verdict,
     },
     names::{GATE_STATUS, Key},
+    rules::Sha,
     settings::policy::{ApprovalMode, Policy},
 };
 
@@ -65,6 +66,9 @@ pub(super) fn judge(
         needs_comparing.then(|| details.against_base.as_ref().ok_or(Missing::AgainstBase)).transpose()?;
     let approvals = approvals::of(head, candidate, snapshot, announcements, context)?;
     let review = newest_rig_review(&snapshot.conversation.reviews, context.reviewer);
+    let trunk = policy.base.as_ref().unwrap_or(&snapshot.repo.default_branch);
+    let new_base = renamed_base(candidate, pull, trunk, details)?;
+    let is_on_trunk = pull.base.branch == *trunk && (candidate.base == *trunk || new_base.is_some());
     let mut facts = Facts {
         pull: gate::Pull {
             end: (!pull.is_open()).then_some(if pull.merged_at.is_some() {
@@ -75,13 +79,14 @@ pub(super) fn judge(
             head: head.clone(),
             base: pull.base.branch.clone(),
             is_a_persons_draft: is_a_persons_draft(found, candidate),
+            is_in_a_stack: pull.stack.is_some(),
             labels: pull.labels.iter().map(|label| label.name.clone()).collect(),
             // GitHub works this out anew whenever the queue moves the base.
             mergeable: pull.mergeable.or(is_queued.then_some(true)),
             state: merge_state(pull),
             is_behind: against_base.is_some_and(|it| it.is_behind),
         },
-        base: candidate.base.clone(),
+        base: new_base.clone().unwrap_or(candidate.base.clone()),
         held_by,
         busy,
         lineage: found.lineage,
@@ -124,6 +129,9 @@ pub(super) fn judge(
     }
     let seen = PrSeen {
         head: head.clone(),
+        is_by_bots: snapshot.unread.is_none() && is_by_bots(candidate, head, details)?,
+        trunk_tip: base_tip.clone().filter(|_| is_on_trunk),
+        new_base,
         refusal: refusal.cloned(),
         checklist: gate::Checklist::of(&facts, policy),
         evidence: evidence.map(|name| call.attempt.key(name)),
@@ -136,7 +144,7 @@ pub(super) fn judge(
         draft: gate::draft(&facts, policy, &verdict, pull.draft),
         is_queued: *is_queued && refusal.is_none_or(Refusal::leaves_it_to_github),
         is_open_to_others: pull.merged_at.is_none() && (*is_queued || gate_is_green(checks)),
-        merged_uncleared: pull.merged_at.is_some() && !gate_is_green(checks),
+        merged_uncleared: pull.merged_at.is_some() && snapshot.unread.is_none() && !gate_is_green(checks),
     };
     Ok(Some(Judged {
         verdict,
@@ -144,6 +152,33 @@ pub(super) fn judge(
         seen,
         failed_checks: failed.into_iter().cloned().collect(),
     }))
+}
+
+/// The PR follows the trunk to a new name, if that branch has all that the old one had. Any other change of its base
+/// changes what a merge would bring, so that asks.
+fn renamed_base(
+    candidate: &Candidate,
+    pull: &Pull,
+    trunk: &str,
+    details: &Details,
+) -> Result<Option<String>, Missing> {
+    let has_moved = pull.is_open() && candidate.base != trunk && pull.base.branch == trunk;
+    let Some(old_tip) = candidate.trunk_tip.as_ref().filter(|_| has_moved) else { return Ok(None) };
+    let is_renamed = details.base_has_the_old_tip.ok_or_else(|| Missing::OldTip(old_tip.clone()))?;
+    Ok(is_renamed.then(|| trunk.to_owned()))
+}
+
+fn is_by_bots(candidate: &Candidate, head: &Sha, details: &Details) -> Result<bool, Missing> {
+    let Some(known) =
+        candidate.head.as_ref().filter(|it| *it != head && candidate.last_push.as_ref() != Some(head))
+    else {
+        return Ok(false);
+    };
+    let commits = details.newest_commits.as_ref().ok_or(Missing::NewestCommits)?;
+    let parent = |sha: &&Sha| {
+        commits.iter().find(|it| it.sha == **sha && it.is_a_bots())?.parents.first().map(|it| &it.sha)
+    };
+    Ok(std::iter::successors(Some(head), parent).any(|sha| sha == known))
 }
 
 fn merge_state(pull: &Pull) -> MergeState {

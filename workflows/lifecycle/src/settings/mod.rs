@@ -36,6 +36,8 @@ pub struct Settings {
     pub chat: ChatSettings,
     /// The id of the store.
     pub store: String,
+    /// The login whose personal token rig acts with. `None` if rig has Apps.
+    pub token_owner: Option<String>,
 }
 
 /// The settings as they stand now. People and repos can change while rig runs.
@@ -127,6 +129,10 @@ impl Settings {
         self.repos.iter().any(|it| it.id == repo.id)
     }
 
+    pub fn acts_as(&self, login: &str) -> bool {
+        self.token_owner.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(login))
+    }
+
     pub fn person(&self, login: &str) -> Option<&Person> {
         self.people.iter().find(|(name, _)| name.eq_ignore_ascii_case(login)).map(|(_, person)| person)
     }
@@ -166,7 +172,7 @@ fn linear_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String
     Service::Linear.deserialize_id(deserializer)
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Person {
     #[serde(deserialize_with = "discord_id")]
@@ -193,7 +199,7 @@ impl Person {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reviewers {
     /// Bots whose comments the agent answers.
@@ -212,7 +218,7 @@ impl Reviewers {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Labels {
     pub ready: String,
@@ -231,7 +237,7 @@ pub fn same_label(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.to_lowercase()
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timing {
     #[serde(deserialize_with = "positive")]
@@ -271,7 +277,7 @@ impl Default for Timing {
 }
 
 /// How long each kind of wait lasts before a person is told.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Deadlines {
     #[serde(deserialize_with = "positive")]
@@ -302,7 +308,7 @@ impl Default for Deadlines {
 }
 
 /// The operator's ceilings: on what a repo's policy may ask for, and on the whole fleet.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Caps {
     pub budget_usd: Option<f64>,

@@ -48,7 +48,7 @@ const LOCK_FILES: [&str; 10] = [
     ".terraform.lock.hcl",
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub approval: ApprovalMode,
@@ -68,6 +68,8 @@ pub struct Policy {
     pub base: Option<String>,
     pub platform: Platform,
     pub draft: bool,
+    /// Whether the agent's commits get a `Signed-off-by` line.
+    pub sign_off: bool,
     /// `None` goes by the lock files.
     pub setup: Option<String>,
     /// For a parent and all its sub-issues. `None` is `budget_usd`.
@@ -97,6 +99,7 @@ impl Default for Policy {
             base: None,
             platform: Platform::Linux,
             draft: false,
+            sign_off: false,
             setup: None,
             convoy_budget_usd: None,
             smoke: Vec::new(),
@@ -150,7 +153,7 @@ impl Policy {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalMode {
     Human,
@@ -176,7 +179,7 @@ impl MergeMethod {
     pub const ALL: [Self; 3] = [Self::Squash, Self::Merge, Self::Rebase];
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ReviewScope {
     Requested,
@@ -191,13 +194,23 @@ pub enum Incidents {
     Fix,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "toml::Value")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "toml::Value")]
 pub enum Ci {
     All,
     /// Every reported check must pass, and these must be among them.
     Named(Vec<String>),
     None,
+}
+
+impl From<Ci> for toml::Value {
+    fn from(ci: Ci) -> Self {
+        match ci {
+            Ci::All => "all".into(),
+            Ci::Named(names) => names.into(),
+            Ci::None => "none".into(),
+        }
+    }
 }
 
 impl TryFrom<toml::Value> for Ci {
@@ -214,8 +227,8 @@ impl TryFrom<toml::Value> for Ci {
 }
 
 /// Patterns as in `.gitignore`: one without a slash matches at any depth, and a folder covers what is in it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Paths {
     pub patterns: Vec<String>,
     globs: GlobSet,
@@ -224,6 +237,12 @@ pub struct Paths {
 impl Paths {
     pub fn contains(&self, path: &str) -> bool {
         self.globs.is_match(path)
+    }
+}
+
+impl From<Paths> for Vec<String> {
+    fn from(paths: Paths) -> Self {
+        paths.patterns
     }
 }
 

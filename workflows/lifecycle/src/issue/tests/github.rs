@@ -177,3 +177,15 @@ fn checks_that_start_when_the_draft_is_lifted_bring_no_new_draft() {
     assert_eq!(sees(&mut driver, running(), false), None);
     assert_eq!(sees(&mut driver, red(), false), Some(true));
 }
+
+#[test]
+fn repairs_go_on_after_a_bots_commit_and_stop_after_a_persons() {
+    for is_by_bots in [true, false] {
+        let mut driver = TestDriver::checking();
+        driver.sees('a', Some(Refusal::Wait(GateWait::Review)));
+        driver.signal(Signal::Refresh, Value::Null);
+        driver.answer::<Observe>(observation(seen('b', red()).map(|it| PrSeen { is_by_bots, ..it })));
+        driver.looks_before_its_turn();
+        assert_eq!(driver.run::<DevTurn>().is_some(), is_by_bots);
+    }
+}

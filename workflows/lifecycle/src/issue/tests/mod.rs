@@ -1,6 +1,8 @@
 //! An item, driven by hand.
 
+mod failures;
 mod github;
+mod limits;
 mod people;
 mod state;
 mod turns;
@@ -35,6 +37,9 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
     let checks = ChecksSeen { digest: "checks".into(), since: jiff::Timestamp::UNIX_EPOCH };
     let evidence = Some(key(&format!("checks-{head}")));
     Some(PrSeen {
+        is_by_bots: false,
+        new_base: None,
+        trunk_tip: Some(sha('0')),
         checklist: crate::gate::Checklist::of_an_unread_head(),
         head: sha(head),
         refusal,
@@ -57,8 +62,8 @@ fn red() -> Option<Refusal> {
 }
 
 impl TestDriver {
-    /// An item whose first turn is in flight.
-    fn working() -> Self {
+    /// An item whose first look is in flight.
+    fn claimed() -> Self {
         let mut driver = TestDriver::start(crate::issue::launch(&item(42)));
         driver.answer::<ClaimIssue>(Claim::Won(Box::new(Assignment {
             attempt: 22_222_222_222,
@@ -70,6 +75,12 @@ impl TestDriver {
             brief: Some(key("issue")),
             ..Assignment::default()
         })));
+        driver
+    }
+
+    /// An item whose first turn is in flight.
+    fn working() -> Self {
+        let mut driver = Self::claimed();
         driver.answer::<Observe>(observation(None));
         driver.answer::<AskForPermits>(vec![Permit::OpenPr]);
         driver
@@ -84,6 +95,10 @@ impl TestDriver {
 
     fn opens_its_pr(&mut self) {
         self.end_turn(DevStatus::Ready, Some('a'), 1.0);
+        self.pushes_and_opens_its_pr();
+    }
+
+    fn pushes_and_opens_its_pr(&mut self) {
         self.answer::<Push>(Pushed::Done);
         let (url, branch) = ("https://github.com/acme/app/pull/57".into(), "rig/issue-42".into());
         self.answer::<Propose>(Ok(OpenedPr {
@@ -97,6 +112,31 @@ impl TestDriver {
     }
 
     fn end_turn(&mut self, status: DevStatus, commit: Option<char>, cost_usd: f64) {
+        self.end_turn_leaving(&[], status, commit, cost_usd);
+    }
+
+    /// Ends the try in flight, which has saved a checkpoint unless it was free.
+    fn end_try(&mut self, end: TurnEnd<DevOutcome>, cost_usd: f64) {
+        let (worker, checkpoint) =
+            ("dev-1".into(), self.call::<DevTurn>().map(|call| call.turn.epoch).filter(|_| cost_usd > 0.0));
+        let (session_cost_usd, warnings) = (self.status().cost_usd + cost_usd, Vec::new());
+        self.answer::<DevTurn>(TurnReport {
+            worker,
+            checkpoint,
+            session_cost_usd,
+            cost_is_estimate: false,
+            warnings,
+            end,
+        });
+    }
+
+    fn end_turn_leaving(
+        &mut self,
+        uncommitted: &[&str],
+        status: DevStatus,
+        commit: Option<char>,
+        cost_usd: f64,
+    ) {
         let call = self.call::<DevTurn>().expect("a turn is in flight");
         let outcome = DevOutcome {
             read: call.notes,
@@ -108,17 +148,9 @@ impl TestDriver {
             filings: Vec::new(),
             until: String::new(),
             reverts: None,
+            uncommitted: uncommitted.iter().copied().collect(),
         };
-        let (worker, checkpoint) = ("dev-1".into(), Some(call.turn.epoch));
-        let (session_cost_usd, end) = (self.status().cost_usd + cost_usd, TurnEnd::Finished(outcome));
-        self.answer::<DevTurn>(TurnReport {
-            worker,
-            checkpoint,
-            session_cost_usd,
-            cost_is_estimate: false,
-            warnings: Vec::new(),
-            end,
-        });
+        self.end_try(TurnEnd::Finished(outcome), cost_usd);
     }
 
     fn sees(&mut self, head: char, refusal: Option<Refusal>) {

@@ -136,3 +136,52 @@ fn a_turn_that_begins_again_on_its_worker_is_not_announced_again() {
     }
     assert_eq!(driver.told("at work on `dev-1`"), 1);
 }
+
+#[test]
+fn bursts_of_overload_block_no_turn_that_gets_on_between_them() {
+    let mut driver = TestDriver::working();
+    for _ in 0..10 {
+        driver.end_try(TurnEnd::ModelUnavailable("overloaded".into()), 0.5);
+        driver.pass(SignedDuration::from_mins(5));
+        assert_ne!(driver.status().phase, "blocked");
+    }
+}
+
+#[test]
+fn a_session_that_the_model_rejects_is_replaced_unless_its_replacement_is_rejected_too() {
+    let mut driver = TestDriver::working();
+    driver.end_try(TurnEnd::Interrupted, 0.5);
+    let replaces = [0.5, 0.0, 0.0].map(|cost_usd| {
+        driver.end_try(TurnEnd::Rejected("a tool_use has no tool_result".into()), cost_usd);
+        driver.pass(SignedDuration::from_mins(5));
+        driver.call::<DevTurn>().is_some_and(|call| call.turn.replaces_session)
+    });
+    assert_eq!(replaces, [false, true, false]);
+}
+
+#[test]
+fn files_that_the_agent_leaves_are_asked_for_once_and_then_named_on_the_pr() {
+    let mut driver = TestDriver::working();
+    driver.end_turn_leaving(&["new.rs", "notes.txt"], DevStatus::Ready, Some('a'), 1.0);
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes, [AgentInput::Uncommitted]);
+
+    driver.end_turn_leaving(&["notes.txt"], DevStatus::Ready, Some('a'), 1.0);
+    driver.pushes_and_opens_its_pr();
+    assert_eq!(driver.told("The agent changed `notes.txt` and did not commit that"), 1);
+}
+
+#[test]
+fn a_rewrite_goes_back_to_the_agent_only_if_a_new_commit_could_do_the_same() {
+    for (changes_files, phase) in [(true, "working"), (false, "blocked")] {
+        let mut driver = TestDriver::checking();
+        driver.sees('a', red());
+        driver.end_turn(DevStatus::Ready, Some('b'), 1.0);
+        driver.answer::<Push>(Pushed::Rewritten { changes_files });
+        driver.sees('a', red());
+        let notes = driver.call::<DevTurn>().map(|call| call.notes);
+        assert_eq!(
+            (driver.status().phase.as_str(), notes),
+            (phase, changes_files.then(|| vec![AgentInput::RewroteHistory]))
+        );
+    }
+}

@@ -121,3 +121,48 @@ fn a_comment_that_may_have_been_posted_is_tried_again_in_the_same_place() {
     let again = driver.call::<PostComment>().unwrap();
     assert_eq!((again.on, again.post.text.as_str()), (42, "The agent has a question:"));
 }
+
+#[test]
+fn approval_is_asked_for_once_for_a_commit_whatever_comes_between() {
+    let mut driver = TestDriver::checking();
+    let approval = GateWait::Approval { lapsed: None };
+    let mut asked_after = |head, wait: &GateWait| {
+        driver.sees(head, Some(Refusal::Wait(wait.clone())));
+        driver.told("/rig approve")
+    };
+    let steps = [('a', &approval), ('a', &GateWait::ChecksToSettle), ('a', &approval), ('b', &approval)];
+    assert_eq!(steps.map(|(head, wait)| asked_after(head, wait)), [1, 1, 1, 2]);
+}
+
+#[test]
+fn the_starter_gets_a_request_for_their_review_or_with_one_token_and_no_chat_the_bell() {
+    for (token_owner, has_chat, expected) in [
+        (None, false, (true, false)),
+        (Some("Maintainer"), false, (false, true)),
+        (Some("maintainer"), true, (false, false)),
+        (Some("colleague"), false, (true, true)),
+    ] {
+        let mut driver = TestDriver::checking();
+        (driver.settings.token_owner, driver.settings.chat.is_on) = (token_owner.map(String::from), has_chat);
+        driver.sees('a', Some(Refusal::Wait(GateWait::Approval { lapsed: None })));
+        assert_eq!(
+            (driver.run::<RequestReview>().is_some(), driver.last.view.rings),
+            expected,
+            "{token_owner:?}"
+        );
+    }
+}
+
+#[test]
+fn only_rigs_own_branch_is_deleted_and_only_after_a_merge() {
+    for (branch, end, is_deleted) in [
+        ("rig/issue-42", PrEnd::Merged, true),
+        ("rig/issue-42", PrEnd::Closed, false),
+        ("feature", PrEnd::Merged, false),
+    ] {
+        let mut driver = TestDriver::checking();
+        driver.last.state["work"]["change"]["pr"]["branch"] = branch.into();
+        driver.sees('a', Some(Refusal::Stop(end)));
+        assert_eq!(driver.run::<DeleteBranch>().is_some(), is_deleted, "{branch}");
+    }
+}

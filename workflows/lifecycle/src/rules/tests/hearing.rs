@@ -123,6 +123,7 @@ fn message(number: u64, user: &str, content: &str) -> Incoming {
         at: at(number),
         author,
         content: content.into(),
+        images: Vec::new(),
         mentions_rig: false,
         nonce: None,
     }
@@ -164,11 +165,48 @@ fn in_the_chat_a_writers_messages_in_a_row_are_one_and_an_outsider_is_told_once(
 }
 
 #[test]
+fn a_screenshot_is_a_message_even_without_words_if_a_writer_sent_it() {
+    for (user, expected) in [("1", vec![vec!["one.png", "two.png"]]), ("3", Vec::new())] {
+        let mut look = Look::at_an_issue();
+        let with_image = |id, name: &str| Incoming { images: vec![name.into()], ..message(id, user, "") };
+        in_the_thread(&mut look, vec![with_image(11, "one.png"), with_image(12, "two.png")]);
+        let images = |(_, text)| if let Text::Message { images, .. } = text { Some(images) } else { None };
+        assert_eq!(look.try_it().unwrap().texts.into_iter().filter_map(images).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn a_look_that_cannot_read_everything_hears_people_and_clears_nothing() {
+    let mut look = Look::at_a_pr();
+    look.facts
+        .conversation
+        .on_the_pr
+        .extend([comment(200, "writer", "/rig approve"), comment(201, "writer", "/rig cancel")]);
+    look.facts.unread = Some("GitHub refused".into());
+    let observation = look.observation();
+    assert!(observation.pr.is_none() && observation.unjudged.is_some());
+    assert!(format!("{:?}", observation.heard).contains("Cancel"), "{:?}", observation.heard);
+}
+
+#[test]
+fn a_closed_issue_is_no_withdrawal_while_its_pr_cannot_be_read() {
+    for has_read_the_pr in [true, false] {
+        let mut look = Look::at_a_pr();
+        (look.facts.unread, look.facts.issue.as_mut().unwrap().state) =
+            (Some("GitHub refused".into()), "closed".into());
+        look.facts.pull.take_if(|_| !has_read_the_pr);
+        assert_eq!(look.observation().withdrawn.is_some(), has_read_the_pr);
+    }
+}
+
+#[test]
 fn what_a_pipelines_thread_held_before_the_attempt_is_not_heard() {
     let mut look = Look::at_an_issue();
     in_the_thread(&mut look, vec![message(9, "1", "/rig cancel"), message(11, "1", "Rename it.")]);
     let observed = look.try_it().unwrap();
-    assert_eq!(observed.texts[0].1, Text::Feedback(Feedback::Message(Remark::new("writer", "Rename it."))));
+    assert!(
+        matches!(&observed.texts[0].1, Text::Message { remark, .. } if *remark == Remark::new("writer", "Rename it."))
+    );
     assert_eq!(
         (kinds(&observed.observation).as_str(), observed.observation.cursors.chat["thread"].as_str()),
         ("Message", "11")

@@ -1,5 +1,6 @@
 //! The rules, as tables over made-up facts.
 
+mod heads;
 mod hearing;
 mod judging;
 mod starting;
@@ -124,7 +125,11 @@ impl Look {
             query: RelationsQuery::default(),
         };
         let facts = Snapshot {
-            repo: RepoFacts { default_branch: "main".into(), policy: Ok(Policy::default()) },
+            repo: RepoFacts {
+                default_branch: "main".into(),
+                lacks_its_base: false,
+                policy: Ok(Policy::default()),
+            },
             issue: Some(issue),
             events: vec![event(ATTEMPT, "writer", "labeled", READY)],
             conversation: Conversation::default(),
@@ -134,6 +139,7 @@ impl Look {
             relations: RelationFacts::default(),
             fleet: FleetStatus::default(),
             details: Details::default(),
+            unread: None,
         };
         Self { call, facts }
     }
@@ -146,6 +152,8 @@ impl Look {
         look.call.candidate = Some(Candidate {
             pr: 57,
             base: "main".into(),
+            trunk_tip: Some(sha('0')),
+            head: Some(sha('b')),
             last_push: Some(sha('b')),
             busy: None,
             overrides: Vec::new(),
