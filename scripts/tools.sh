@@ -182,10 +182,11 @@ need_github_recordings() {
   local home=pygithub-$PYGITHUB_VERSION octocrab
   if [ ! -d "$TOOLS/$home/tests/ReplayData" ]; then
     say "installing the source package of PyGithub $PYGITHUB_VERSION"
-    python3 -m venv "$TOOLS/$home/venv" &&
-      "$TOOLS/$home/venv/bin/pip" download --quiet --no-deps --no-binary PyGithub --dest "$TOOLS/$home" "PyGithub==$PYGITHUB_VERSION" &&
-      tar -xzf "$TOOLS/$home/$home.tar.gz" -C "$TOOLS" --no-same-owner "$home/tests/ReplayData" ||
-      die "could not fetch PyGithub $PYGITHUB_VERSION with pip."
+    {
+      python3 -m venv "$TOOLS/$home/venv" &&
+        "$TOOLS/$home/venv/bin/pip" download --quiet --no-deps --no-binary PyGithub --dest "$TOOLS/$home" "PyGithub==$PYGITHUB_VERSION" &&
+        tar -xzf "$TOOLS/$home/$home.tar.gz" -C "$TOOLS" --no-same-owner "$home/tests/ReplayData"
+    } || die "could not fetch PyGithub $PYGITHUB_VERSION with pip."
   fi
   octocrab=$(cd "$ROOT" && cargo metadata --locked --format-version 1 |
     jq -r '.packages[] | select(.name == "octocrab") | .manifest_path')
