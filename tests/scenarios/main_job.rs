@@ -90,6 +90,10 @@ async fn the_main_job(options: Options) {
     }
 
     let comments = [story.comments(issue).await, story.comments(pr).await].concat();
+    // With one token the PR is the maintainer's own, which GitHub does not let them approve.
+    let by_review = "approve the pull request or ";
+    assert_eq!(comments.concat().contains(by_review), has_apps);
+    let steady = |text: &str| steady(&text.replace(by_review, ""));
     let by_rig: Vec<_> =
         comments.iter().filter(|body| body.starts_with("<!-- rig:")).map(|it| steady(it)).collect();
     let threads = story.discord().threads();
