@@ -152,7 +152,7 @@ fn no_modules_import_each_other_in_a_circle() {
 fn facts_rules_and_the_machines_parts_know_no_machine() {
     let imports = imports("workflows/lifecycle");
     for module in ["facts", "rules", "machine", "messages"] {
-        for machine in ["issue", "review", "incident", "fleet", "request", "default_branch"] {
+        for machine in ["issue", "review", "incident", "fleet", "request", "default_branch", "train"] {
             assert!(!imports[module].contains(machine), "{module} imports {machine}");
         }
     }

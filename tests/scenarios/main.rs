@@ -68,6 +68,7 @@ mod telemetry;
 mod times;
 mod tls;
 mod tools;
+mod train;
 mod trust;
 mod upgrade;
 mod workers;

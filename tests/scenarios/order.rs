@@ -210,7 +210,7 @@ async fn a_parked_item_wakes_for_a_time_a_merge_or_a_green_check() {
     story.has_looked_again(issue).await;
     assert_eq!(story.merge_requests(), 0);
     maintainer.put(&format!("pulls/{other}/merge"), json!({})).await;
-    story.is_merged(issue, &head).await;
+    story.is_updated_and_merged(issue, &head).await;
     assert_eq!(story.labels(issue).await, [READY]);
     story.finish().await;
 }

@@ -11,7 +11,7 @@ use rig_lifecycle::{
 };
 use rig_runtime::{
     DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow,
-    RequestWorkflow, ReviewWorkflow,
+    RequestWorkflow, ReviewWorkflow, TrainWorkflow,
 };
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::history::v1::{History, history_event::Attributes};
@@ -58,6 +58,7 @@ async fn replay(history: History) -> anyhow::Result<()> {
         .register_workflow::<IncidentWorkflow>()?
         .register_workflow::<RequestWorkflow>()?
         .register_workflow::<DefaultBranchWorkflow>()?
+        .register_workflow::<TrainWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
         .register_workflow::<FleetWorkflow>()?;

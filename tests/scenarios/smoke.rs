@@ -64,7 +64,7 @@ async fn a_failed_smoke_test_holds_other_merges_until_the_original_session_has_m
     story.reaches(dependant, "asking").await;
     story.reaches(bystander, "smoke").await;
     ci.report_check(&maintainer.put_file("main", "last.txt", "").await, "smoke", "success", "").await;
-    story.is_merged(bystander, &other_head).await;
+    story.is_updated_and_merged(bystander, &other_head).await;
     assert!(story.turns(AgentRole::Triage).is_empty(), "a failure that an item stands behind is no incident");
     story.finish().await;
 }

@@ -300,6 +300,13 @@ impl Story {
         assert_eq!(self.maintainer().issue(issue).await["state"], "closed");
     }
 
+    /// The base had moved, so what landed is `head` with the base merged into it.
+    pub async fn is_updated_and_merged(&self, issue: u64, head: &str) {
+        let landed = self.completes(&id(issue)).await.head;
+        assert_eq!(self.maintainer().get(&format!("commits/{landed}")).await["parents"][0]["sha"], head);
+        self.is_merged(issue, &landed).await;
+    }
+
     /// Waits for a workflow's result.
     pub async fn completes(&self, id: &str) -> Status {
         use temporalio_client::{UntypedWorkflow, WorkflowExecutionStatus::Completed};

@@ -78,7 +78,8 @@ async fn items_begun_by_a_build_with_other_rules_are_finished_by_this_one_and_a_
     turn.release();
     story.maintainer().comment(asking, "script: touch asking.txt").await;
     for issue in [waiting, asking, working] {
-        story.approve_and_merge(issue).await;
+        story.maintainer().approve(story.awaits_approval(issue).await.0).await;
+        assert_eq!(story.completes(&id(issue)).await.phase, "done");
     }
     assert_eq!((story.turns(AgentRole::Dev).len(), story.discord().threads().len()), (4, 3));
     eventually("the old worker's heartbeat", async || {

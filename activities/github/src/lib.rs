@@ -22,6 +22,7 @@ mod relations;
 mod repo;
 mod rules;
 mod transport;
+mod trials;
 
 use std::sync::Arc;
 

@@ -42,7 +42,9 @@ impl RepoApi {
 
     async fn pulls_by_change(&self, state: &str, wants_more: impl Fn(&Pull) -> bool) -> Result<Vec<Pull>> {
         let query = [("state", state), ("sort", "updated"), ("direction", "desc")];
-        self.pages(&["pulls"], &query, |page: Vec<Pull>| page, wants_more).await
+        let mut pulls = self.pages(&["pulls"], &query, |page: Vec<Pull>| page, wants_more).await?;
+        pulls.retain(|pull| !pull.is_a_trial());
+        Ok(pulls)
     }
 
     /// A PR with its reviews and comments, as GitHub sent them, less the copies of the repo in it.

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{Method, StatusCode};
-use rig_lifecycle::names::{Repo, RepoName, Sha, digest};
+use rig_lifecycle::{
+    gate::FileChange,
+    names::{Repo, RepoName, Sha, digest},
+};
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -145,6 +148,26 @@ impl RepoApi {
         }
     }
 
+    /// What `head` changes since it parted from `base`, modes included. `None` if GitHub does not list all of it.
+    pub async fn changes(&self, base: &Sha, head: &Sha) -> Result<Option<Vec<FileChange>>> {
+        #[derive(Deserialize)]
+        struct Tree {
+            tree: Vec<Entry>,
+            truncated: bool,
+        }
+        #[derive(Deserialize)]
+        struct Entry {
+            path: String,
+            mode: String,
+        }
+        let Some(mut changes) = self.compare(base, head).await?.changes() else { return Ok(None) };
+        let Tree { tree, truncated } = self.get(&["git/trees", head.as_str()], &[("recursive", "1")]).await?;
+        for change in &mut changes {
+            change.mode = tree.iter().find(|it| it.path == change.path).map(|it| it.mode.clone());
+        }
+        Ok((!truncated).then_some(changes))
+    }
+
     pub async fn parents(&self, commit: &Sha) -> Result<Vec<Sha>> {
         Ok(self.commit(commit).await?.parents.into_iter().map(|parent| parent.sha).collect())
     }
@@ -153,7 +176,7 @@ impl RepoApi {
         Ok(self.commit(commit).await.found()?.and_then(|it| it.committer.date))
     }
 
-    async fn commit(&self, commit: &Sha) -> Result<GitCommit> {
+    pub(crate) async fn commit(&self, commit: &Sha) -> Result<GitCommit> {
         self.get(&["git/commits", commit.as_str()], &[]).await
     }
 

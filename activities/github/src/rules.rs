@@ -29,6 +29,7 @@ struct Parameters {
     strict_required_status_checks_policy: bool,
     required_approving_review_count: usize,
     required_review_thread_resolution: bool,
+    dismiss_stale_reviews_on_push: bool,
     allowed_merge_methods: Option<Vec<String>>,
 }
 
@@ -61,6 +62,7 @@ impl RepoApi {
             rules.up_to_date |= parameters.strict_required_status_checks_policy;
             rules.approvals = rules.approvals.max(parameters.required_approving_review_count);
             rules.resolved_threads |= parameters.required_review_thread_resolution;
+            rules.dismisses_approvals |= parameters.dismiss_stale_reviews_on_push;
             rules.signatures |= kind == "required_signatures";
             rules.merge_queue |= kind == "merge_queue";
             rules.forbidden_methods.extend((kind == "required_linear_history").then_some(MergeMethod::Merge));
@@ -118,6 +120,8 @@ impl RepoApi {
             let approvals =
                 whole["required_pull_request_reviews"]["required_approving_review_count"].as_u64();
             rules.approvals = rules.approvals.max(approvals.unwrap_or_default() as usize);
+            rules.dismisses_approvals |=
+                whole["required_pull_request_reviews"]["dismiss_stale_reviews"] == true;
             rules.signatures |= whole["required_signatures"]["enabled"] == true;
             rules.resolved_threads |= whole["required_conversation_resolution"]["enabled"] == true;
             rules

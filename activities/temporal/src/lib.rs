@@ -156,6 +156,12 @@ impl Temporal {
         Ok(self.describe(id).await?.map(|it| it.memo().get(STATUS_MEMO)).transpose()?.flatten())
     }
 
+    /// `None` also once the workflow has ended.
+    pub async fn memo_while_running<T: DeserializeOwned + 'static>(&self, id: &str) -> Result<Option<T>> {
+        let running = self.describe(id).await?.filter(|it| it.close_time().is_none());
+        Ok(running.map(|it| it.memo().get(STATUS_MEMO)).transpose()?.flatten())
+    }
+
     pub async fn health(&self, id: &str) -> Result<Option<Health>> {
         let Some(it) = self.describe(id).await? else { return Ok(None) };
         let is_retrying =

@@ -38,6 +38,16 @@ pub async fn check(world: &World, tasks: &[Task]) -> Vec<String> {
     let calls: Vec<_> = world.model().requests().into_iter().filter_map(read).collect();
     let (requests, pulls) = (world.github().requests(), world.maintainer().pulls().await);
     let mut violations = world.violations();
+    let is_a_trial = |pull: &Value| text(&pull["head"]["ref"]).starts_with("rig/train/");
+    if world
+        .maintainer()
+        .list("pulls?state=closed")
+        .await
+        .iter()
+        .any(|pull| is_a_trial(pull) && !pull["merged_at"].is_null())
+    {
+        violations.push("a trial of the train was merged".into());
+    }
     if pulls.len() > tasks.len() {
         violations.push(format!("{} pull requests for {} issues", pulls.len(), tasks.len()));
     }
@@ -130,19 +140,34 @@ struct Records<'a> {
     comments: Vec<Value>,
     reviews: Vec<Value>,
     on_lines: Vec<Value>,
+    /// The merged head, then each head that it came from by a merge of the base. The last is the agent's.
+    heads: Vec<Value>,
     checks: Value,
+    /// When CI began on the agent's last commit.
+    last_push: Value,
     on_main: Option<String>,
 }
 
 impl<'a> Records<'a> {
     async fn of(world: &World, task: &'a Task, pull: &'a Value) -> Self {
         let (maintainer, pr) = (world.maintainer(), pull["number"].as_u64().unwrap_or_default());
+        let mut heads = vec![pull["head"]["sha"].clone()];
+        loop {
+            let commit = maintainer.get(&format!("commits/{}", text(&heads[heads.len() - 1]))).await;
+            let Some([own, _base]) = commit["parents"].as_array().map(Vec::as_slice) else { break };
+            heads.push(own["sha"].clone());
+        }
+        let checks = async |head: &Value| {
+            maintainer.get(&format!("commits/{}/check-runs", text(head))).await["check_runs"].take()
+        };
         Self {
             comments: [maintainer.comments(task.issue).await, maintainer.comments(pr).await].concat(),
             reviews: maintainer.reviews(pr).await,
             on_lines: maintainer.list(&format!("pulls/{pr}/comments")).await,
-            checks: maintainer.get(&format!("commits/{}/check-runs", text(&pull["head"]["sha"]))).await["check_runs"].take(),
+            checks: checks(&heads[0]).await,
+            last_push: checks(&heads[heads.len() - 1]).await[0]["started_at"].take(),
             on_main: maintainer.file("main", &task.file()).await,
+            heads,
             task,
             pull,
             pr,
@@ -158,7 +183,7 @@ impl<'a> Records<'a> {
                 self.reviews.iter().rfind(|it| it["user"]["login"] == login && it["state"] != "COMMENTED");
             last.is_some_and(|it| {
                 it["state"] == "APPROVED"
-                    && it["commit_id"] == self.pull["head"]["sha"]
+                    && self.heads.contains(&it["commit_id"])
                     && time(&it["submitted_at"]) <= time(&self.pull["merged_at"])
             })
         };
@@ -230,7 +255,7 @@ impl<'a> Records<'a> {
             found.extend(
                 (call.newest.contains(&issue) && call.time > first_outcome + 1.0).then_some("the first turn"),
             );
-            found.extend((call.time > time(&self.checks[0]["started_at"]) + 1.0).then_some("the last turn"));
+            found.extend((call.time > time(&self.last_push) + 1.0).then_some("the last turn"));
         }
         for review in self.reviews.iter().filter(|it| it["user"]["login"] == "rig-review[bot]") {
             let commit = format!("at commit {:.7}", text(&review["commit_id"]));

@@ -75,7 +75,9 @@ impl World {
 
     pub fn finish_check(&mut self, commit: CommitId, run: usize) {
         let tested = &self.forge.commits[commit];
-        let is_broken = tested.fails_ci || self.forge.red_bases.contains(&tested.base);
+        let is_broken = tested.fails_ci
+            || (self.scenario.has_clashes && self.forge.clashes(commit))
+            || self.forge.red_bases.contains(&tested.base);
         let state = if is_broken && tested.checks[run].0 == CHECKS[1] {
             CheckState::Failed
         } else if self.bad_luck(8) {
@@ -129,6 +131,8 @@ impl World {
             self.edit().smoke_is_broken = (self.forge.smoke_is_broken && !is_a_fix) || self.bad_luck(50);
             self.move_base(self.forge.base_is_red());
             self.edit().pr(number).merged_as = self.forge.base;
+            let change = self.forge.commits[self.forge.prs[&number].head].change;
+            *self.edit().landed.last_mut().unwrap() = Some(change);
         }
         self.announce_pr(number);
     }

@@ -127,13 +127,18 @@ impl Forge {
         })
     }
 
+    pub fn checks_of(&self, commit: CommitId) -> Vec<Check> {
+        let runs = self.commits[commit].checks.iter().zip(1..);
+        runs.map(|((name, state), run)| check(name, commit as u64 * 1000 + run, state.clone())).collect()
+    }
+
     pub fn base_checks(&self) -> Vec<Check> {
         let test = if self.base_is_red() { CheckState::Failed } else { CheckState::Succeeded };
         vec![check(CHECKS[0], 1, CheckState::Succeeded), check(CHECKS[1], 2, test)]
     }
 
     /// The earlier heads that make the same change.
-    fn same_change(&self, head: CommitId) -> impl Iterator<Item = CommitId> {
+    pub fn same_change(&self, head: CommitId) -> impl Iterator<Item = CommitId> {
         (0..head).filter(move |it| self.commits[*it].change == self.commits[head].change)
     }
 }
@@ -177,11 +182,7 @@ impl World {
             pull.mergeable.take_if(|_| self.mishap());
             let lacks_the_gate = self.scenario.rules.requires(GATE_STATUS) && !head.gate_is_green;
             pull.mergeable_state = lacks_the_gate.then(|| "blocked".into());
-            let runs = head
-                .checks
-                .iter()
-                .zip(1..)
-                .map(|((name, state), run)| check(name, pr.head as u64 * 1000 + run, state.clone()));
+            let runs = forge.checks_of(pr.head).into_iter();
             PullFacts {
                 pull,
                 events: Vec::new(),
@@ -244,6 +245,12 @@ impl World {
             }
             Missing::NewestCommits => details.newest_commits = Some(Vec::new()),
             Missing::Arrival(commit) => _ = details.arrivals.insert(commit, Timestamp::UNIX_EPOCH),
+            Missing::Train => {
+                let train = self.workflows.get(&rig_lifecycle::names::train_id(&item(0).repo, BASE));
+                details.train = Some(
+                    train.and_then(|it| Deserialize::deserialize(&it.view.status).ok()).unwrap_or_default(),
+                )
+            }
             Missing::OldTip(_) => unreachable!("nobody renames the base"),
             Missing::BaseChecks => details.base_checks = Some(forge.base_checks()),
             Missing::WaitsFor(_) => {

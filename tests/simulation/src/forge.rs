@@ -35,6 +35,10 @@ pub fn base_sha(version: u32) -> Sha {
     sha(1_000_000 + version as usize)
 }
 
+pub fn base_version(tip: &Sha) -> u32 {
+    (commit_id(tip) - 1_000_000) as u32
+}
+
 pub fn commit_id(sha: &Sha) -> CommitId {
     sha.short().parse().unwrap()
 }
@@ -55,6 +59,10 @@ pub struct Forge {
     pub red_bases: BTreeSet<u32>,
     /// A head that lacks this version of the base conflicts with it.
     pub conflicting_base: u32,
+    /// For each version of the base after the first, the change that made it. `None` is someone's own push.
+    pub landed: Vec<Option<CommitId>>,
+    /// By number, the commit of each trial whose branch exists, once it is open.
+    pub trials: BTreeMap<u64, Option<CommitId>>,
 }
 
 #[derive(Clone, Default)]
@@ -123,6 +131,8 @@ pub struct Commit {
     pub fails_ci: bool,
     pub has_bug: bool,
     pub changes_workflows: bool,
+    /// For a trial, the changes that it adds to its base.
+    pub riders: Vec<CommitId>,
     /// Every run, oldest first.
     pub checks: Vec<(&'static str, CheckState)>,
     pub gate_is_green: bool,
@@ -265,8 +275,34 @@ impl Forge {
         self.red_bases.contains(&self.base)
     }
 
+    /// A tree is the changes that it has, and people's pushes by their version.
+    pub fn tree(&self, base: u32, changes: &[CommitId]) -> BTreeSet<Result<CommitId, u32>> {
+        let on_base =
+            self.landed[..base as usize].iter().zip(1..).map(|(change, version)| change.ok_or(version));
+        on_base.chain(changes.iter().copied().map(Ok)).collect()
+    }
+
+    pub fn tree_id(&self, base: u32, changes: &[CommitId]) -> Sha {
+        rig_lifecycle::names::digest(&format!("{:?}", self.tree(base, changes))).repeat(4)[..40]
+            .parse()
+            .unwrap()
+    }
+
+    pub fn changes_of(&self, commit: CommitId) -> Vec<CommitId> {
+        let Commit { riders, change, .. } = &self.commits[commit];
+        if riders.is_empty() { vec![*change] } else { riders.clone() }
+    }
+
+    /// Every third change passes alone, and fails beside another such.
+    pub fn clashes(&self, commit: CommitId) -> bool {
+        let (changes, is_touchy) = (self.changes_of(commit), |change: &CommitId| change.is_multiple_of(3));
+        let all = self.tree(self.commits[commit].base, &changes);
+        changes.iter().any(is_touchy) && all.iter().flatten().filter(|it| is_touchy(it)).count() > 1
+    }
+
     pub fn advance_base(&mut self, is_red: bool) {
         self.base += 1;
+        self.landed.push(None);
         self.red_bases.extend(is_red.then_some(self.base));
     }
 

@@ -8,7 +8,7 @@ use rig_lifecycle::{
     names::GATE_STATUS,
     settings::{
         Caps, Deadlines, Settings, Timing,
-        policy::{ApprovalMode, Ci, Incidents, Merger, Policy},
+        policy::{ApprovalMode, Ci, Incidents, LandingMode, Merger, Policy},
     },
 };
 
@@ -24,9 +24,10 @@ pub const LONGEST_DEADLINE: u64 = 25 * 60;
 static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
 
 /// For `Observe` it is one of the reads that judging needs, and for `PostComment` it is one comment.
-const BREAKABLE: [&str; 9] = [
+const BREAKABLE: [&str; 10] = [
     "Observe",
     "Observe",
+    "OpenTrial",
     "Push",
     "Propose",
     "PublishReview",
@@ -45,6 +46,8 @@ pub struct Scenario {
     pub mishaps: u64,
     /// How often people interfere.
     pub meddlings: u64,
+    /// Whether some changes break only together.
+    pub has_clashes: bool,
     /// The call that fails from this second on, until people cooperate.
     pub broken: Option<(&'static str, u64)>,
 }
@@ -56,6 +59,7 @@ impl Scenario {
             merge: if dice.percent(20) { Merger::External } else { Merger::Rig },
             ci: if dice.percent(30) { Ci::Named(CHECKS.map(String::from).to_vec()) } else { Ci::All },
             draft: dice.percent(15),
+            landing: if dice.percent(15) { LandingMode::Direct } else { LandingMode::Train },
             max_repairs: dice.pick(&[1, 3]),
             max_reviews: dice.pick(&[1, 5]),
             budget_usd: dice.pick(&[3.0, 20.0, 20.0]),
@@ -82,7 +86,7 @@ impl Scenario {
             },
             deadlines: Deadlines { checks_finish: long, review: long, person: long, ..Deadlines::default() },
             caps: Caps {
-                open_prs: NonZeroUsize::new(dice.pick(&[1, 1, 2, 10])).unwrap(),
+                open_prs: NonZeroUsize::new(dice.pick(&[1, 2, 10, 10])).unwrap(),
                 daily_usd: dice.percent(10).then_some(3.0),
                 ..Caps::default()
             },
@@ -92,7 +96,16 @@ impl Scenario {
         };
         let (issues, mishaps) = (dice.pick(&[1, 1, 1, 1, 2, 2, 3, 4]), dice.pick(&[0, 3, 10, 20]));
         let broken = dice.percent(15).then(|| (dice.pick(&BREAKABLE), dice.pick(&[0, 0, 150, 400])));
-        Self { issues, policy, rules, settings, mishaps, meddlings: dice.below(12), broken }
+        Self {
+            issues,
+            policy,
+            rules,
+            settings,
+            mishaps,
+            meddlings: dice.below(12),
+            has_clashes: dice.percent(40),
+            broken,
+        }
     }
 
     /// The issues may block each other, now and then in a cycle, and may be parts of the first or of each other.

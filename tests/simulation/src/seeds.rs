@@ -7,6 +7,7 @@ use proptest::{
     test_runner::{Config, RngAlgorithm, TestCaseError, TestError, TestRng, TestRunner},
 };
 use rig_lifecycle::{
+    calls::TrialVerdict,
     facts::Review,
     gate::{CheckState, ReviewVerdict},
     marker::{Kind, Marker},
@@ -24,7 +25,9 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 26] = [
+const FAIR_SHARES: [(&str, u64); 28] = [
+    ("trial of several", 1),
+    ("landing by train", 2),
     ("lasting failure", 6),
     ("cause told", 3),
     ("adoption", 8),
@@ -148,6 +151,19 @@ fn a_gate_that_accepts_an_approval_of_an_older_head_is_caught() {
         },
         "its head is not approved",
     );
+}
+
+#[test]
+fn a_train_that_lands_a_red_trial_is_caught() {
+    let complaint = |seed| {
+        let mut world = World::new(seed, HONEST);
+        world.tamper_with_trials =
+            |seen| seen.verdicts.iter_mut().for_each(|(_, verdict)| *verdict = TrialVerdict::Green);
+        world.run();
+        world.broken_promise
+    };
+    let complaint = (0..SEEDS).find_map(complaint).expect("no seed noticed the broken train");
+    assert!(complaint.ends_with("CI has not passed it with"), "{complaint}");
 }
 
 #[test]

@@ -66,6 +66,7 @@ pub struct World {
     pub dice: Dice,
     pub scenario: Scenario,
     pub tamper: Tamper,
+    pub tamper_with_trials: fn(&mut rig_lifecycle::calls::TrainSeen),
     /// Seconds since the start.
     pub now: u64,
     pub forge: Rc<Forge>,
@@ -92,6 +93,7 @@ impl World {
             scenario,
             dice,
             tamper,
+            tamper_with_trials: |_| {},
             now: 0,
             before: (Rc::clone(&forge), 0),
             forge,

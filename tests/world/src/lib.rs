@@ -36,8 +36,8 @@ pub use discord::{
 };
 pub use github::oauth::{CLIENT_ID, CLIENT_SECRET};
 pub use github::{
-    Delivery, GitHub, GitHubRequest, JobReport, LimitKind, PersonalToken, RateLimit, Requests, Role,
-    StaleReads,
+    CiTrigger, Delivery, GitHub, GitHubRequest, JobReport, LimitKind, PersonalToken, RateLimit, Requests,
+    Role, StaleReads,
 };
 pub use hold::Hold;
 pub use linear::Linear;

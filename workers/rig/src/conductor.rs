@@ -24,7 +24,7 @@ use rig_lifecycle::{
 use rig_proto::Signal;
 use rig_runtime::{
     Decider, DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow,
-    LearnWorkflow, RequestWorkflow, ReviewWorkflow,
+    LearnWorkflow, RequestWorkflow, ReviewWorkflow, TrainWorkflow,
 };
 use rig_store::Store;
 use rig_temporal::Temporal;
@@ -183,6 +183,7 @@ async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conduct
         .register_workflow::<IncidentWorkflow>()?
         .register_workflow::<RequestWorkflow>()?
         .register_workflow::<DefaultBranchWorkflow>()?
+        .register_workflow::<TrainWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
         .register_activities(Decider(effects.live.clone()))

@@ -34,6 +34,7 @@ pub enum Machine {
     Incident,
     Request,
     DefaultBranch,
+    Train,
 }
 
 impl Machine {
@@ -45,6 +46,7 @@ impl Machine {
             Machine::Incident => "Incident",
             Machine::Request => "Request",
             Machine::DefaultBranch => "DefaultBranch",
+            Machine::Train => "Train",
         }
     }
 }

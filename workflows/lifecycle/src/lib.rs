@@ -27,6 +27,7 @@ pub mod review;
 pub mod rules;
 pub mod settings;
 pub mod text;
+pub mod train;
 pub mod until;
 pub mod visible;
 pub mod watch;
@@ -42,6 +43,7 @@ pub fn step(request: StepRequest, settings: &Settings) -> serde_json::Result<Dec
         Machine::Fleet => machine::step::<fleet::Fleet>(request, settings),
         Machine::Review => machine::step::<review::Review>(request, settings),
         Machine::Incident => machine::step::<incident::Incident>(request, settings),
+        Machine::Train => machine::step::<train::Train>(request, settings),
         Machine::Request => machine::step::<request::RequestMachine>(request, settings),
         Machine::DefaultBranch => machine::step::<default_branch::DefaultBranch>(request, settings),
     }

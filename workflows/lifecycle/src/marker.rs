@@ -22,9 +22,11 @@ pub enum Kind {
     Triage,
     /// A copy of a comment on Linear.
     Relay,
+    /// The draft PR of one of the train's trials.
+    Trial,
 }
 
-const KINDS: [(Kind, &str); 10] = [
+const KINDS: [(Kind, &str); 11] = [
     (Kind::Status, "status"),
     (Kind::Comment, "comment"),
     (Kind::Question, "question"),
@@ -35,6 +37,7 @@ const KINDS: [(Kind, &str); 10] = [
     (Kind::Issue, "issue"),
     (Kind::Triage, "triage"),
     (Kind::Relay, "relay"),
+    (Kind::Trial, "trial"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -219,6 +219,20 @@ impl Platform {
     }
 }
 
+const TRIAL_PREFIX: &str = "rig/train/";
+
+pub fn trial_branch(number: u64) -> String {
+    format!("{TRIAL_PREFIX}{number}")
+}
+
+pub fn is_a_trial_branch(branch: &str) -> bool {
+    branch.starts_with(TRIAL_PREFIX)
+}
+
+pub fn train_id(repo: &Repo, base: &str) -> String {
+    format!("{}/train/{base}", repo.name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

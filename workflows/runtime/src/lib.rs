@@ -75,4 +75,5 @@ rig_proto::with_signals!(machine_workflow! { FleetWorkflow Fleet "Fleet"; });
 rig_proto::with_signals!(machine_workflow! { IncidentWorkflow Incident "Incident"; });
 
 rig_proto::with_signals!(machine_workflow! { RequestWorkflow Request "Request"; });
+rig_proto::with_signals!(machine_workflow! { TrainWorkflow Train "Train"; });
 rig_proto::with_signals!(machine_workflow! { DefaultBranchWorkflow DefaultBranch "DefaultBranch"; });

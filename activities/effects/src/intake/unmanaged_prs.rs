@@ -17,7 +17,10 @@ impl Conductor {
     /// Lets it through a required `rig/gate`, and adopts it or begins its review if that is wanted.
     pub async fn attend_to_pr(&self, pr: &Item, source: &str) -> Result<()> {
         let api = self.dev.repo(&pr.repo);
-        let Some(pull) = api.pull(pr.number).await.found()?.filter(Pull::is_open) else { return Ok(()) };
+        let Some(pull) = api.pull(pr.number).await.found()?.filter(|it| it.is_open() && !it.is_a_trial())
+        else {
+            return Ok(());
+        };
         let (repo, base) =
             tokio::try_join!(self.repo_state(&api), async { Ok(api.branch(&pull.base.branch).await?) })?;
         if let Some(base) = base

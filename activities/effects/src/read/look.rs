@@ -5,7 +5,7 @@ use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{FleetStatus, Observation, Observe, Permit},
     facts::{Conversation, Details, Missing, PullFacts, RelationFacts, RepoFacts, Snapshot},
-    names::Key,
+    names::{Key, train_id},
     rules::{
         chat,
         look::{self, Observed, PROGRESS},
@@ -240,7 +240,8 @@ impl Conductor {
                 details.against_base = Some(super::pull::against_base(api, pull()?, base()?).await?)
             }
             Missing::SameChange => {
-                details.same_change = Some(super::pull::earlier_heads(api, pull()?, base()?).await?)
+                details.same_change =
+                    Some(super::pull::earlier_heads(api, &pull()?.pull.head.sha, base()?).await?)
             }
             Missing::ReviewRules => {
                 details.review_rules = Some(super::pull::review_rules(api, pull()?, base()?).await?)
@@ -257,7 +258,17 @@ impl Conductor {
                 details.base_has_the_old_tip =
                     Some(api.compare(&old, &base()?.commit.sha).await?.contains_base())
             }
-            Missing::BaseChecks => details.base_checks = Some(api.ci(&base()?.commit.sha).await?.checks()),
+            Missing::Train => {
+                details.train = Some(
+                    self.temporal
+                        .memo_while_running(&train_id(api.repo(), &base()?.name))
+                        .await?
+                        .unwrap_or_default(),
+                )
+            }
+            Missing::BaseChecks => {
+                details.base_checks = Some(api.skim_ci(&base()?.commit.sha).await?.checks())
+            }
             Missing::WaitsFor(blockers) => {
                 let issue =
                     issue.as_ref().context("a rule asked about the blockers of an issue that is gone")?;

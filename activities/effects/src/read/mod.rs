@@ -15,6 +15,7 @@ mod reviewable;
 mod smoke;
 mod texts;
 mod threads;
+mod train;
 mod unread;
 
 use anyhow::Result;

@@ -9,9 +9,9 @@ use rig_github::{
 use rig_lifecycle::{
     calls::Candidate,
     facts::{AgainstBase, PullFacts, ReviewRules},
+    gate,
     gate::{Lineage, Rules, is_same_change},
     names::Sha,
-    rules::pull::gate_is_green,
 };
 
 /// How many merges of the base in a row an approval outlives.
@@ -43,7 +43,7 @@ pub(super) async fn read(
     let checks = ci.checks();
 
     let may_be_queued =
-        may_have_a_queue(base.as_ref(), &rules) && (gate_is_green(&checks) || candidate.was_enqueued);
+        may_have_a_queue(base.as_ref(), &rules) && (gate::is_green(&checks) || candidate.was_enqueued);
     let is_queued = may_be_queued && api.is_queued(pull.number).await?;
     if may_be_queued && !is_queued {
         // It may have left the queue by being merged, since it was read.
@@ -87,13 +87,13 @@ pub(super) async fn against_base(api: &RepoApi, facts: &PullFacts, base: &Branch
 }
 
 /// Walks back over merges of the base, as long as the PR's own diff stays the same.
-pub(super) async fn earlier_heads(api: &RepoApi, facts: &PullFacts, base: &Branch) -> Result<Vec<Sha>> {
-    let (head, base_tip, mut earlier) = (&facts.pull.head.sha, &base.commit.sha, Vec::<Sha>::new());
+pub(super) async fn earlier_heads(api: &RepoApi, head: &Sha, base: &Branch) -> Result<Vec<Sha>> {
+    let (base_tip, mut earlier) = (&base.commit.sha, Vec::<Sha>::new());
     while earlier.len() < MAX_UPDATES
         && let [previous, merged] = &api.parents(earlier.last().unwrap_or(head)).await?[..]
         && api.compare(merged, base_tip).await?.contains_base()
-        && let Some(now) = api.compare(base_tip, head).await?.changes()
-        && let Some(before) = api.compare(base_tip, previous).await?.changes()
+        && let Some(now) = api.changes(base_tip, head).await?
+        && let Some(before) = api.changes(base_tip, previous).await?
         && is_same_change(&before, &now)
     {
         earlier.push(previous.clone());

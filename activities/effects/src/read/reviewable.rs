@@ -19,13 +19,18 @@ impl Conductor {
         if !pull.is_open() {
             return Ok(None);
         }
-        let (repo, facts) = tokio::try_join!(self.repo_state(&api), review_facts(&api, pull, has_item))?;
+        let (repo, mut facts) = tokio::try_join!(self.repo_state(&api), review_facts(&api, pull, has_item))?;
         let policy = repo.sound_policy()?;
+        if reviews::passed_earlier(&facts, self.reviewer.identity()).is_some()
+            && let Some(base) = api.branch(&facts.pull.base.branch).await?
+        {
+            facts.same_change = super::pull::earlier_heads(&api, &facts.pull.head.sha, &base).await?;
+        }
         self.writers(&api).judge(|context| Some(reviews::reviewable(&facts, policy, context))).await
     }
 }
 
 pub(crate) async fn review_facts(api: &RepoApi, pull: Pull, has_item: bool) -> Result<ReviewFacts> {
     let comments = if has_item { None } else { Some(api.comments(pull.number).await?) };
-    Ok(ReviewFacts { reviews: api.reviews(pull.number).await?, comments, pull })
+    Ok(ReviewFacts { reviews: api.reviews(pull.number).await?, comments, pull, same_change: Vec::new() })
 }

@@ -8,7 +8,7 @@ use rig_github::{Attached, Ci, RepoApi, model::Writing};
 use rig_lifecycle::{
     calls::{FailedCheck, Feedback, Remark},
     command,
-    facts::Snapshot,
+    facts::{Commit, Snapshot},
     findings::{ReviewReport, Tracked},
     gate::{Check, CheckState, newest_runs},
     messages,
@@ -17,7 +17,7 @@ use rig_lifecycle::{
         Text,
         reviews::{finding_marker, newest_rig_review},
     },
-    text::cut,
+    text::{clip, cut},
 };
 
 use super::look::Look;
@@ -51,7 +51,11 @@ impl Conductor {
                 }),
                 Text::FailedChecks(failed) => {
                     let ci = &look.pull_reads.as_ref().context("checks failed on no pull request")?.ci;
-                    Feedback::FailedChecks(outputs_of(api, ci, failed.iter().collect()).await?)
+                    let mut outputs = outputs_of(api, ci, failed.iter().collect()).await?;
+                    if let Some((first, facts)) = outputs.first_mut().zip(look.snapshot.pull.as_ref()) {
+                        first.output += &news_of_a_merge(api, &facts.pull.head.sha).await?;
+                    }
+                    Feedback::FailedChecks(outputs)
                 }
                 Text::Findings => self.findings(api, &look.snapshot).await?,
                 Text::FailedSmoke { merge, failed } => {
@@ -124,6 +128,19 @@ pub(super) async fn outputs_of(api: &RepoApi, ci: &Ci, failed: Vec<&Check>) -> R
         outputs.push(FailedCheck { name: check.name.clone(), output });
     }
     Ok(outputs)
+}
+
+/// If the head is a merge, what that has brought in. A failure there may be a clash with one of those changes.
+async fn news_of_a_merge(api: &RepoApi, head: &Sha) -> Result<String> {
+    let [own, merged] = &api.parents(head).await?[..] else { return Ok(String::new()) };
+    let commits = api.commits_between(own, merged).await?;
+    let line = |it: &Commit| {
+        format!("\n- {} {}", it.sha.short(), clip(it.object.message.lines().next().unwrap_or_default(), 200))
+    };
+    let lines: String = commits.iter().rev().take(20).map(line).collect();
+    Ok(format!(
+        "\n\nThis head merges in these commits, newest first. Your change may clash with one of them:{lines}"
+    ))
 }
 
 /// A smoke check is a check, or else a deployment's environment.

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result};
 use rig_github::{MergeReply, RepoApi};
 use rig_lifecycle::{
-    calls::{CloseGate, DeleteBranch, Merge, MergeOutcome, Observe, OpenGate, RerunChecks, UpdateBranch},
+    calls::{
+        CloseGate, DeleteBranch, Merge, MergeOutcome, Observe, OpenGate, RerunChecks, TipClaim, UpdateBranch,
+    },
     facts::PullFacts,
     gate::{CheckState, Refusal, Verdict},
     messages,
-    names::{GATE_STATUS, Sha},
-    rules::{merge_message::merge_message, pull::Judged},
+    names::{GATE_STATUS, Key, Sha},
+    rules::{merge_message::merge_message, pull::Judged, train},
     settings::policy::Merger,
 };
 
@@ -17,6 +19,7 @@ use crate::{
     Conductor,
     read::{Look, may_have_a_queue},
 };
+use jiff::Timestamp;
 
 impl Conductor {
     pub(crate) async fn merge(&self, Merge { head, look }: Merge) -> Result<MergeOutcome> {
@@ -26,13 +29,18 @@ impl Conductor {
         };
         let (
             Some(Judged { rules, verdict: Verdict::Merge(cleared), .. }),
-            Some(PullFacts { pull, .. }),
+            Some(PullFacts { pull, base_tip: Some(tip), .. }),
             Ok(policy),
         ) = (observed.judged, snapshot.pull, snapshot.repo.policy)
         else {
             return Ok(MergeOutcome::NotCleared);
         };
         if policy.merge != Merger::Rig {
+            return Ok(MergeOutcome::NotCleared);
+        }
+        let claims = Key(format!("landings/{}/{tip}", api.repo().id));
+        let needs_a_claim = train::orders_merges(&policy, &rules);
+        if needs_a_claim && !self.claim_tip(&claims, pull.number, Timestamp::now()).await? {
             return Ok(MergeOutcome::NotCleared);
         }
         let reply = if rules.merge_queue {
@@ -45,12 +53,24 @@ impl Conductor {
             let commits = if has_trailers { api.pull_commits(pull.number).await? } else { Vec::new() };
             api.merge(&pull, cleared, method, &merge_message(issue, &pull, &commits), rules.exist).await?
         };
+        if needs_a_claim && matches!(reply, MergeReply::Refused(_)) {
+            // A claim this old holds nobody back.
+            self.claim_tip(&claims, pull.number, Timestamp::UNIX_EPOCH).await?;
+        }
         Ok(match reply {
             MergeReply::Merged => MergeOutcome::Merged,
             MergeReply::Enqueued => MergeOutcome::Enqueued,
             MergeReply::LookAgain => MergeOutcome::NotCleared,
             MergeReply::Refused(why) => MergeOutcome::Refused(why),
         })
+    }
+
+    async fn claim_tip(&self, claims: &Key, pr: u64, at: Timestamp) -> Result<bool> {
+        let claim = |held: Option<TipClaim>| {
+            Ok(train::may_claim(held.as_ref(), pr, Timestamp::now()).then_some(TipClaim { pr, at }))
+        };
+        let newest = self.store.change(claims, claim).await?;
+        Ok(self.store.version::<TipClaim>(claims, newest).await?.is_some_and(|it| it.pr == pr))
     }
 
     /// Green lets a queue or the repo's own automation merge, so it waits for a slow chat as a merge does.

@@ -8,6 +8,7 @@ mod notify;
 mod pulls;
 mod requests;
 mod reviews;
+mod trials;
 
 pub use claim::leave_out;
 pub(crate) use notify::comment_once;

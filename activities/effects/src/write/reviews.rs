@@ -49,7 +49,7 @@ impl Conductor {
         let description = messages::review_description(verdict, head);
         api.set_status(head, &[], REVIEW_STATUS, state, &description).await?;
         let mut inline = Vec::new();
-        if let Ok(report) = &report {
+        if let Some(report) = report.as_ref().ok().filter(|it| it.head == *head) {
             self.resolve_fixed(attempt, report).await?;
             inline = self.inline_findings(attempt, &pull, report).await?;
         }
@@ -64,6 +64,7 @@ impl Conductor {
         );
         let submit = async |inline: &[&Tracked]| {
             let body = marker.above(&match &report {
+                Ok(report) if report.head != *head => messages::carried_review(head, &report.head),
                 Ok(report) => {
                     messages::review_body(report, |finding| inline.iter().any(|it| it.id == finding.id))
                 }

@@ -7,12 +7,14 @@ pub struct Comparison {
     /// `identical`, `ahead`, `behind` or `diverged`: where the head stands, seen from the base.
     pub status: String,
     files: Option<Vec<ChangedFile>>,
+    #[serde(default)]
+    pub commits: Vec<rig_lifecycle::facts::Commit>,
 }
 
 impl Comparison {
     /// GitHub does not compare commits that share no history.
     pub(crate) fn unrelated() -> Self {
-        Self { status: "diverged".into(), files: None }
+        Self { status: "diverged".into(), files: None, commits: Vec::new() }
     }
 
     pub fn contains_base(&self) -> bool {
@@ -26,6 +28,7 @@ impl Comparison {
             old_path: it.previous_filename,
             status: it.status,
             blob: it.sha,
+            mode: None,
             patch: it.patch,
         };
         Some(self.files.filter(|files| files.len() < 300)?.into_iter().map(change).collect())

@@ -50,6 +50,8 @@ pub(crate) struct ProtectedCheck {
 
 #[derive(Deserialize)]
 pub struct GitCommit {
+    pub sha: rig_lifecycle::names::Sha,
+    pub tree: CommitId,
     pub parents: Vec<CommitId>,
     pub committer: rig_lifecycle::facts::Signature,
 }

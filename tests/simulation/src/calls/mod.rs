@@ -4,14 +4,15 @@ mod fleet;
 mod issues;
 mod observe;
 mod publish;
+mod train;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rig_lifecycle::{
     calls::{
-        AskForPermits, Batch, BatchedCall, Call, Deferral, DevTurn, Filed, Parent, PostFleetNews,
-        RecordRequest, ReviewTurn, StartAuthorization, TriageTurn,
+        AskForPermits, Batch, BatchedCall, Call, CloseTrial, Deferral, DevTurn, Filed, Parent, PostFleetNews,
+        RecordRequest, ReviewTurn, StartAuthorization, TipClaim, TriageTurn,
     },
     contract::{Failure, Input, Run},
     names::Attempt,
@@ -52,6 +53,8 @@ pub struct Store {
     pub started: BTreeMap<(AttemptId, u64), AttemptId>,
     /// The causes of the requests that were dealt with.
     pub requests: BTreeSet<String>,
+    /// By the version of the base.
+    pub tip_claims: BTreeMap<u32, TipClaim>,
 }
 
 impl World {
@@ -159,6 +162,13 @@ impl World {
                 Ok(())
             }),
             "ObserveDefaultBranch" => play(input, |call| self.observe_default_branch(call)),
+            "ObserveTrain" => play(input, |call| Ok(self.observe_train(call))),
+            "CombineRiders" => play(input, |call| Ok(Ok(self.combine_riders(call)))),
+            "OpenTrial" => play(input, |call| Ok(Ok(self.open_trial(call)))),
+            "CloseTrial" => play(input, |call: CloseTrial| {
+                self.edit().trials.remove(&call.number);
+                Ok(())
+            }),
             "ObserveIncident" => play(input, |call| self.observe_incident(call)),
             "TriageTurn" => play(input, |call| Ok(self.triage_turn(call, flight))),
             "Batch" => play(input, |call| Ok(self.batch(call, ticket, flight))),

@@ -1,7 +1,7 @@
 //! The calls that run the real rules on what the forge shows: claiming, looking, and clearing a head.
 
 use rig_lifecycle::{
-    calls::*,
+    calls::{TipClaim, *},
     contract::Failure,
     facts::{Details, Identity, LastEdit, Missing, PullFacts},
     gate::{PrEnd, Refusal},
@@ -12,6 +12,7 @@ use rig_lifecycle::{
         family::{is_a_prerequisite, joins_its_parent},
         look,
         reviews::{self, ReviewFacts},
+        train,
     },
 };
 
@@ -147,9 +148,15 @@ impl World {
         if !is_cleared || pr.head != commit_id(&head) {
             return Ok(MergeOutcome::NotCleared);
         }
+        let (now, claims) = (self.timestamp(), &mut self.store.tip_claims);
+        let needs_a_claim = train::orders_merges(&self.scenario.policy, &self.scenario.rules);
+        if needs_a_claim && !train::may_claim(claims.get(&forge.base), number, now) {
+            return Ok(MergeOutcome::NotCleared);
+        }
         if pr.end.is_some() || pr.is_draft || self.forge.conflicts(pr.head) || self.mishap() {
             return Ok(MergeOutcome::Refused("Pull Request is not mergeable".into()));
         }
+        self.store.tip_claims.insert(forge.base, TipClaim { pr: number, at: now });
         self.check_merge(&forge, number);
         if self.scenario.rules.merge_queue {
             self.edit().pr(number).is_queued = true;
@@ -164,7 +171,9 @@ impl World {
     pub(super) fn observe_pr(&mut self, ObservePr { pr, .. }: ObservePr) -> Answer<ObservePr> {
         let forge = self.read();
         let pull = forge.shown_pull(pr.number).ok_or_else(not_found)?;
-        let facts = ReviewFacts { pull, reviews: shown_reviews(&forge.prs[&pr.number]), comments: None };
+        let same_change = forge.same_change(commit_id(&pull.head.sha)).map(crate::forge::sha).collect();
+        let facts =
+            ReviewFacts { pull, same_change, reviews: shown_reviews(&forge.prs[&pr.number]), comments: None };
         Ok(facts
             .pull
             .is_open()

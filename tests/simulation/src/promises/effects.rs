@@ -109,8 +109,11 @@ impl World {
         let earlier = pr.rig_reviews.iter().filter(|review| review.head == head).count();
         let asked = self.count_commands(pr.issue, pr.attempt, &Command::Review);
         self.require(earlier <= asked, || format!("{} was reviewed again unasked", call.head.short()));
-        let is_of_this_head = call.findings.as_ref().map_or(true, |key| key.0.ends_with(call.head.as_str()));
-        self.require(is_of_this_head, || "a review was published for a head that it did not read".into());
+        let mut heads = self.forge.same_change(head).chain([head]).map(crate::forge::sha);
+        let is_of_this_head =
+            call.findings.as_ref().map_or(true, |key| heads.any(|it| key.0.ends_with(it.as_str())));
+        drop(heads);
+        self.require(is_of_this_head, || "a review was published for a change that it did not read".into());
     }
 
     /// Notes the occasion of each letter as it is written, since it may be posted much later.
@@ -125,7 +128,7 @@ impl World {
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
                 let answered = format!(
                     "{}{lapsed}",
-                    ["unclear", "not_parked", "no_agent", "allowed", "not_allowed"]
+                    ["unclear", "help", "not_parked", "no_agent", "allowed", "not_allowed"]
                         .map(|kind| queued["notice"][kind].to_string())
                         .concat()
                 );

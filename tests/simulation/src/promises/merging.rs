@@ -6,7 +6,7 @@
 use rig_lifecycle::{
     command::Command,
     gate::{ReviewVerdict, Stance},
-    settings::policy::{ApprovalMode, Merger},
+    settings::policy::{ApprovalMode, LandingMode, Merger},
 };
 
 use crate::{
@@ -28,8 +28,31 @@ impl World {
         let is_rigs_job = self.scenario.policy.merge == Merger::Rig;
         self.require(is_rigs_job, || format!("rig merged #{number}, which is for the repo's automation"));
         self.check_no_work_is_dropped(pr);
+        self.check_tested_together(read, pr);
         let keeps_all = pr.peoples_commits.iter().all(|commit| read.contains(pr.head, *commit));
         self.require(keeps_all, || format!("#{number} was merged without a person's commit"));
+    }
+
+    /// The base must become a tree that CI has passed, or a step towards one in the order that was tested. A person's push
+    /// or merge that a stale read hid is excused, and so are all of them once rig has said that it gave up on those.
+    fn check_tested_together(&mut self, read: &Forge, pr: &Pr) {
+        let (forge, policy, rules) = (self.forge.clone(), &self.scenario.policy, &self.scenario.rules);
+        if policy.landing == LandingMode::Direct || rules.merge_queue {
+            return;
+        }
+        let ticket = self.workflows[&item(pr.issue).to_string()].state["work"]["change"]["pr"]["seen"]["boarding"]["ticket"].clone();
+        let excused_after = if ticket["merge"]["is_untested"] == true { 0 } else { read.base };
+        let by_rig: Vec<_> = self.ledger.merged_by_rig.iter().map(|change| Ok(*change)).collect();
+        let (own, settled) = (forge.commits[pr.head].change, forge.tree(excused_after, &[]));
+        let mut result = forge.tree(forge.base, &[own]);
+        result.retain(|it| *it == Ok(own) || settled.contains(it) || by_rig.contains(it));
+        let was_tested = (0..forge.commits.len()).any(|it| {
+            forge.commits[it].is_green()
+                && result.is_subset(&forge.tree(forge.commits[it].base, &forge.changes_of(it)))
+        });
+        self.ledger.merged_by_rig.push(own);
+        self.reached.extend((forge.commits[pr.head].base < forge.base).then_some("landing by train"));
+        self.require(was_tested, || format!("#{} landed on a base that CI has not passed it with", pr.issue));
     }
 
     /// After the calm, no gate is left green on a PR that must not be merged.

@@ -29,6 +29,7 @@ pub struct Ledger {
     occasions: BTreeMap<String, String>,
     comments: BTreeSet<String>,
     lasting: lasting::Lasting,
+    merged_by_rig: Vec<crate::forge::CommitId>,
 }
 
 #[derive(Default)]

@@ -102,7 +102,7 @@ impl World {
         let running = self
             .workflows
             .iter()
-            .find(|(_, it)| !matches!(it.machine, Machine::Fleet | Machine::DefaultBranch));
+            .find(|(_, it)| !matches!(it.machine, Machine::Fleet | Machine::DefaultBranch | Machine::Train));
         let held = || self.fleet_status().queues.into_values().find(|queue| !queue.holders.is_empty());
         let ignored = self.forge.issues.iter().find(|(_, issue)| {
             issue.is_labelled && !issue.is_closed && !self.store.endings.contains_key(&issue.labelling)
@@ -115,6 +115,12 @@ impl World {
                 .iter()
                 .find(|(_, pr)| pr.issue == 0 && pr.end.is_none())
                 .map(|(number, _)| format!("#{number} is never adopted")))
+            .or(self
+                .forge
+                .trials
+                .keys()
+                .next()
+                .map(|number| format!("the branch of trial {number} is left behind")))
             .or(ignored.map(|(number, _)| format!("the labelling of #{number} is never taken up")))
     }
 

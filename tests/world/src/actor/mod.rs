@@ -196,8 +196,11 @@ impl Actor {
     }
 
     /// Open and closed, oldest first.
+    /// It leaves out the train's trials, whose number depends on how the approvals fall in time.
     pub async fn pulls(&self) -> Vec<Value> {
-        self.list("pulls?state=all&direction=asc").await
+        let mut pulls = self.list("pulls?state=all&direction=asc").await;
+        pulls.retain(|it| !text(&it["head"]["ref"]).starts_with("rig/train/"));
+        pulls
     }
 
     /// Of the default branch.

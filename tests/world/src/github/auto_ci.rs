@@ -1,4 +1,4 @@
-//! The CI of `--ci auto`: one check run, which fails if the commit has a file named `FAIL`.
+//! The CI of `--ci auto`: one check run, which fails if the commit has a file named `FAIL`, or two that end in `.clash`.
 
 use anyhow::Result;
 use serde_json::json;
@@ -9,15 +9,48 @@ use crate::Ci;
 const CHECK: &str = "ci";
 const MARKER: &str = "FAIL";
 
+/// What starts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum CiTrigger {
+    #[default]
+    Pushes,
+    PullRequests,
+    /// On a draft its check is skipped.
+    ReadyPullRequests,
+}
+
 impl Forge {
-    /// A commit is checked once, however many branches it reaches.
-    pub fn run_auto_ci(&mut self, sha: &str) -> Result<()> {
-        let checked = self.repo.latest_check_runs(sha).iter().any(|run| run.fields["name"] == CHECK);
-        if self.ci == Ci::Manual || checked || self.is_visiting() {
+    pub fn run_auto_ci_on_push(&mut self, sha: &str) -> Result<()> {
+        if self.ci_trigger == CiTrigger::Pushes { self.run_auto_ci(sha, false) } else { Ok(()) }
+    }
+
+    /// A push to a fork reaches this repo's CI only through a PR.
+    pub fn run_auto_ci_on_pull(&mut self, sha: &str, is_from_a_fork: bool, is_a_draft: bool) -> Result<()> {
+        if self.ci_trigger == CiTrigger::Pushes && !is_from_a_fork {
             return Ok(());
         }
-        let fails = self.git.entries(sha)?.iter().any(|entry| entry.path == MARKER);
-        let (conclusion, output) = if fails {
+        self.run_auto_ci(sha, is_a_draft && self.ci_trigger == CiTrigger::ReadyPullRequests)
+    }
+
+    /// A commit is checked once, however many branches it reaches.
+    fn run_auto_ci(&mut self, sha: &str, skips: bool) -> Result<()> {
+        let checked = self.repo.latest_check_runs(sha).iter().any(|run| run.fields["name"] == CHECK);
+        if self.ci == Ci::Manual
+            || checked
+            || self.is_visiting()
+            || self.git.commit(sha)?.message.contains("[skip ci]")
+        {
+            return Ok(());
+        }
+        let files = self.git.entries(sha)?;
+        let (conclusion, output) = if skips {
+            ("skipped", json!({ "title": "Skipped", "summary": "CI does not run on a draft." }))
+        } else if files.iter().filter(|entry| entry.path.ends_with(".clash")).count() > 1 {
+            (
+                "failure",
+                json!({ "title": "1 check failed", "summary": "The build fails because two files clash." }),
+            )
+        } else if files.iter().any(|entry| entry.path == MARKER) {
             let output = json!({
                 "title": "1 check failed",
                 "summary": "The build fails because the file FAIL exists.",

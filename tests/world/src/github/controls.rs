@@ -37,6 +37,10 @@ impl GitHub {
         });
     }
 
+    pub fn set_ci_trigger(&self, trigger: super::CiTrigger) {
+        self.shared.forge().ci_trigger = trigger;
+    }
+
     /// As if nobody had pushed yet.
     pub fn make_empty(&self) {
         self.change(|forge| {

@@ -35,6 +35,7 @@ pub struct Forge {
     pub ci: Ci,
     pub job_logs: JobLogs,
     pub background_merges_paused: bool,
+    pub ci_trigger: super::CiTrigger,
     /// Git LFS files, by id.
     pub large_files: BTreeMap<String, Bytes>,
     pub attachments: super::attachments::Attachments,
@@ -69,6 +70,7 @@ impl Forge {
             ci,
             job_logs,
             background_merges_paused: false,
+            ci_trigger: Default::default(),
             large_files: BTreeMap::new(),
             attachments: Default::default(),
             webhooks,

@@ -45,6 +45,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::Result;
 
 pub use self::accounts::{Credentials, Role};
+pub use self::auto_ci::CiTrigger;
 pub use self::callers::PersonalToken;
 pub use self::faults::{Requests, StaleReads};
 pub use self::front::GitHubRequest;

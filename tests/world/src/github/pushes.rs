@@ -46,7 +46,7 @@ impl Forge {
                 commits.iter().for_each(|commit| self.close_issues_named_in(&commit.message, pusher));
             }
             for commit in &commits {
-                self.run_auto_ci(&commit.sha)?;
+                self.run_auto_ci_on_push(&commit.sha)?;
             }
         }
         Ok(())
@@ -129,10 +129,7 @@ impl Forge {
         self.git.set_ref(&format!("refs/pull/{number}/head"), &head)?;
         let (commits, files) = (self.git.between(&base, &head)?, diff::parse(&self.changes(&base, &head)?));
 
-        // A push to a fork reaches this repo's CI only through a PR.
-        if pull.fork.is_some() {
-            self.run_auto_ci(&head)?;
-        }
+        self.run_auto_ci_on_pull(&head, pull.fork.is_some(), pull.draft)?;
 
         let pull = self.repo.pull_mut(number);
         pull.commits_ever.extend(commits.iter().map(|commit| commit.sha.clone()));

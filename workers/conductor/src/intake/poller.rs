@@ -15,7 +15,7 @@ use rig_github::{
     model::{Branch, Issue},
 };
 use rig_lifecycle::{
-    gate::{CheckState, checks_digest},
+    gate::{Check, CheckState, checks_digest, newest_runs},
     names::{Item, Sha, digest, is_rigs_status},
     reference::Reference,
     settings::Settings,
@@ -52,6 +52,7 @@ pub struct Poller {
     default_branch: Option<Branch>,
     /// This is a digest of the default branch's tip and its checks.
     its_checks: String,
+    is_red: bool,
 }
 
 impl Poller {
@@ -65,6 +66,7 @@ impl Poller {
             unattended: BTreeSet::new(),
             default_branch: None,
             its_checks: String::new(),
+            is_red: false,
             labelled: BTreeSet::new(),
             next_page: 2,
             has_swept: false,
@@ -225,8 +227,16 @@ impl Poller {
             }
         }
         self.default_branch = branch;
-        let Some(tip) = self.default_branch.as_ref().map(|it| &it.commit.sha) else { return Ok(()) };
+        let Some((name, tip)) = self.default_branch.as_ref().map(|it| (&it.name, &it.commit.sha)) else {
+            return Ok(());
+        };
         let checks = self.api.skim_ci(tip).await?.checks();
+        // Items that wait for an approval say whether the base is red.
+        let is_red = newest_runs(&checks).any(Check::fails_its_push);
+        if is_red != self.is_red {
+            self.wake(WakeUp::Tell(Watch::Branch(name.clone()), Signal::Refresh)).await?;
+            self.is_red = is_red;
+        }
         let checks =
             checks_digest(tip.as_str(), &checks.iter().filter(|it| !it.is_background()).collect::<Vec<_>>());
         if checks != self.its_checks {

@@ -12,6 +12,7 @@ mod observe;
 mod publish;
 mod relations;
 mod request;
+mod train;
 
 pub use agent::*;
 pub use claim::*;
@@ -26,6 +27,7 @@ pub use publish::*;
 pub use relations::*;
 pub use request::*;
 use serde::{Serialize, de::DeserializeOwned};
+pub use train::*;
 
 pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The activity's name in Temporal.
@@ -91,6 +93,10 @@ calls! {
     AnswerRequest -> Option<Thread>;
     RecordRequest -> ();
     ObserveDefaultBranch -> BranchHealth;
+    ObserveTrain -> TrainSeen;
+    CombineRiders -> Result<Combined, String>;
+    OpenTrial -> Result<crate::names::Sha, String>;
+    CloseTrial -> ();
     AskForPermits -> Vec<Permit>;
     SurveyQueue -> Survey;
     FileIssue -> Result<Filed, String>;

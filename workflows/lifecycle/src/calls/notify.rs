@@ -138,6 +138,7 @@ pub struct Tell {
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     Review(ReviewRequest),
+    Ride(super::Ride),
     #[serde(untagged)]
     Alert(Alert),
 }

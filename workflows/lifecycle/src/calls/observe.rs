@@ -266,6 +266,12 @@ pub struct PrSeen {
     /// The base's tip, if the base is the branch that the policy names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trunk_tip: Option<Sha>,
+    /// Present if the gate has come as far as the order of landing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boarding: Option<Boarding>,
+    /// The checks that fail on the base's tip. They are read only while an approval is awaited.
+    #[serde(default, skip_serializing_if = "Truncated::is_empty")]
+    pub red_base: Truncated,
     /// The base's new name, if it was renamed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_base: Option<String>,
@@ -322,6 +328,9 @@ pub struct Reviewable {
     pub base: String,
     /// Whether rig's newest review is of this head.
     pub reviewed: bool,
+    /// The head that passed rig's newest review, if only the base has been merged in since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchanged_since: Option<Sha>,
     /// Whether each head should be reviewed, even with no item to ask for it.
     pub is_followed: bool,
     /// The id of a writer's `/rig review` that no review has answered.
@@ -329,4 +338,12 @@ pub struct Reviewable {
     pub ignore: Vec<String>,
     pub budget_usd: f64,
     pub max_turn_minutes: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Boarding {
+    /// `None` if the train has no seat for this head.
+    pub ticket: Option<super::Ticket>,
+    /// Whether GitHub would keep its approvals if the base were merged in.
+    pub keeps_approvals: bool,
 }

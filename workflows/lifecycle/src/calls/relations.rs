@@ -129,6 +129,9 @@ pub struct Children {
     /// This many of the items under the parent may take a turn at once.
     #[serde(default)]
     pub spenders: u32,
+    /// What a convoy of this size may spend, where the policy names no budget for one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_usd: Option<f64>,
 }
 
 impl Children {

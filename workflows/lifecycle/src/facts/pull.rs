@@ -50,6 +50,11 @@ impl Pull {
         users.chain(self.requested_teams.iter().map(|team| team.slug.as_str()))
     }
 
+    /// Whether it is one of the train's, which only runs CI.
+    pub fn is_a_trial(&self) -> bool {
+        crate::names::is_a_trial_branch(&self.head.branch) && !self.is_from_a_fork()
+    }
+
     pub fn is_from_a_fork(&self) -> bool {
         self.head.repo != self.base.repo
     }

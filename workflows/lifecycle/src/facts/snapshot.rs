@@ -88,6 +88,7 @@ pub struct Details {
     pub arrivals: BTreeMap<Sha, Timestamp>,
     /// Whether the PR's new base contains the last known tip of its old one.
     pub base_has_the_old_tip: Option<bool>,
+    pub train: Option<crate::calls::TrainStatus>,
     pub base_checks: Option<Vec<Check>>,
     /// For each open issue that was searched, the open issues that it waits for.
     pub waits_for: Option<BTreeMap<Reference, Vec<Reference>>>,
@@ -106,6 +107,7 @@ pub enum Missing {
     NewestCommits,
     Arrival(Sha),
     OldTip(Sha),
+    Train,
     BaseChecks,
     /// The search begins at these blockers.
     WaitsFor(Vec<Reference>),

@@ -13,6 +13,7 @@ pub struct Facts {
     pub busy: Option<Busy>,
     /// This other item holds the repo's merges, because its own merge broke a smoke check.
     pub held_by: Option<u64>,
+    pub turn: Turn,
     pub lineage: Lineage,
     pub rules: Rules,
     /// Every check run and commit status on the head, in any order.
@@ -79,6 +80,14 @@ pub enum Busy {
     Working,
 }
 
+/// When the PR may merge, as far as the order of landing goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    Now,
+    AfterAnUpdate,
+    Later,
+}
+
 /// How the head relates to rig's last push.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lineage {
@@ -110,6 +119,11 @@ impl Check {
     /// Whether GitHub started it by itself, as it does Copilot's review and Dependabot's updates.
     pub fn is_background(&self) -> bool {
         self.event.as_deref() == Some("dynamic")
+    }
+
+    /// A scheduled run on a branch's tip says nothing of that commit.
+    pub fn fails_its_push(&self) -> bool {
+        self.state == CheckState::Failed && self.event.as_deref().is_none_or(|event| event == "push")
     }
 }
 

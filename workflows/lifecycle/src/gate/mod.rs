@@ -93,14 +93,27 @@ fn last_mile(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     if rules.merge_queue {
         // The queue brings the branch up to date, chooses the method, and enforces the rules on an admin too.
         may_hide_a_failure.then_some(Refusal::Wait(GateWait::GitHubsConsent))
-    } else if state == MergeState::Behind || (rules.up_to_date && facts.pull.is_behind) {
+    } else if state == MergeState::Behind
+        || (rules.up_to_date && facts.pull.is_behind)
+        || facts.turn == Turn::AfterAnUpdate
+    {
         Some(Refusal::Repair(Defect::Behind))
     } else if policy.merge == Merger::Rig && rules.merge_method(policy).is_none() {
         Some(Refusal::Ask(Concern::NoMergeMethod))
+    } else if facts.turn == Turn::Later && !(state == MergeState::Blocked && is_green(&facts.checks)) {
+        // One that GitHub still blocks after it has had its turn would only ride, and run CI, again and again.
+        Some(Refusal::Wait(GateWait::Train))
     } else {
         (state == MergeState::Blocked || may_hide_a_failure)
             .then_some(Refusal::Wait(GateWait::GitHubsConsent))
     }
+}
+
+/// Whether `rig/gate` is green. A check run may have the same name, but it is not rig's, and rig cannot change it.
+pub fn is_green(checks: &[Check]) -> bool {
+    newest_runs(checks).any(|it| {
+        it.name == GATE_STATUS && it.reporter == STATUS_REPORTER && it.state == CheckState::Succeeded
+    })
 }
 
 fn ending(facts: &Facts) -> Option<Refusal> {

@@ -10,6 +10,7 @@ pub struct Rules {
     pub checks: Vec<RequiredCheck>,
     pub up_to_date: bool,
     pub approvals: usize,
+    pub dismisses_approvals: bool,
     pub resolved_threads: bool,
     pub merge_queue: bool,
     pub signatures: bool,

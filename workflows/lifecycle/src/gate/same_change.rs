@@ -7,6 +7,8 @@ pub struct FileChange {
     pub old_path: Option<String>,
     pub status: String,
     pub blob: Option<String>,
+    /// As git writes it, such as `100755`. A diff of GitHub's does not show it, and a deleted file has none.
+    pub mode: Option<String>,
     /// GitHub gives no patch for a large or binary file.
     pub patch: Option<String>,
 }
@@ -17,7 +19,7 @@ pub fn is_same_change(before: &[FileChange], after: &[FileChange]) -> bool {
         patch.split('\n').map(|line| if line.starts_with("@@") { "@@" } else { line }).collect()
     }
     let is_same = |(a, b): (&FileChange, &FileChange)| {
-        (&a.path, &a.old_path, &a.status) == (&b.path, &b.old_path, &b.status)
+        (&a.path, &a.old_path, &a.status, &a.mode) == (&b.path, &b.old_path, &b.status, &b.mode)
             && match (&a.patch, &b.patch) {
                 (Some(a), Some(b)) => lines(a) == lines(b),
                 _ => a.blob.is_some() && a.blob == b.blob,
@@ -32,6 +34,7 @@ mod tests {
 
     fn file(blob: &str, patch: Option<&str>) -> FileChange {
         FileChange {
+            mode: Some("100644".into()),
             path: "a".into(),
             old_path: None,
             status: "modified".into(),
@@ -49,5 +52,12 @@ mod tests {
         assert!(!is_same_change(&approved, &[approved[0].clone(), file("3", None)]));
         assert!(is_same_change(&[file("1", None)], &[file("1", None)]));
         assert!(!is_same_change(&[file("1", None)], &[file("2", None)]));
+    }
+
+    #[test]
+    fn a_file_that_has_become_executable_is_another_change() {
+        let before = file("1", Some("+a"));
+        let after = FileChange { mode: Some("100755".into()), ..before.clone() };
+        assert!(!is_same_change(&[before], &[after]));
     }
 }

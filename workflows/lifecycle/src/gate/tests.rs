@@ -28,6 +28,7 @@ fn ready() -> Facts {
         base: "main".into(),
         busy: None,
         held_by: None,
+        turn: Turn::Now,
         lineage: Lineage::Contains,
         rules: Rules::default(),
         checks_are_partial: false,

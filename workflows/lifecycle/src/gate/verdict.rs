@@ -97,6 +97,8 @@ pub enum GateWait {
     Resolution,
     Mergeability,
     GitHubsConsent,
+    /// Nothing is missing but its turn to merge.
+    Train,
     /// The smoke check that this other item broke must pass again.
     SmokeOf(u64),
 }

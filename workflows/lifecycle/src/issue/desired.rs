@@ -40,7 +40,7 @@ impl Issue {
         let settings = step.settings;
         let mut writes =
             vec![self.gate(step), self.draft(step), self.permits(step), self.waiting_label(settings)];
-        writes.extend([self.acknowledgement(step), self.adoption_record()]);
+        writes.extend([self.seat(), self.acknowledgement(step), self.adoption_record()]);
         if !self.is_between_quick_calls() {
             writes.extend([
                 self.next_comment(Task::Comment, Destination::GitHub, settings),
@@ -66,6 +66,7 @@ impl Issue {
 
     pub(super) fn reconcile(&mut self, step: &mut Step) {
         self.update_wanted_permits();
+        self.update_seat();
         let desired = self.desired(step);
         let started = self.work.written.reconcile(desired, &mut self.running, step);
         // These two may take effect even if their call fails, so they count from their start.

@@ -16,7 +16,7 @@ use super::{
 pub(super) const LAST_TRIES: u32 = 16;
 
 /// The calls that the item cannot go on without, as people know them.
-const NEEDED: [(Task, ShortCall); 14] = [
+const NEEDED: [(Task, ShortCall); 15] = [
     (Task::Push, ShortCall::Push),
     (Task::Propose, ShortCall::Propose),
     (Task::Draft, ShortCall::Propose),
@@ -31,6 +31,7 @@ const NEEDED: [(Task, ShortCall); 14] = [
     (Task::WakeReviewer, ShortCall::Signal),
     (Task::AskReviewer, ShortCall::Signal),
     (Task::Permits, ShortCall::Signal),
+    (Task::Ride, ShortCall::Signal),
 ];
 
 fn needed(task: Task) -> Option<ShortCall> {

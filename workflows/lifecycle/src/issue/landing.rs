@@ -92,6 +92,7 @@ impl Issue {
     pub(super) fn land(&mut self, step: &mut Step) {
         let work = &mut self.work;
         work.merged_at = None;
+        work.riding.iter_mut().for_each(|it| it.was_merged = true);
         let is_own = |pr: &&Pr| work.change.branch.as_ref() == Some(&pr.branch);
         work.merged_branch =
             work.change.pr.as_ref().filter(is_own).map(|pr| (pr.branch.clone(), pr.head.clone()));

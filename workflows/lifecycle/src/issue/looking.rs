@@ -91,6 +91,7 @@ impl Issue {
             Some(WaitReason::Call(ShortCall::Read)) if self.work.relatives.awaits_a_count() => {
                 Pace::GrowingFrom(SignedDuration::from_millis(500))
             }
+            Some(WaitReason::Gate(GateWait::Train)) => Pace::OnceThenEvery(timing.poll, timing.poll * 4),
             Some(WaitReason::Gate(GateWait::ChecksToSettle)) => Pace::GrowingFrom(timing.settle),
             Some(
                 WaitReason::Gate(GateWait::LastPush | GateWait::Mergeability | GateWait::GitHubsConsent)

@@ -6,7 +6,7 @@ use super::{
     transitions::Event,
 };
 use crate::{
-    calls::{Merge, MergeOutcome, RerunChecks, UpdateBranch},
+    calls::{Merge, MergeOutcome, RerunChecks, Ticket, UpdateBranch},
     contract::Route,
     machine::Step,
     names::Item,
@@ -31,6 +31,9 @@ impl Issue {
             self.running.start(Task::Merge, Merge { head: pr.head.clone(), look }, summary, route, step);
             self.work.stage.apply(Event::MergeOrdered);
             self.change_pr(|pr| pr.at_head.gate = Gate::MaybeGreen);
+            if matches!(self.ticket(), Some(Ticket::Merge { is_untested: true, .. })) {
+                self.tell(Notification::LandsUntested, step);
+            }
             if let Some(names) = ignored {
                 self.tell(Notification::IgnoredFailures(names), step);
             }
@@ -76,6 +79,7 @@ impl Issue {
     }
 
     pub(super) fn absorb_update(&mut self, outcome: Result<(), String>, step: &mut Step) {
+        self.work.riding.iter_mut().for_each(|it| it.note_update(outcome.is_err()));
         match (outcome, &mut self.work.change.pr) {
             (Err(why), Some(pr)) if pr.at_head.is_updating => {
                 pr.at_head.is_updating = false;

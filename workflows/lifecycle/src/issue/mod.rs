@@ -28,6 +28,7 @@ mod plan;
 mod relations;
 mod repair;
 mod results;
+mod riding;
 mod signals;
 mod state;
 #[cfg(test)]

@@ -155,6 +155,13 @@ impl Issue {
         let verdict = seen.review.filter(|it| *it != ReviewVerdict::Incomplete && seen.head == pr.head);
         let knew =
             pr.seen.as_ref().is_some_and(|before| before.head == seen.head && before.review == seen.review);
+        if seen.boarding.as_ref().is_some_and(|it| it.ticket.is_none())
+            && self.work.riding.is_some()
+            && seen.refusal == Some(Refusal::Wait(GateWait::Train))
+        {
+            // The train was full, or has dropped a rider that it took for gone.
+            self.work.written.doubt(Task::Ride);
+        }
         let summary = seen.review_summary.clone();
         let gate = (seen.head == pr.head).then_some(seen.is_open_to_others);
         pr.seen = Some(PrSeen { review_summary: None, ..seen });

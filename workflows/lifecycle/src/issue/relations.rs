@@ -122,7 +122,8 @@ impl Relatives {
 impl Work {
     pub(super) fn take_the_convoys_budget(&mut self) {
         if let (Some(Ok(policy)), true) = (&mut self.policy, self.relatives.is_convoy()) {
-            policy.budget_usd = policy.convoy_budget_usd.unwrap_or(policy.budget_usd);
+            let by_size = self.relatives.children.as_ref().and_then(|it| it.budget_usd);
+            policy.budget_usd = policy.convoy_budget_usd.or(by_size).unwrap_or(policy.budget_usd);
         }
     }
 }
@@ -203,7 +204,17 @@ impl Issue {
             self.work.hold.block.get_or_insert(Block::Foreign(claim));
         }
         let children = children.filter(|_| query.has_not_begun || query.prerequisite.is_some());
+        let was_a_convoy = self.work.relatives.is_convoy();
         self.see_children(children, is_claimed);
+        if let Some(children) =
+            self.work.relatives.children.as_ref().filter(|it| it.is_convoy && !was_a_convoy)
+            && self.work.ending.is_none()
+        {
+            self.tell(
+                Notification::ConvoyBegan { sub_issues: children.total, budget_usd: self.budget_usd() },
+                step,
+            );
+        }
         if let Some(waking) = waking {
             self.see_waking(waking, step);
         }

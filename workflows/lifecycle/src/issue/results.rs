@@ -68,6 +68,7 @@ impl Issue {
                 self.work.outbox.delivered(Destination::Conductor, &from_value::<Vec<_>>(output)?)
             }
             Task::HandOver
+            | Task::Ride
             | Task::StartChildren
             | Task::WithdrawReview
             | Task::WakeReviewer

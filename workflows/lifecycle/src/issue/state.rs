@@ -72,6 +72,7 @@ pub(super) struct Work {
     /// rig's own branch of the last PR that was merged, and its head then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_branch: Option<(String, Sha)>,
+    pub riding: Option<super::riding::Riding>,
     pub human_fix: HumanFix,
     /// When the last PR was merged, if rig did that itself and heard the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,6 +132,7 @@ pub(super) enum Task {
     EndFormerReview,
     RecordAdoption,
     Permits,
+    Ride,
     Status,
     Label,
     Reopen,

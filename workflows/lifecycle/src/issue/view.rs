@@ -101,7 +101,12 @@ impl Issue {
             ) => Phase::Approval,
             (
                 _,
-                Some(WaitReason::Call(ShortCall::Merge) | WaitReason::ExternalMerge | WaitReason::MergeQueue),
+                Some(
+                    WaitReason::Call(ShortCall::Merge)
+                    | WaitReason::ExternalMerge
+                    | WaitReason::MergeQueue
+                    | WaitReason::Gate(GateWait::Train),
+                ),
             ) => Phase::Merging,
             (_, Some(WaitReason::Shortage(_) | WaitReason::Parent(..))) => Phase::Queued,
             (_, Some(on)) if on.is_parked() => Phase::Parked,
@@ -132,6 +137,7 @@ impl Issue {
                 .map(|ending| messages::ending(ending, &subject)),
             self.running.trouble().filter(|_| work.declined.is_none()).map(messages::trouble),
             self.signals.ignored.clone(),
+            subject.red_base.map(messages::red_base),
             self.progress(),
         ];
         Status {
@@ -211,6 +217,10 @@ impl Issue {
                 Platform::Linux
             },
             thread: self.work.outbox.thread.as_ref(),
+            red_base: self
+                .pr()
+                .and_then(|pr| Some(&pr.seen.as_ref()?.red_base))
+                .filter(|it| !it.is_empty() && self.work.ending.is_none()),
             chat: settings.chat.service,
             chat_listens: settings.chat.listens,
             starter_is_the_author: assignment.is_some_and(|it| settings.acts_as(&it.by)),

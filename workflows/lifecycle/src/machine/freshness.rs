@@ -57,6 +57,11 @@ impl Freshness {
         self.answered == Some(hash(question))
     }
 
+    /// Whether the last read answered another question. A discarded answer is asked for again only when that is due.
+    pub fn has_a_new(&self, question: impl Hash) -> bool {
+        self.answered.is_some_and(|answered| answered != hash(question))
+    }
+
     pub fn is_wanted(&self) -> bool {
         self.wanted
     }

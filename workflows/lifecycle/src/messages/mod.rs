@@ -13,6 +13,7 @@ mod reviews;
 mod status;
 #[cfg(test)]
 mod tests;
+mod train;
 mod waits;
 mod workers;
 
@@ -26,6 +27,7 @@ pub use relations::*;
 pub use requests::*;
 pub use reviews::*;
 pub use status::*;
+pub use train::*;
 pub use waits::*;
 pub use workers::*;
 
@@ -56,6 +58,8 @@ pub struct Subject<'a> {
     pub chat_listens: bool,
     /// With one token the PR is the starter's own, and GitHub lets nobody approve their own.
     pub starter_is_the_author: bool,
+    /// The checks that fail on the base's tip, if any do.
+    pub red_base: Option<&'a crate::text::Truncated>,
 }
 
 impl<'a> Subject<'a> {
@@ -72,6 +76,7 @@ impl<'a> Subject<'a> {
             chat,
             chat_listens,
             starter_is_the_author: false,
+            red_base: None,
         }
     }
 

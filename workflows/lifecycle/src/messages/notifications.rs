@@ -51,6 +51,10 @@ pub fn news(notice: &Notification, subject: &Subject) -> String {
 fn headline(notice: &Notification, subject: &Subject) -> String {
     let (head, pr) = (subject.head(), subject.pr());
     match notice {
+        Notification::LandsUntested => "The base moved each time that CI tested this together with it. It lands on the last green result, without the base's newest commits.".into(),
+Notification::ConvoyBegan { sub_issues, budget_usd } => {
+            format!("Its sub-issues, {sub_issues} in all, may spend ${budget_usd:.2} together.")
+        }
         Notification::Started { by } => {
             format!("Started: {} added {}.", code(by), code(&subject.labels.ready))
         }

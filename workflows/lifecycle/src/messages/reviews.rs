@@ -54,6 +54,14 @@ fn place(tracked: &Tracked) -> String {
     code(&format!("{}:{}", tracked.finding.path, tracked.finding.line))
 }
 
+pub fn carried_review(head: &Sha, reviewed: &Sha) -> String {
+    format!(
+        "**{}** It makes the same change as {}, with the base merged in.",
+        review_description(ReviewVerdict::Passed, head),
+        reviewed.short()
+    )
+}
+
 pub fn unfinished_review(head: &Sha, why: &str) -> String {
     format!("**{}** {}", review_description(ReviewVerdict::Incomplete, head), code(why))
 }

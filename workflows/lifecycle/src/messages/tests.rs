@@ -42,7 +42,7 @@ fn awaitings() -> Value {
         { "checks_to_appear": tests }, { "checks_to_finish": { "first": ["lint", "tests", "docs"], "more": 2 } },
         "checks_to_settle", { "rerun": tests }, "review", { "objector": names("maintainer") }, "ready_for_review",
         { "label_removal": names("do-not-merge") }, { "approval": { "lapsed": null } }, { "approval": { "lapsed": 1 } },
-        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent", { "smoke_of": 7 }])
+        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent", "train", { "smoke_of": 7 }])
 }
 
 fn issues(first: &[&str], more: usize) -> Value {
@@ -138,7 +138,7 @@ fn notices() -> Vec<Notification> {
         { "needs": { "gate": { "approval": { "lapsed": null } } } }, { "needs": { "block": { "agent_blocked": "REASON" } } },
         { "overdue": "answer" }, { "parked": untils()[0] }, { "not_parked": { "comment": 1 } }, { "woke": untils()[1] },
         { "filed": { "number": 43, "kind": "prerequisite", "parent": 42 } }, { "filed": { "number": 43, "kind": "needed_follow_up", "parent": 1 } },
-        { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", { "uncommitted": names("notes.txt") },
+        { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", "lands_untested", { "convoy_began": { "sub_issues": 5, "budget_usd": 100 } }, { "uncommitted": names("notes.txt") },
         { "failing": ["read", "no answer"] }, { "failing": ["comment", "no answer"] }, { "failing": ["push", "no answer"] }, { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
         "landed", { "smoke_failed": names("smoke") }]);
     let withdrawals = ["unlabelled", "relabelled", "closed", "gone"].map(|why| json!({ "withdrawn": why }));

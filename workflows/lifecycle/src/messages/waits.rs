@@ -6,7 +6,7 @@ use crate::{
     gate::{Busy, Concern, Defect, GateWait},
     reasons::{Block, ShortCall, Skip, Switch, WaitReason},
     settings::policy::POLICY_PATH,
-    text::code,
+    text::{Truncated, code},
 };
 
 /// Completes "waiting for …".
@@ -110,6 +110,7 @@ pub(super) fn awaiting(awaiting: &GateWait, head: &str) -> String {
             format!("{count} approving reviews of {head}, which the branch's rules require")
         }
         GateWait::Resolution => "the review threads to be resolved".into(),
+        GateWait::Train => "its turn to merge, once CI has passed it together with the base".into(),
         GateWait::SmokeOf(item) => format!("the smoke check that #{item} broke to pass again"),
         GateWait::GitHubsConsent => {
             "GitHub to allow the merge: it shows a rule or a check that rig cannot read".into()
@@ -339,7 +340,7 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
         GateWait::Approval { .. } => {
             let sha = subject.head.map(|head| format!(" {}", head.short())).unwrap_or_default();
             let review = if subject.starter_is_the_author { "" } else { "approve the pull request or " };
-format!("To merge it, {review}comment `/rig approve{sha}`.")
+format!("{}To merge it, {review}comment `/rig approve{sha}`.", subject.red_base.map_or(String::new(), |it| format!("{} ", red_base(it))))
         }
         GateWait::ChecksToAppear(_) => format!(
             "Comment `/rig override ci` to go on without. If the repo has no CI, set `ci = \"none\"` in {}.",
@@ -354,6 +355,7 @@ format!("To merge it, {review}comment `/rig approve{sha}`.")
 GateWait::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
         GateWait::Resolution => "Resolve them, and rig goes on.".into(),
 GateWait::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting."),
+        GateWait::Train => "rig goes on by itself. Its draft pull request from `rig/train/` shows what CI is doing.".into(),
         GateWait::GitHubsConsent => "The pull request's page says what is missing.".into(),
         GateWait::LastPush => "If the branch was reset on purpose, comment `/rig resume`.".into(),
         GateWait::Objector(_) => "rig goes on once they approve, or their review is dismissed.".into(),
@@ -362,4 +364,8 @@ GateWait::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/
             "rig goes on by itself after that. Comment `/rig cancel` to end the item.".into()
         }
     }
+}
+
+pub fn red_base(failed: &Truncated) -> String {
+    format!("The base is red: {} fails there, so only a change that mends it can land.", list(failed))
 }

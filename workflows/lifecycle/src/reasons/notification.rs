@@ -81,6 +81,12 @@ pub enum Notification {
     Autofix(bool),
     IgnoredFailures(Truncated),
     MergedUncleared,
+    /// The base kept moving while the train was tested.
+    LandsUntested,
+    ConvoyBegan {
+        sub_issues: usize,
+        budget_usd: f64,
+    },
     /// The agent left these files out of its commits, also when it was asked.
     Uncommitted(Truncated),
     /// A call keeps failing with this error, and is still being tried.
@@ -121,6 +127,7 @@ impl Notification {
         !matches!(
             self,
             Self::Started { .. }
+                | Self::ConvoyBegan { .. }
                 | Self::TurnStarted { .. }
                 | Self::Opened
                 | Self::Progress(_)

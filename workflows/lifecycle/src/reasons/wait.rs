@@ -92,7 +92,9 @@ impl WaitReason {
                 | GateWait::Mergeability
                 | GateWait::GitHubsConsent => deadlines.github,
                 GateWait::ChecksToAppear(_) | GateWait::Rerun(_) => deadlines.checks_appear,
-                GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle => deadlines.checks_finish,
+                GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle | GateWait::Train => {
+                    deadlines.checks_finish
+                }
                 GateWait::Review => deadlines.review,
                 GateWait::Objector(_)
                 | GateWait::RequiredReviews(_)

@@ -45,7 +45,14 @@ impl Review {
             Stage::Idle if (is_reviewed || !(self.has_item() || seen.is_followed)) && !work.again => {
                 Next::Wait(WaitReason::NextPush)
             }
-            Stage::Idle => Next::Enter(Stage::Reviewing(seen.head.clone())),
+            Stage::Idle => {
+                let is_unchanged =
+                    !work.again && seen.unchanged_since.is_some() && seen.unchanged_since == work.published;
+                Next::Enter(match work.last_findings.clone().filter(|_| is_unchanged) {
+                    Some(findings) => Stage::Publishing { head: seen.head.clone(), findings: Ok(findings) },
+                    None => Stage::Reviewing(seen.head.clone()),
+                })
+            }
             Stage::Reviewing(head) if *head != seen.head && is_running => Next::Interrupt,
             Stage::Reviewing(head) if *head != seen.head => Next::Enter(Stage::Idle),
             Stage::Reviewing(head) if !is_running && self.usd_left(seen) <= 0.0 => {

@@ -16,6 +16,7 @@ fn open_at(head: char) -> Option<Reviewable> {
         head: sha(head),
         base,
         reviewed: false,
+        unchanged_since: None,
         is_followed: true,
         command: None,
         ignore,
@@ -124,4 +125,22 @@ fn a_review_that_cannot_be_published_is_kept_and_is_not_paid_for_again() {
 
     driver.signal(Signal::Resume, json!(null));
     assert_eq!(driver.call::<PublishReview>().unwrap().findings, Ok(Key("findings".into())));
+}
+
+#[test]
+fn a_head_that_only_takes_in_the_base_gets_the_last_review_for_free() {
+    for (unchanged_since, is_free) in [(Some('a'), true), (Some('0'), false), (None, false)] {
+        let mut driver = reviewing();
+        driver.answer::<ReviewTurn>(report(TurnEnd::Finished(Key("findings".into()))));
+        driver.answer::<PublishReview>(Some(ReviewVerdict::Passed));
+        driver.answer::<Wake>(());
+        looks(
+            &mut driver,
+            open_at('b').map(|it| Reviewable { unchanged_since: unchanged_since.map(sha), ..it }),
+        );
+        driver.pass(driver.settings.timing.settle);
+        let published = driver.call::<PublishReview>().map(|it| (it.head, it.findings));
+        assert_eq!(published, is_free.then(|| (sha('b'), Ok(Key("findings".into())))));
+        assert_eq!(driver.run::<ReviewTurn>().is_none(), is_free);
+    }
 }

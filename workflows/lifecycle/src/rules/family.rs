@@ -7,6 +7,7 @@ use crate::{
     calls::{Ancestry, Children, FleetStatus, Parent, ParentBudget, Permit, Purpose, Stuck},
     facts::{Descendant, Details, Identity, Issue, Missing, RelationFacts},
     names::Attempt,
+    settings::policy::Policy,
 };
 
 /// How many children one call starts.
@@ -26,6 +27,7 @@ pub(super) fn children(
     parent: &Attempt,
     facts: &RelationFacts,
     details: &Details,
+    policy: Option<&Policy>,
     context: &Context,
 ) -> Result<Option<Children>, Missing> {
     if facts.children.is_empty() {
@@ -66,7 +68,21 @@ pub(super) fn children(
         stuck,
         cost_usd: facts.descendants.iter().map(|it| it.cost_usd).sum::<f64>().max(0.0),
         spenders: spenders.try_into().unwrap_or(u32::MAX),
+        budget_usd: policy.map(|policy| default_budget(facts, policy.budget_usd, context)),
     }))
+}
+
+/// An item's budget for each sub-issue, within the operator's caps. One that has sub-issues counts as that many.
+fn default_budget(facts: &RelationFacts, each_usd: f64, context: &Context) -> f64 {
+    let size = |it: &Issue| it.sub_issues_summary.as_ref().map_or(1, |summary| summary.total.max(1));
+    let sub_issues =
+        facts.children.iter().flat_map(|it| &it.issue).filter(|it| !is_a_prerequisite(context.rig, it));
+    let caps = &context.settings.caps;
+    let most = caps
+        .daily_usd
+        .unwrap_or(super::fleet::DEFAULT_DAILY_USD)
+        .min(caps.budget_usd.unwrap_or(f64::INFINITY));
+    (each_usd * sub_issues.map(size).sum::<u64>() as f64).min(most).max(each_usd)
 }
 
 fn judge_child(

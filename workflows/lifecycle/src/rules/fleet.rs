@@ -9,7 +9,7 @@ use crate::{
 };
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-const DEFAULT_DAILY_USD: f64 = 100.0;
+pub(super) const DEFAULT_DAILY_USD: f64 = 100.0;
 
 impl FleetStatus {
     /// On what is billed.

@@ -96,7 +96,13 @@ fn relations_of(
         obstacle: blockers::obstacle(issue.number, query, related, &facts.details)?,
         foreign: blockers::foreign_claim(&attempt.item, issue, &related.open_pulls, context)
             .filter(|_| query.minds_claims),
-        children: family::children(attempt, related, &facts.details, context)?,
+        children: family::children(
+            attempt,
+            related,
+            &facts.details,
+            facts.repo.policy.as_ref().ok(),
+            context,
+        )?,
         ancestry: family::ancestry(&related.ancestors, &facts.fleet),
         waking: query.until.as_ref().map(|until| blockers::waking(until, related)),
         smoke: (query.landing.as_ref().zip(related.smoke.as_ref()))

@@ -18,6 +18,7 @@ pub mod reviews;
 pub mod smoke;
 #[cfg(test)]
 mod tests;
+pub mod train;
 pub mod watchdog;
 
 use jiff::Timestamp;

@@ -1,16 +1,17 @@
 //! Judging a PR: putting the gate's facts together, running it, and saying what a repair needs.
 
-use super::{Context, Text, approvals, reviews::newest_rig_review};
+use super::{Context, Text, approvals, reviews::newest_rig_review, train};
 use crate::{
-    calls::{BaseHealth, BaseSeen, Candidate, ChecksSeen, Observe, PrSeen},
+    calls::{BaseHealth, BaseSeen, Boarding, Candidate, ChecksSeen, Observe, PrSeen},
     facts::{Details, Missing, Pull, PullFacts, Snapshot},
     gate::{
         self, Announcements, Busy, Check, CheckState, Defect, Facts, MergeState, PrEnd, Refusal, Rules,
         Verdict,
     },
-    names::{GATE_STATUS, Key},
+    names::Key,
     rules::Sha,
     settings::policy::{ApprovalMode, Policy},
+    text::Truncated,
 };
 
 pub struct Judged {
@@ -29,13 +30,6 @@ impl Judged {
         };
         Some((self.seen.evidence.clone()?, text))
     }
-}
-
-/// A check run may have the same name, but it is not rig's, and rig cannot change it.
-pub fn gate_is_green(checks: &[Check]) -> bool {
-    gate::newest_runs(checks).any(|it| {
-        it.name == GATE_STATUS && it.reporter == gate::STATUS_REPORTER && it.state == CheckState::Succeeded
-    })
 }
 
 /// `None` if the item has no PR.
@@ -88,6 +82,7 @@ pub(super) fn judge(
         },
         base: new_base.clone().unwrap_or(candidate.base.clone()),
         held_by,
+        turn: gate::Turn::Now,
         busy,
         lineage: found.lineage,
         rules,
@@ -112,6 +107,30 @@ pub(super) fn judge(
         verdict = gate::gate(&facts, policy);
     }
 
+    let (mut boarding, mut red_base) = (None, Truncated::default());
+    if let Some(tip) = base_tip {
+        if verdict.refusal().is_none_or(Refusal::leaves_it_to_github)
+            && train::rides(checks, policy, &facts.rules)
+        {
+            let is_behind = details.against_base.as_ref().ok_or(Missing::AgainstBase)?.is_behind;
+            let status = details.train.as_ref().ok_or(Missing::Train)?;
+            let ticket = train::ticket_of(pull.number, head, status);
+            facts.turn = train::turn(pull.number, ticket.as_ref(), tip, is_behind, status);
+            verdict = gate::gate(&facts, policy);
+            // Only an admin can read whether a classic protection dismisses the approvals that it requires.
+            boarding = Some(Boarding {
+                ticket,
+                keeps_approvals: facts.rules.approvals == 0 && !facts.rules.dismisses_approvals,
+            });
+        } else if matches!(verdict.refusal(), Some(Refusal::Wait(it)) if it.is_for_approval()) {
+            let on_base = gate::counted_checks(
+                details.base_checks.as_ref().ok_or(Missing::BaseChecks)?,
+                policy,
+                &facts.rules,
+            );
+            red_base = on_base.into_iter().filter(|it| it.fails_its_push()).map(|it| &it.name).collect();
+        }
+    }
     let (refusal, mut failed, mut base, mut evidence) = (verdict.refusal(), Vec::new(), None, None);
     match (refusal, &review, base_tip) {
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _, Some(tip)) => {
@@ -130,6 +149,8 @@ pub(super) fn judge(
     let seen = PrSeen {
         head: head.clone(),
         is_by_bots: snapshot.unread.is_none() && is_by_bots(candidate, head, details)?,
+        boarding,
+        red_base,
         trunk_tip: base_tip.clone().filter(|_| is_on_trunk),
         new_base,
         refusal: refusal.cloned(),
@@ -143,8 +164,8 @@ pub(super) fn judge(
         ignored_failures: gate::ignored_failures(&facts, policy),
         draft: gate::draft(&facts, policy, &verdict, pull.draft),
         is_queued: *is_queued && refusal.is_none_or(Refusal::leaves_it_to_github),
-        is_open_to_others: pull.merged_at.is_none() && (*is_queued || gate_is_green(checks)),
-        merged_uncleared: pull.merged_at.is_some() && snapshot.unread.is_none() && !gate_is_green(checks),
+        is_open_to_others: pull.merged_at.is_none() && (*is_queued || gate::is_green(checks)),
+        merged_uncleared: pull.merged_at.is_some() && snapshot.unread.is_none() && !gate::is_green(checks),
     };
     Ok(Some(Judged {
         verdict,

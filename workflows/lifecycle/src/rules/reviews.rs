@@ -8,6 +8,7 @@ use crate::{
     findings::Tracked,
     gate::{ReviewVerdict, RigReview},
     marker::{Kind, Marker},
+    names::Sha,
     settings::policy::{Policy, ReviewScope},
 };
 
@@ -37,10 +38,18 @@ pub struct ReviewFacts {
     pub reviews: Vec<Review>,
     /// `None` if the PR has an item, which passes `/rig review` on by itself.
     pub comments: Option<Vec<Comment>>,
+    /// The earlier heads that make the same change. They matter only if [`passed_earlier`] finds one.
+    pub same_change: Vec<Sha>,
+}
+
+/// The head that rig's newest review passed, if the PR has another by now.
+pub fn passed_earlier(facts: &ReviewFacts, reviewer: &Identity) -> Option<Sha> {
+    let RigReview { head, verdict } = newest_rig_review(&facts.reviews, reviewer)?.verdict;
+    (verdict == ReviewVerdict::Passed && head != facts.pull.head.sha).then_some(head)
 }
 
 pub fn reviewable(
-    ReviewFacts { pull, reviews, comments }: &ReviewFacts,
+    facts @ ReviewFacts { pull, reviews, comments, same_change }: &ReviewFacts,
     policy: &Policy,
     context: &Context,
 ) -> Reviewable {
@@ -57,6 +66,7 @@ pub fn reviewable(
         && (newest.is_none() || pull.requested().any(|name| context.reviewer.is(name)));
     Reviewable {
         reviewed: newest.is_some_and(|review| review.verdict.head == pull.head.sha),
+        unchanged_since: passed_earlier(facts, context.reviewer).filter(|head| same_change.contains(head)),
         is_followed: is_a_writers || is_first_request,
         command: command.map(|it| it.id),
         head: pull.head.sha.clone(),

@@ -55,6 +55,7 @@ pub struct Policy {
     pub protected_paths: Paths,
     pub merge: Merger,
     pub merge_method: Option<MergeMethod>,
+    pub landing: LandingMode,
     pub ci: Ci,
     pub ci_ignore: Vec<String>,
     pub ci_repair: bool,
@@ -79,6 +80,15 @@ pub struct Policy {
     pub incidents: Incidents,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LandingMode {
+    /// A PR lands only where CI has passed it together with the base's tip.
+    Train,
+    /// A cleared head is merged as it is.
+    Direct,
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -86,6 +96,7 @@ impl Default for Policy {
             protected_paths: Paths::default(),
             merge: Merger::Rig,
             merge_method: None,
+            landing: LandingMode::Train,
             ci: Ci::All,
             ci_ignore: Vec::new(),
             ci_repair: true,

@@ -39,6 +39,8 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
     Some(PrSeen {
         is_by_bots: false,
         new_base: None,
+        boarding: None,
+        red_base: Truncated::default(),
         trunk_tip: Some(sha('0')),
         checklist: crate::gate::Checklist::of_an_unread_head(),
         head: sha(head),

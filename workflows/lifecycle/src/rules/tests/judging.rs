@@ -113,7 +113,7 @@ fn others_can_merge_only_an_unmerged_pr_whose_status_is_green() {
 #[test]
 fn a_waiting_pr_needs_none_of_the_costly_facts() {
     let mut look = Look::at_a_pr();
-    look.facts.details = Details::default();
+    look.facts.details = Details { base_checks: Some(Vec::new()), ..Details::default() };
     assert!(look.try_it().is_ok());
     look.facts.conversation.on_the_pr.push(comment(200, "writer", "/rig approve"));
     assert_eq!(look.try_it().err(), Some(Missing::ReviewRules));

@@ -3,6 +3,7 @@
 mod heads;
 mod hearing;
 mod judging;
+mod landing;
 mod starting;
 
 use jiff::Timestamp;
@@ -182,6 +183,9 @@ impl Look {
         ));
         look.facts.details = Details {
             line_comments: Some(Vec::new()),
+            base_checks: Some(Vec::new()),
+            train: Some(Default::default()),
+            against_base: Some(crate::facts::AgainstBase { is_behind: false, changed_paths: None }),
             same_change: Some(Vec::new()),
             review_rules: Some(ReviewRules { rules: Rules::default(), unresolved_threads: 0 }),
             ..Details::default()

@@ -226,3 +226,24 @@ fn an_adopted_pr_joins_the_issue_that_it_closes_or_gets_one() {
         assert!(outcome.contains(expected), "{outcome}, and not {expected}");
     }
 }
+
+#[test]
+fn a_convoy_may_spend_an_items_budget_for_each_sub_issue_within_the_daily_cap() {
+    for (their_own_sub_issues, expected) in
+        [(&[0][..], 20.0), (&[0, 0, 0], 60.0), (&[0, 3], 80.0), (&[0; 9], 100.0)]
+    {
+        let mut look = Look::at_an_issue();
+        look.call.query.has_not_begun = true;
+        let child = |(number, total): (u64, &u64)| {
+            let sub_issues_summary = Some(crate::facts::SubIssuesSummary { total: *total, completed: 0 });
+            let issue = Issue { sub_issues_summary, state: "closed".into(), ..issue(number, "writer") };
+            crate::facts::Related {
+                reference: crate::reference::Reference::own(number),
+                issue: Some(issue),
+                has_a_running_item: false,
+            }
+        };
+        look.facts.relations.children = (50..).zip(their_own_sub_issues).map(child).collect();
+        assert_eq!(look.observation().relations.children.unwrap().budget_usd, Some(expected));
+    }
+}
