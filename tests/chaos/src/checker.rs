@@ -219,7 +219,9 @@ impl<'a> Records<'a> {
             .reviews
             .iter()
             .filter(|it| it["user"]["login"] == "rig-review[bot]")
-            .map(|it| format!("a review of {}", it["commit_id"]));
+            // GitHub moves an approval to a head that only takes in the base, so `commit_id` is not what was reviewed.
+            .map(|it| text(&it["body"]).split_whitespace().find(|word| word.starts_with("head=")))
+            .map(|head| format!("a review with {}", head.unwrap_or("no head")));
         let name = format!("**acme/app#{}**", self.task.issue);
         let openings = world.discord().messages().iter().filter(|it| it.content.starts_with(&name)).count();
         let threads =
