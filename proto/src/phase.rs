@@ -74,4 +74,9 @@ impl Status {
     pub fn has_ended(&self) -> bool {
         self.is(Phase::Done) || self.is(Phase::Cancelled)
     }
+
+    /// Whether the workflow has claimed an attempt, and has not ended it.
+    pub fn is_under_way(&self) -> bool {
+        !self.session_id.is_empty() && !self.has_ended()
+    }
 }

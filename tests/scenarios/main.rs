@@ -61,6 +61,7 @@ mod sessions;
 mod shared_temporal;
 mod signals;
 mod smoke;
+mod stack;
 mod start_up;
 mod story;
 mod stuck;

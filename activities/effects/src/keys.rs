@@ -2,7 +2,7 @@
 
 use rig_lifecycle::{
     calls::Request,
-    names::{Attempt, Item, Key, digest},
+    names::{Attempt, Item, Key, Repo, Sha, digest},
 };
 
 pub(crate) const ENDING: &str = "ending";
@@ -50,4 +50,14 @@ pub(crate) fn thread_owner_key(thread: &str) -> Key {
 /// Holds the id of the Linear issue that a GitHub issue was filed for.
 pub(crate) fn linear_issue_key(item: &Item) -> Key {
     Key(format!("linear/issues/{}/{}", item.repo.id, item.number))
+}
+
+/// Holds the commit against which a stacked PR's head was shown to people.
+pub(crate) fn foundation_key(pr: &Item, head: &Sha) -> Key {
+    Key(format!("stacks/{}/{}/{head}", pr.repo.id, pr.number))
+}
+
+/// Exists once a check of the repo's has failed to start on a stacked PR.
+pub(crate) fn late_ci_key(repo: &Repo) -> Key {
+    Key(format!("stacks/{}/late-ci", repo.id))
 }

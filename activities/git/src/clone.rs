@@ -106,6 +106,11 @@ impl WorkingCopy<'_> {
         self.git(r#"git merge --no-edit "origin/$1" || true"#, &[base]).await.map(drop)
     }
 
+    /// The same for a stacked branch, whose own change is its diff against `foundation`.
+    pub async fn begin_restack(&self, base: &str, foundation: &Sha) -> Result<()> {
+        self.git(include_str!("scripts/restack.sh"), &[base, foundation.as_str()]).await.map(drop)
+    }
+
     pub async fn snapshot(&self, base_tip: &Sha) -> Result<Snapshot> {
         let take = async |all: bool| {
             self.git(include_str!("scripts/snapshot.sh"), &[base_tip.as_str(), &all.to_string()]).await

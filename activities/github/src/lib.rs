@@ -6,6 +6,7 @@ mod auth;
 mod authorship;
 mod cache;
 mod checks;
+mod commits;
 mod deployments;
 mod error;
 mod graphql;
@@ -22,7 +23,6 @@ mod relations;
 mod repo;
 mod rules;
 mod transport;
-mod trials;
 
 use std::sync::Arc;
 

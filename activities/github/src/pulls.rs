@@ -9,6 +9,7 @@ use crate::{
     RepoApi, Result,
     model::{Pull, Review, ReviewComment},
 };
+use anyhow::Context;
 
 pub struct NewReview<'a> {
     pub commit: &'a Sha,
@@ -68,9 +69,16 @@ impl RepoApi {
         .await
     }
 
-    pub async fn edit_pull(&self, number: u64, title: &str, body: &str) -> Result<Pull> {
-        self.write(Method::PATCH, &["pulls", &number.to_string()], json!({ "title": title, "body": body }))
-            .await
+    /// `fields` are those of GitHub's request, such as `base` or `state`.
+    pub async fn change_pull(&self, number: u64, fields: serde_json::Value) -> Result<()> {
+        self.write::<IgnoredAny>(Method::PATCH, &["pulls", &number.to_string()], fields).await.map(drop)
+    }
+
+    /// The commit that merged the PR, and when.
+    pub async fn merge_of(&self, number: u64) -> Result<(Sha, jiff::Timestamp)> {
+        let event = self.issue_events(number).await?.into_iter().find(|event| event.event == "merged");
+        let merge = event.and_then(|event| Some((event.commit_id?, event.created_at)));
+        Ok(merge.context("GitHub does not show the merge commit yet")?)
     }
 
     /// Those that were submitted, oldest first.

@@ -264,8 +264,13 @@ fn remembered(id: &str, memo: &temporalio_common::Memo, execution: WorkflowExecu
 fn as_it_stands(mut status: Status, execution: WorkflowExecutionStatus) -> Status {
     if !matches!(execution, WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Completed) {
         status.phase = Phase::Cancelled.into();
-        (status.waiting_for, status.waiting_since, status.approvable, status.needs_person) =
-            Default::default();
+        (
+            status.waiting_for,
+            status.waiting_since,
+            status.approvable,
+            status.stackable,
+            status.needs_person,
+        ) = Default::default();
         status.notes.push(format!("Its workflow was stopped in Temporal ({execution:?})."));
     }
     status

@@ -5,6 +5,7 @@ mod bad_input;
 mod bare;
 mod growth;
 mod idle;
+mod landing;
 mod latency;
 mod one_issue;
 mod proxy;
@@ -35,6 +36,7 @@ struct Bench {
 enum Part {
     Latency,
     OneIssue,
+    Landing,
     Storms,
     Workspace,
     Warm,
@@ -84,6 +86,7 @@ async fn main() {
         let measured = match part {
             Part::Latency => latency::measure().await,
             Part::OneIssue => one_issue::measure().await,
+            Part::Landing => landing::measure().await,
             Part::Storms => storms::measure().await,
             Part::Workspace => workspace::measure().await,
             Part::Warm => warm::measure().await,

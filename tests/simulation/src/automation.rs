@@ -9,7 +9,7 @@ use rig_lifecycle::{
 };
 
 use crate::{
-    forge::{BASE, CHECKS, CommitId, WRITERS, base_sha, item, sha},
+    forge::{BASE, CHECKS, CommitId, Pr, WRITERS, base_sha, item, sha},
     world::{Event, World},
 };
 
@@ -26,7 +26,9 @@ impl World {
     pub fn close_issue_now(&mut self, number: u64) {
         let now = self.now;
         self.edit().add_event(number, "closed", WRITERS[0], now);
-        self.edit().issue(number).is_closed = true;
+        let base = self.forge.base;
+        let issue = self.edit().issue(number);
+        (issue.is_closed, issue.closed_at) = (true, base);
         self.announce(Watch::Issue(number));
         self.announce(Watch::Other(Reference::own(number)));
     }
@@ -61,7 +63,13 @@ impl World {
     /// Runs the checks that have not run, failed or were cancelled. Answers whether there were any.
     pub fn start_checks(&mut self, commit: CommitId) -> bool {
         let before = self.forge.commits[commit].checks.len();
-        for check in CHECKS {
+        let is_for_the_base = self.forge.commits[commit].carries.is_empty()
+            || self.forge.prs.values().any(|pr| pr.head == commit && pr.aimed_at.is_none());
+        for check in CHECKS.into_iter().take(if is_for_the_base || !self.scenario.tests_only_for_the_base {
+            2
+        } else {
+            1
+        }) {
             let newest = self.forge.commits[commit].newest_run(check);
             if !matches!(newest, Some(CheckState::Running | CheckState::Succeeded)) {
                 let runs = &mut self.edit().commits[commit].checks;
@@ -106,7 +114,12 @@ impl World {
             && !self.forge.conflicts(pr.head)
             && (head.gate_is_green || !rules.requires(GATE_STATUS));
         let is_external = self.scenario.policy.merge == Merger::External;
-        if pr.is_queued && (!is_allowed || self.bad_luck(20)) {
+        if pr.aimed_at.is_some() {
+            let is_held = !is_external || pr.is_draft;
+            self.require(is_held, || {
+                format!("the repo's automation may merge #{number} into the PR below it")
+            });
+        } else if pr.is_queued && (!is_allowed || self.bad_luck(20)) {
             self.note(|| format!("the queue ejects #{number}"));
             self.edit().pr(number).is_queued = false;
             self.announce_pr(number);
@@ -125,7 +138,9 @@ impl World {
         let was_cleared = self.forge.commits[self.forge.prs[&number].head].gate_is_green;
         let pr = self.edit().pr(number);
         (pr.end, pr.is_queued, pr.merged_uncleared) = (Some(end), false, is_merged && !was_cleared);
-        if is_merged {
+        if let Some(branch) = self.forge.prs[&number].aimed_at.clone().filter(|_| is_merged) {
+            self.merge_below(number, &branch);
+        } else if is_merged {
             let attempt = self.forge.prs[&number].attempt;
             let is_a_fix = self.forge.prs.range(..number).any(|(_, pr)| pr.attempt == attempt);
             self.edit().smoke_is_broken = (self.forge.smoke_is_broken && !is_a_fix) || self.bad_luck(50);
@@ -133,7 +148,37 @@ impl World {
             self.edit().pr(number).merged_as = self.forge.base;
             let change = self.forge.commits[self.forge.prs[&number].head].change;
             *self.edit().landed.last_mut().unwrap() = Some(change);
+            self.delete_merged_branch(number);
         }
         self.announce_pr(number);
+        self.announce(Watch::Other(Reference::own(number)));
+    }
+
+    fn merge_below(&mut self, number: u64, branch: &str) {
+        self.reached.insert("merge into the lower PR");
+        let (head, tip) = (self.forge.prs[&number].head, self.forge.branches[branch]);
+        let merge = self.edit().commit(vec![head, tip]);
+        self.edit().pr(number).merged_below_as = Some(merge);
+        self.move_branch(branch, merge);
+    }
+
+    /// The merge itself may delete the branch, which retargets the PRs on it. A person's deletion closes them.
+    fn delete_merged_branch(&mut self, number: u64) {
+        let (branch, fate) = (self.forge.prs[&number].branch.clone(), self.dice.below(4));
+        let is_on_it = |pr: &Pr| pr.end.is_none() && pr.aimed_at.as_ref() == Some(&branch);
+        let upper: Vec<_> =
+            self.forge.prs.iter().filter(|(_, pr)| is_on_it(pr)).map(|(number, _)| *number).collect();
+        if fate > 1 {
+            return;
+        }
+        self.edit().deleted_branches.insert(branch);
+        for number in upper {
+            if fate == 0 {
+                self.edit().aim_at_the_base(number);
+            } else {
+                self.edit().pr(number).end = Some(PrEnd::Closed);
+            }
+            self.announce_pr(number);
+        }
     }
 }

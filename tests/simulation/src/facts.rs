@@ -14,7 +14,7 @@ use rig_proto::Status;
 use serde::Deserialize;
 
 use crate::{
-    forge::{BASE, CHECKS, CommitId, Forge, Pr, READY, RIG, base_sha, commit_id, item, sha},
+    forge::{BASE, CHECKS, CommitId, Forge, Pr, READY, RIG, base_sha, commit_id, item, sha, version_of},
     world::{START, World},
 };
 
@@ -47,6 +47,7 @@ impl Forge {
             title: "Mend the widget".into(),
             writing: filed.map_or_else(|| writing("maintainer", "It is broken."), |body| writing(RIG, body)),
             state: if issue.is_closed { "closed" } else { "open" }.into(),
+            closed_at: issue.is_closed.then(|| time(issue.closed_at.into(), 0)),
             state_reason: issue.is_not_planned.then(|| "not_planned".into()),
             labels: labels([issue.is_labelled.then_some(READY), issue.priority]),
             html_url: format!("https://github.com/acme/app/issues/{number}"),
@@ -118,8 +119,11 @@ impl Forge {
             draft: pr.is_draft,
             labels: labels([pr.has_hold_label.then_some("do-not-merge")]),
             head: end(&pr.branch, sha(pr.head)),
-            base: end(BASE, base_sha(self.base)),
-            mergeable: Some(!self.conflicts(pr.head)),
+            base: match &pr.aimed_at {
+                Some(branch) => end(branch, sha(self.branches[branch])),
+                None => end(BASE, base_sha(self.base)),
+            },
+            mergeable: Some(!self.has_a_conflict(pr)),
             mergeable_state: None,
             requested_reviewers: Vec::new(),
             requested_teams: Vec::new(),
@@ -182,7 +186,8 @@ impl World {
             pull.mergeable.take_if(|_| self.mishap());
             let lacks_the_gate = self.scenario.rules.requires(GATE_STATUS) && !head.gate_is_green;
             pull.mergeable_state = lacks_the_gate.then(|| "blocked".into());
-            let runs = forge.checks_of(pr.head).into_iter();
+            let (runs, base_tip) =
+                (forge.checks_of(pr.head).into_iter(), pr.end.is_none().then(|| pull.base.sha.clone()));
             PullFacts {
                 pull,
                 events: Vec::new(),
@@ -193,7 +198,7 @@ impl World {
                     }))
                     .collect(),
                 checks_are_partial: false,
-                base_tip: pr.end.is_none().then(|| base_sha(forge.base)),
+                base_tip,
                 rules: self.scenario.rules.clone(),
                 is_queued: pr.is_queued,
                 lineage: match candidate.last_push.as_ref().map(commit_id).filter(|_| pr.end.is_none()) {
@@ -221,6 +226,7 @@ impl World {
             progress: Vec::new(),
             pull,
             relations: self.relations(forge, &call.attempt, &call.query),
+            stack: self.stack_facts(forge, call),
             fleet,
             details: Details::default(),
             unread: None,
@@ -251,8 +257,26 @@ impl World {
                     train.and_then(|it| Deserialize::deserialize(&it.view.status).ok()).unwrap_or_default(),
                 )
             }
-            Missing::OldTip(_) => unreachable!("nobody renames the base"),
-            Missing::BaseChecks => details.base_checks = Some(forge.base_checks()),
+            // A commit never changes, so a stale read knows as much of one as a fresh read.
+            Missing::MergeBase(one, other) => {
+                let common = self.forge.merge_base(&one, &other);
+                details.merge_bases.insert((one, other), Some(common));
+            }
+            // The base's versions stand in for the times of its commits, as they do for the closing of an issue.
+            Missing::BehindSince(head) => {
+                let oldest_lacking = self.forge.commits[commit_id(&head)].base + 1;
+                details
+                    .behind_since
+                    .insert(head, (oldest_lacking <= forge.base).then(|| time(oldest_lacking.into(), 0)));
+            }
+            Missing::Checks(commit) => {
+                let checks = if version_of(&commit).is_some() {
+                    forge.base_checks()
+                } else {
+                    self.forge.checks_of(commit_id(&commit))
+                };
+                details.checks.insert(commit, checks);
+            }
             Missing::WaitsFor(_) => {
                 let open = |numbers: &[u64]| {
                     numbers
@@ -295,12 +319,21 @@ impl World {
         Some(Labelling { ending: self.store.endings.get(&event.id).cloned(), authorized, event })
     }
 
-    fn relations(&self, forge: &Forge, attempt: &Attempt, query: &RelationsQuery) -> RelationFacts {
-        let related = |number: u64| Related {
+    pub fn related(&self, forge: &Forge, number: u64) -> Related {
+        let ending = || self.store.endings.get(&self.forge.issues.get(&number)?.labelling).cloned();
+        let status = self
+            .workflows
+            .get(&item(number).to_string())
+            .and_then(|it| Status::deserialize(&it.view.status).ok());
+        Related {
             reference: Reference::own(number),
             issue: forge.shown_issue(number),
-            has_a_running_item: self.is_under_way(&item(number).to_string()),
-        };
+            status: status.or_else(ending),
+        }
+    }
+
+    fn relations(&self, forge: &Forge, attempt: &Attempt, query: &RelationsQuery) -> RelationFacts {
+        let related = |number: u64| self.related(forge, number);
         let number = attempt.item.number;
         let sub_issues = if query.has_not_begun { forge.children(number) } else { Vec::new() };
         let parent_of = |child: &Attempt| self.store.parents.get(&child.id).map(|(_, parent)| parent.clone());

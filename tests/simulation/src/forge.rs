@@ -35,8 +35,9 @@ pub fn base_sha(version: u32) -> Sha {
     sha(1_000_000 + version as usize)
 }
 
-pub fn base_version(tip: &Sha) -> u32 {
-    (commit_id(tip) - 1_000_000) as u32
+/// `None` unless it is a commit of the base.
+pub fn version_of(commit: &Sha) -> Option<u32> {
+    commit_id(commit).checked_sub(1_000_000).map(|version| version as u32)
 }
 
 pub fn commit_id(sha: &Sha) -> CommitId {
@@ -50,6 +51,7 @@ pub struct Forge {
     pub prs: BTreeMap<u64, Pr>,
     pub commits: Vec<Commit>,
     pub branches: BTreeMap<String, CommitId>,
+    pub deleted_branches: BTreeSet<String>,
     /// The smoke check's result on each version of the base that it has finished on.
     pub smoke: BTreeMap<u32, CheckState>,
     pub smoke_is_broken: bool,
@@ -68,6 +70,8 @@ pub struct Forge {
 #[derive(Clone, Default)]
 pub struct Issue {
     pub is_closed: bool,
+    /// The version of the base when it was last closed.
+    pub closed_at: u32,
     pub is_labelled: bool,
     pub labelling: AttemptId,
     pub comments: Vec<Comment>,
@@ -131,6 +135,8 @@ pub struct Commit {
     pub fails_ci: bool,
     pub has_bug: bool,
     pub changes_workflows: bool,
+    /// The changes of the PRs that it is stacked on, which its tree has beside its own.
+    pub carries: Vec<CommitId>,
     /// For a trial, the changes that it adds to its base.
     pub riders: Vec<CommitId>,
     /// Every run, oldest first.
@@ -159,6 +165,12 @@ pub struct Pr {
     pub attempt: AttemptId,
     pub head: CommitId,
     pub branch: String,
+    /// The branch of another PR that it is aimed at. `None` is the base.
+    pub aimed_at: Option<String>,
+    /// Its changes up to this one were shown against another PR's branch.
+    pub stacked_until: CommitId,
+    /// The commit that merged it into that branch.
+    pub merged_below_as: Option<CommitId>,
     /// The version of the base that its merge made.
     pub merged_as: u32,
     pub end: Option<PrEnd>,
@@ -251,9 +263,53 @@ impl Forge {
     /// A new change on top of its parents, or of the base.
     pub fn commit(&mut self, parents: Vec<CommitId>) -> CommitId {
         let base = parents.iter().map(|parent| self.commits[*parent].base).max().unwrap_or(self.base);
+        let carries = parents.last().map(|parent| self.commits[*parent].carries.clone()).unwrap_or_default();
         let change = self.commits.len();
-        self.commits.push(Commit { parents, change, base, ..Commit::default() });
+        self.commits.push(Commit { parents, change, base, carries, ..Commit::default() });
         change
+    }
+
+    /// Makes the commit one that has its own change on top of `onto`, and nothing else.
+    pub fn put_on(&mut self, commit: CommitId, onto: &Sha) {
+        if let Some(version) = version_of(onto) {
+            (self.commits[commit].base, self.commits[commit].carries) = (version, Vec::new());
+            return;
+        }
+        let (lower, carries) = (commit_id(onto), self.changes_of(commit_id(onto)));
+        let base = self.commits[lower].base.max(if self.commits[commit].parents.is_empty() {
+            0
+        } else {
+            self.commits[commit].base
+        });
+        let commit = &mut self.commits[commit];
+        commit.parents.push(lower);
+        (commit.base, commit.carries) = (base, carries);
+    }
+
+    pub fn merge_base(&self, one: &Sha, other: &Sha) -> Sha {
+        let on_base = |it: &Sha| version_of(it).unwrap_or_else(|| self.commits[commit_id(it)].base);
+        let ancestors = |it: &Sha| {
+            let mut found = BTreeSet::from_iter(version_of(it).is_none().then(|| commit_id(it)));
+            for commit in (0..self.commits.len()).rev() {
+                if found.contains(&commit) {
+                    found.extend(&self.commits[commit].parents);
+                }
+            }
+            found
+        };
+        let common = ancestors(one).intersection(&ancestors(other)).max().copied();
+        common.map_or_else(|| base_sha(on_base(one).min(on_base(other))), sha)
+    }
+
+    /// Whether GitHub cannot merge the PR. A stacked one is compared with the lower PR's branch.
+    pub fn has_a_conflict(&self, pr: &Pr) -> bool {
+        pr.aimed_at.is_none() && self.conflicts(pr.head)
+    }
+
+    pub fn aim_at_the_base(&mut self, number: u64) {
+        let stacked_until = self.commits.len();
+        let pr = self.pr(number);
+        (pr.aimed_at, pr.stacked_until) = (None, stacked_until);
     }
 
     pub fn merge_base_into(&mut self, head: CommitId) -> CommitId {
@@ -263,8 +319,7 @@ impl Forge {
     }
 
     pub fn contains(&self, tip: CommitId, commit: CommitId) -> bool {
-        tip == commit
-            || (tip > commit && self.commits[tip].parents.iter().any(|it| self.contains(*it, commit)))
+        self.merge_base(&sha(tip), &sha(commit)) == sha(commit)
     }
 
     pub fn conflicts(&self, head: CommitId) -> bool {
@@ -289,8 +344,8 @@ impl Forge {
     }
 
     pub fn changes_of(&self, commit: CommitId) -> Vec<CommitId> {
-        let Commit { riders, change, .. } = &self.commits[commit];
-        if riders.is_empty() { vec![*change] } else { riders.clone() }
+        let Commit { riders, change, carries, .. } = &self.commits[commit];
+        if riders.is_empty() { [carries, &[*change][..]].concat() } else { riders.clone() }
     }
 
     /// Every third change passes alone, and fails beside another such.

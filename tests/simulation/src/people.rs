@@ -50,6 +50,13 @@ impl World {
         self.announce_request(&Request::Adoption { pr: item(number), comment });
     }
 
+    /// The oldest open PR is the lowest of any stack.
+    pub fn ask_for_a_change(&mut self) {
+        if let Some(pr) = self.forge.open_prs().first() {
+            self.comment(self.forge.prs[pr].issue, WRITERS[0], None);
+        }
+    }
+
     pub fn meddle(&mut self) {
         let open = self.forge.open_prs();
         if !open.is_empty() && self.dice.percent(60) {
@@ -269,12 +276,18 @@ impl World {
             let phase = workflow.view.phase.clone();
             let pr = self.forge.pr_of(self.forge.issues[&number].labelling);
             match phase.as_str() {
+                "blocked" if wait["on"]["block"]["lower_is_lost"]["may_abandon"] == false => {
+                    _ = self.label(number, WRITERS[0])
+                }
                 "paused" | "blocked" => {
                     self.comment(number, WRITERS[0], Some(Command::Autofix(true)));
                     self.comment(number, WRITERS[0], Some(Command::Resume));
                 }
                 "parked" if is_parked_by_hand => self.comment(number, WRITERS[0], Some(Command::Resume)),
                 "checking" if asks_for_a_rerun => self.comment(number, WRITERS[0], Some(Command::Resume)),
+                "checking" if wait["told"] == true && wait["on"]["gate"]["checks_to_appear"].is_object() => {
+                    pr.into_iter().for_each(|pr| _ = self.start_checks(self.forge.prs[&pr].head))
+                }
                 "checking" if asks_for_a_review => self.comment(number, WRITERS[0], Some(Command::Review)),
                 "asking" => self.comment(number, WRITERS[0], None),
                 "approval" => self.comment(number, WRITERS[0], Some(Command::Approve(None))),

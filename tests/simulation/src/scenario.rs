@@ -8,7 +8,7 @@ use rig_lifecycle::{
     names::GATE_STATUS,
     settings::{
         Caps, Deadlines, Settings, Timing,
-        policy::{ApprovalMode, Ci, Incidents, LandingMode, Merger, Policy},
+        policy::{ApprovalMode, Ci, Incidents, LandingMode, MergeMethod, Merger, Policy},
     },
 };
 
@@ -24,10 +24,11 @@ pub const LONGEST_DEADLINE: u64 = 25 * 60;
 static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
 
 /// For `Observe` it is one of the reads that judging needs, and for `PostComment` it is one comment.
-const BREAKABLE: [&str; 10] = [
+const BREAKABLE: [&str; 11] = [
     "Observe",
     "Observe",
     "OpenTrial",
+    "Restack",
     "Push",
     "Propose",
     "PublishReview",
@@ -46,6 +47,10 @@ pub struct Scenario {
     pub mishaps: u64,
     /// How often people interfere.
     pub meddlings: u64,
+    /// Nobody approves until late in the disorder, and then all that waits is approved at once.
+    pub is_a_night: bool,
+    /// Whether one of the checks runs only on a PR into the base.
+    pub tests_only_for_the_base: bool,
     /// Whether some changes break only together.
     pub has_clashes: bool,
     /// The call that fails from this second on, until people cooperate.
@@ -54,8 +59,10 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn draw(dice: &mut Dice) -> Self {
+        let is_a_night = dice.percent(20);
         let policy = Policy {
-            approval: dice.pick(&[ApprovalMode::Human, ApprovalMode::Auto]),
+            approval: if is_a_night || dice.percent(40) { ApprovalMode::Human } else { ApprovalMode::Auto },
+            merge_method: dice.percent(20).then_some(MergeMethod::Merge),
             merge: if dice.percent(20) { Merger::External } else { Merger::Rig },
             ci: if dice.percent(30) { Ci::Named(CHECKS.map(String::from).to_vec()) } else { Ci::All },
             draft: dice.percent(15),
@@ -94,7 +101,10 @@ impl Scenario {
             repos: vec![crate::forge::item(1).repo],
             ..Settings::default()
         };
-        let (issues, mishaps) = (dice.pick(&[1, 1, 1, 1, 2, 2, 3, 4]), dice.pick(&[0, 3, 10, 20]));
+        let (issues, mishaps) = (
+            dice.pick(if is_a_night { &[3, 4] } else { &[1, 1, 1, 1, 1, 2, 2, 3] }),
+            dice.pick(&[0, 3, 10, 20]),
+        );
         let broken = dice.percent(15).then(|| (dice.pick(&BREAKABLE), dice.pick(&[0, 0, 150, 400])));
         Self {
             issues,
@@ -103,6 +113,8 @@ impl Scenario {
             settings,
             mishaps,
             meddlings: dice.below(12),
+            is_a_night,
+            tests_only_for_the_base: dice.percent(30),
             has_clashes: dice.percent(40),
             broken,
         }

@@ -25,8 +25,11 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 28] = [
-    ("trial of several", 1),
+const FAIR_SHARES: [(&str, u64); 31] = [
+    ("stack", 5),
+    ("stack left", 3),
+    ("lower PR followed", 1),
+    ("trial of several", 2),
     ("landing by train", 2),
     ("lasting failure", 6),
     ("cause told", 3),

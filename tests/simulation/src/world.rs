@@ -60,6 +60,8 @@ pub enum Event {
     Meddle,
     Adopt,
     Review(u64),
+    Sitting,
+    AskForAChange,
 }
 
 pub struct World {
@@ -122,6 +124,10 @@ impl World {
         if self.dice.percent(15) {
             self.within(DISORDER / 2, Event::Adopt);
         }
+        if self.scenario.is_a_night {
+            self.after(DISORDER / 2, Event::AskForAChange);
+            self.after(DISORDER * 4 / 5, Event::Sitting);
+        }
         self.announce_base();
         self.pass(DISORDER);
 
@@ -181,6 +187,10 @@ impl World {
             Event::Adopt => self.ask_to_adopt(),
             Event::Meddle => self.meddle(),
             Event::Review(pr) => self.review_when_asked(pr),
+            Event::AskForAChange => self.ask_for_a_change(),
+            Event::Sitting => {
+                self.forge.open_prs().into_iter().for_each(|pr| self.within(5, Event::Review(pr)))
+            }
         }
     }
 

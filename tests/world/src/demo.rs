@@ -13,6 +13,8 @@ pub struct Demo {
 /// The scripted model runs the `script:` line, and its reviewer objects to the word BUG.
 const ISSUE: &str = "Greet the user by name.\n\nscript: printf 'Hello, NAME\\nBUG: the name is never filled in\\n' > greeting.txt";
 
+const NEXT_ISSUE: &str = "script: echo 'Bonjour, NAME' > greeting.txt";
+
 /// Passes on what rig prints, between the lines of the people in the story.
 struct Stage {
     rig: Process,
@@ -52,10 +54,31 @@ impl Demo {
         ci.report_check(&maintainer.head(pr).await, "tests", "success", "All passed.").await;
         stage.until("ready for approval").await?;
 
-        println!("\n> The maintainer approves.");
+        println!(
+            "\n> Nobody is awake to approve it. The next issue is blocked by that one, and edits the same line."
+        );
+        let next =
+            maintainer.open_issue("Greet in French", &format!("Blocked by #{issue}.\n\n{NEXT_ISSUE}")).await;
+        maintainer.add_label(next, "agent-ready").await;
+        stage.until("passed.").await?;
+        let upper = maintainer.pulls().await[1]["number"].as_u64().unwrap_or_default();
+        println!("\n> CI passes.");
+        ci.report_check(&maintainer.head(upper).await, "tests", "success", "All passed.").await;
+        stage.until("ready for approval").await?;
+
+        println!("\n> In the morning the maintainer approves both, the upper one first.");
+        maintainer.approve(upper).await;
         maintainer.approve(pr).await;
-        stage.until("Merged").await?;
-        ensure!(maintainer.pull(pr).await["merged"] == true, "rig says that it merged, and GitHub does not");
+        stage.until("has left its stack").await?;
+        println!("\n> CI passes again, now on the trunk.");
+        ci.report_check(&maintainer.head(upper).await, "tests", "success", "All passed.").await;
+        stage.until(&format!("Merged #{upper}")).await?;
+        for pr in [pr, upper] {
+            ensure!(
+                maintainer.pull(pr).await["merged"] == true,
+                "rig says that it merged, and GitHub does not"
+            );
+        }
 
         let item = format!("{}#{issue}", world.description().repo);
         let status = world.rig(&["status", &item]).output().await?.stdout;

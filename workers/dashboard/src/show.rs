@@ -51,10 +51,10 @@ pub fn title(status: &Status) -> &str {
 
 /// What it waits for, or how it ended.
 pub fn standing(status: &Status) -> String {
-    if status.waiting_for.is_empty() {
-        status.notes.first().cloned().unwrap_or_default()
-    } else {
-        format!("Waiting for {}", status.waiting_for)
+    match &status.stacked_on[..] {
+        _ if status.waiting_for.is_empty() => status.notes.first().cloned().unwrap_or_default(),
+        [] => format!("Waiting for {}", status.waiting_for),
+        below => format!("{} Waiting for {}", rig_lifecycle::messages::stacked_on(below), status.waiting_for),
     }
 }
 

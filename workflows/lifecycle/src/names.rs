@@ -219,6 +219,10 @@ impl Platform {
     }
 }
 
+pub fn is_an_items_branch(branch: &str) -> bool {
+    branch.starts_with("rig/issue-")
+}
+
 const TRIAL_PREFIX: &str = "rig/train/";
 
 pub fn trial_branch(number: u64) -> String {

@@ -28,7 +28,7 @@ impl Conductor {
         {
             self.let_through(&api, &pull).await?;
         }
-        let (writers, facts) = (self.writers(&api), review_facts(&api, pull, false).await?);
+        let (writers, facts) = (self.writers(&api), review_facts(&api, &repo, pull, false).await?);
         let comments = facts.comments.as_deref().unwrap_or_default();
         if let Some(command) = writers.judge(|context| adoption::command(comments, context)).await? {
             self.take_request(&Request::Adoption { pr: pr.clone(), comment: command.id }).await?;

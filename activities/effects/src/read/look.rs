@@ -116,6 +116,7 @@ impl Conductor {
             progress: Vec::new(),
             pull: pull.map(PullFacts::of_the_pull_alone),
             relations: RelationFacts::default(),
+            stack: None,
             fleet: FleetStatus::default(),
             details,
             unread: Some(why),
@@ -182,8 +183,17 @@ impl Conductor {
         };
         let (relations, pull) = tokio::try_join!(relations, pull)?;
         let (pull, pull_reads) = pull.unzip();
-        let needs_the_fleet = pr.is_some() || !relations.ancestors.is_empty();
-        let lacks_its_base = match repo.policy.as_ref().ok().and_then(|it| it.base.as_ref()) {
+        let base = repo.policy.as_ref().ok().and_then(|it| it.base.as_ref());
+        let (trunk, own) =
+            (base.unwrap_or(&repo.repository.default_branch), pull.as_ref().map(|it| &it.pull));
+        let stack = call
+            .query
+            .stack
+            .as_ref()
+            .map(|it| self.stack_facts(api, &repo.repository, trunk, &it.lower, own));
+        let stack = OptionFuture::from(stack).await.transpose()?;
+        let needs_the_fleet = pr.is_some() || stack.is_some() || !relations.ancestors.is_empty();
+        let lacks_its_base = match base {
             Some(base) => pr.is_none() && api.branch(base).await?.is_none(),
             None => repo.is_empty,
         };
@@ -200,6 +210,7 @@ impl Conductor {
             progress: self.store.names_under(&attempt.key(PROGRESS)).await?,
             pull,
             relations,
+            stack,
             fleet: if needs_the_fleet {
                 self.fleet_with_live_holders(api).await?
             } else {
@@ -219,7 +230,7 @@ impl Conductor {
         snapshot: &mut Snapshot,
         pull_reads: Option<&PullReads>,
     ) -> Result<()> {
-        let Snapshot { details, issue, pull, threads, .. } = snapshot;
+        let Snapshot { details, issue, pull, threads, repo, stack, .. } = snapshot;
         let pull = || pull.as_ref().context("a rule asked about a pull request that there is not");
         let base = || {
             pull_reads
@@ -240,11 +251,17 @@ impl Conductor {
                 details.against_base = Some(super::pull::against_base(api, pull()?, base()?).await?)
             }
             Missing::SameChange => {
-                details.same_change =
-                    Some(super::pull::earlier_heads(api, &pull()?.pull.head.sha, base()?).await?)
+                details.same_change = Some(self.earlier_heads(api, &pull()?.pull, base()?).await?)
             }
             Missing::ReviewRules => {
-                details.review_rules = Some(super::pull::review_rules(api, pull()?, base()?).await?)
+                let (branch, rules) = match stack {
+                    Some(stack) => {
+                        (api.branch(repo.trunk()).await?.context("the trunk is gone")?, &stack.trunk_rules)
+                    }
+                    None => (base()?.clone(), &pull()?.rules),
+                };
+                details.review_rules =
+                    Some(super::pull::review_rules(api, pull()?.pull.number, &branch, rules.clone()).await?)
             }
             Missing::NewestCommits => {
                 details.newest_commits = Some(api.newest_commits(&pull()?.pull.head.sha).await?)
@@ -254,9 +271,13 @@ impl Conductor {
                     .arrivals
                     .insert(commit.clone(), super::pull::arrival(api, pull()?, &commit).await?)
             }
-            Missing::OldTip(old) => {
-                details.base_has_the_old_tip =
-                    Some(api.compare(&old, &base()?.commit.sha).await?.contains_base())
+            Missing::MergeBase(one, other) => {
+                let common = api.compare(&one, &other).await?.merge_base_commit.map(|it| it.sha);
+                details.merge_bases.insert((one, other), common);
+            }
+            Missing::BehindSince(head) => {
+                let since = super::stack::behind_since(api, repo.trunk(), &head).await?;
+                details.behind_since.insert(head, since);
             }
             Missing::Train => {
                 details.train = Some(
@@ -266,8 +287,8 @@ impl Conductor {
                         .unwrap_or_default(),
                 )
             }
-            Missing::BaseChecks => {
-                details.base_checks = Some(api.skim_ci(&base()?.commit.sha).await?.checks())
+            Missing::Checks(commit) => {
+                _ = details.checks.insert(commit.clone(), api.skim_ci(&commit).await?.checks())
             }
             Missing::WaitsFor(blockers) => {
                 let issue =

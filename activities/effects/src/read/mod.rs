@@ -13,6 +13,7 @@ mod relations;
 mod requests;
 mod reviewable;
 mod smoke;
+mod stack;
 mod texts;
 mod threads;
 mod train;
@@ -57,11 +58,7 @@ impl Conductor {
 
     /// The status of a workflow that has claimed an attempt, and has not ended it.
     pub(crate) async fn status_if_under_way(&self, id: &str) -> Result<Option<Status>> {
-        Ok(self
-            .temporal
-            .last_status(id)
-            .await?
-            .filter(|status| !status.session_id.is_empty() && !status.has_ended()))
+        Ok(self.temporal.last_status(id).await?.filter(Status::is_under_way))
     }
 }
 

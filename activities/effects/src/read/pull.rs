@@ -1,5 +1,6 @@
 //! The facts about a PR that the gate is given.
 
+use crate::{Conductor, keys::foundation_key};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rig_github::{
@@ -8,10 +9,9 @@ use rig_github::{
 };
 use rig_lifecycle::{
     calls::Candidate,
-    facts::{AgainstBase, PullFacts, ReviewRules},
-    gate,
-    gate::{Lineage, Rules, is_same_change},
-    names::Sha,
+    facts::{AgainstBase, Pull, PullFacts, ReviewRules},
+    gate::{self, Lineage, Rules, is_same_change},
+    names::{Item, Sha},
 };
 
 /// How many merges of the base in a row an approval outlives.
@@ -86,26 +86,36 @@ pub(super) async fn against_base(api: &RepoApi, facts: &PullFacts, base: &Branch
     Ok(AgainstBase { is_behind, changed_paths })
 }
 
-/// Walks back over merges of the base, as long as the PR's own diff stays the same.
-pub(super) async fn earlier_heads(api: &RepoApi, head: &Sha, base: &Branch) -> Result<Vec<Sha>> {
-    let (base_tip, mut earlier) = (&base.commit.sha, Vec::<Sha>::new());
-    while earlier.len() < MAX_UPDATES
-        && let [previous, merged] = &api.parents(earlier.last().unwrap_or(head)).await?[..]
-        && api.compare(merged, base_tip).await?.contains_base()
-        && let Some(now) = api.changes(base_tip, head).await?
-        && let Some(before) = api.changes(base_tip, previous).await?
-        && is_same_change(&before, &now)
-    {
-        earlier.push(previous.clone());
+impl Conductor {
+    /// Walks back over merges of the base, as long as the PR's own diff stays the same. The own diff of a head that was
+    /// stacked is the one against its foundation, since that is what people were shown.
+    pub(super) async fn earlier_heads(&self, api: &RepoApi, pull: &Pull, base: &Branch) -> Result<Vec<Sha>> {
+        let (pr, head, mut earlier) = (Item::new(api.repo(), pull.number), &pull.head.sha, Vec::<Sha>::new());
+        let mut base_then = base.commit.sha.clone();
+        while earlier.len() < MAX_UPDATES
+            && let [previous, merged] = &api.parents(earlier.last().unwrap_or(head)).await?[..]
+            && api.compare(merged, &base_then).await?.contains_base()
+        {
+            base_then = self.store.find(&foundation_key(&pr, previous)).await?.unwrap_or(base_then);
+            let (now, before) =
+                (api.changes(&base.commit.sha, head).await?, api.changes(&base_then, previous).await?);
+            if !now.zip(before).is_some_and(|(now, before)| is_same_change(&before, &now)) {
+                break;
+            }
+            earlier.push(previous.clone());
+        }
+        Ok(earlier)
     }
-    Ok(earlier)
 }
 
-pub(super) async fn review_rules(api: &RepoApi, facts: &PullFacts, base: &Branch) -> Result<ReviewRules> {
-    let mut rules = facts.rules.clone();
+pub(super) async fn review_rules(
+    api: &RepoApi,
+    pr: u64,
+    base: &Branch,
+    mut rules: Rules,
+) -> Result<ReviewRules> {
     api.add_classic_review_rules(base, &mut rules).await?;
-    let threads =
-        if rules.resolved_threads { api.review_threads(facts.pull.number).await? } else { Vec::new() };
+    let threads = if rules.resolved_threads { api.review_threads(pr).await? } else { Vec::new() };
     Ok(ReviewRules { rules, unresolved_threads: threads.iter().filter(|it| !it.is_resolved).count() })
 }
 

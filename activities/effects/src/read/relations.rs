@@ -38,7 +38,7 @@ impl Conductor {
                 .blockers_of(api, issue, &Reference::own(issue.number), issue, query.has_not_begun)
                 .await?
             {
-                facts.blockers.push(self.related(api, reference, blocker).await?);
+                facts.blockers.push(self.related(api, reference, blocker, true).await?);
             }
         }
         // GitHub's count may lag. Events that show the labelling also show each sub-issue that was added before it.
@@ -46,11 +46,15 @@ impl Conductor {
             || events.iter().any(|event| event.event == "sub_issue_added");
         if query.has_not_begun && may_have_sub_issues {
             for child in api.sub_issues(issue.number).await? {
-                facts.children.push(self.related(api, reference_to(&child, issue), Some(child)).await?);
+                facts
+                    .children
+                    .push(self.related(api, reference_to(&child, issue), Some(child), false).await?);
             }
         }
         if let Some(number) = query.prerequisite {
-            facts.children.push(self.related(api, Reference::own(number), api.issue(number).await?).await?);
+            facts
+                .children
+                .push(self.related(api, Reference::own(number), api.issue(number).await?, false).await?);
         }
         if !facts.children.is_empty() {
             facts.descendants = self.descendants(attempt).await?;
@@ -66,8 +70,10 @@ impl Conductor {
         let policy = repo.policy.as_ref().ok();
         match &query.until {
             Some(Until::Closed(reference) | Until::Merged(reference)) => {
-                facts.awaited =
-                    Some(self.related(api, reference.clone(), self.find_issue(api, reference).await?).await?);
+                facts.awaited = Some(
+                    self.related(api, reference.clone(), self.find_issue(api, reference).await?, false)
+                        .await?,
+                );
             }
             Some(Until::Green(_)) => {
                 let base = policy.and_then(|it| it.base.as_ref()).unwrap_or(&repo.repository.default_branch);
@@ -83,10 +89,19 @@ impl Conductor {
         Ok(facts)
     }
 
-    async fn related(&self, api: &RepoApi, reference: Reference, issue: Option<Issue>) -> Result<Related> {
-        let has_a_running_item = issue.as_ref().is_some_and(|it| !it.is_open())
-            && self.status_if_under_way(&reference.in_full(&api.repo().name)).await?.is_some();
-        Ok(Related { reference, issue, has_a_running_item })
+    pub(super) async fn related(
+        &self,
+        api: &RepoApi,
+        reference: Reference,
+        issue: Option<Issue>,
+        is_a_blocker: bool,
+    ) -> Result<Related> {
+        let status = if issue.as_ref().is_some_and(|it| is_a_blocker || !it.is_open()) {
+            self.temporal.last_status(&reference.in_full(&api.repo().name)).await?
+        } else {
+            None
+        };
+        Ok(Related { reference, issue, status })
     }
 
     async fn descendants(&self, root: &Attempt) -> Result<Vec<Descendant>> {

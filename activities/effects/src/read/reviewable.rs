@@ -19,18 +19,30 @@ impl Conductor {
         if !pull.is_open() {
             return Ok(None);
         }
-        let (repo, mut facts) = tokio::try_join!(self.repo_state(&api), review_facts(&api, pull, has_item))?;
+        let repo = self.repo_state(&api).await?;
+        let mut facts = review_facts(&api, &repo, pull, has_item).await?;
         let policy = repo.sound_policy()?;
         if reviews::passed_earlier(&facts, self.reviewer.identity()).is_some()
             && let Some(base) = api.branch(&facts.pull.base.branch).await?
         {
-            facts.same_change = super::pull::earlier_heads(&api, &facts.pull.head.sha, &base).await?;
+            facts.same_change = self.earlier_heads(&api, &facts.pull, &base).await?;
         }
         self.writers(&api).judge(|context| Some(reviews::reviewable(&facts, policy, context))).await
     }
 }
 
-pub(crate) async fn review_facts(api: &RepoApi, pull: Pull, has_item: bool) -> Result<ReviewFacts> {
+pub(crate) async fn review_facts(
+    api: &RepoApi,
+    repo: &super::RepoState,
+    pull: Pull,
+    has_item: bool,
+) -> Result<ReviewFacts> {
     let comments = if has_item { None } else { Some(api.comments(pull.number).await?) };
-    Ok(ReviewFacts { reviews: api.reviews(pull.number).await?, comments, pull, same_change: Vec::new() })
+    Ok(ReviewFacts {
+        reviews: api.reviews(pull.number).await?,
+        comments,
+        pull,
+        default_branch: repo.repository.default_branch.clone(),
+        same_change: Vec::new(),
+    })
 }

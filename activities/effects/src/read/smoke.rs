@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rig_github::{Deployment, RepoApi};
 use rig_lifecycle::{
     calls::Landing,
@@ -25,9 +25,7 @@ pub(super) async fn read(
     landing: &Landing,
     names: &[String],
 ) -> Result<SmokeFacts> {
-    let merged = api.issue_events(landing.pr).await?.into_iter().find(|event| event.event == "merged");
-    let merged = merged.and_then(|event| Some((event.commit_id?, event.created_at)));
-    let (merge, merged_at) = merged.context("GitHub does not show the merge commit yet")?;
+    let (merge, merged_at) = api.merge_of(landing.pr).await?;
     let commits = commits_since(api, &landing.base, &merge).await?;
 
     let (mut results, mut checks) =

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use rig_git::{Committer, Snapshot};
 use rig_lifecycle::{
     calls::{
-        AgentInput, Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, Turn,
-        TurnReport,
+        AgentInput, Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, StackBase,
+        Turn, TurnReport,
     },
     messages::TitleAndBody,
     names::{Key, Sha},
@@ -26,7 +26,7 @@ use super::{
     prompt,
     recap::recap,
     relatives,
-    sources::Sources,
+    sources::{Sources, Tips},
     tools::DevTools,
 };
 use crate::{dependencies::Tried, turn::job::Work};
@@ -90,9 +90,16 @@ impl Worker {
 }
 
 impl DevJob {
+    fn merges_the_base(&self) -> bool {
+        self.call.notes.iter().any(AgentInput::needs_the_base)
+    }
+
     /// Returns the clone's head, if GitHub lacks it and it would not make an empty PR.
     async fn new_commit(&self, context: &TurnContext<'_>, head: Sha) -> Result<Option<Sha>> {
-        let Sources { base_tip, branch_tip, .. } = &self.sources;
+        let (Tips { base, branch: branch_tip, .. }, stack) = (&self.sources.tips, self.call.stack.as_ref());
+        let base_tip = stack
+            .filter(|it| it.trunk != self.call.base || !self.merges_the_base())
+            .map_or(base, |it| &it.lower.foundation);
         let is_pushed = context.mirror.contains(branch_tip.as_ref().unwrap_or(base_tip), &head).await?;
         let fork_point = context.mirror.merge_base(base_tip, &head).await?;
         let is_empty =
@@ -101,7 +108,7 @@ impl DevJob {
     }
 
     async fn take_out(&self, context: &TurnContext<'_>) -> Result<Snapshot> {
-        let snapshot = context.git().snapshot(&self.sources.base_tip).await?;
+        let snapshot = context.git().snapshot(&self.sources.tips.base).await?;
         context.mirror.import(&snapshot.pack, &snapshot.uncommitted).await?;
         Ok(snapshot)
     }
@@ -116,8 +123,7 @@ impl DevJob {
             name: signing.and_then(|it| it.name.clone()).unwrap_or(context.committer.name.clone()),
             email: signing.and_then(|it| it.email.clone()).unwrap_or(context.committer.email.clone()),
         };
-        let on_github: Vec<_> =
-            [&self.sources.base_tip].into_iter().chain(&self.sources.branch_tip).collect();
+        let on_github = self.sources.tips.all();
         let signed = context
             .mirror
             .sign(&snapshot.head, &on_github, signing.map(|it| &*it.key), self.call.sign_off, &committer)
@@ -138,7 +144,13 @@ impl DevJob {
                 images.extend(feedback.images().into_iter().cloned());
                 prompt::feedback(&feedback)
             }
-            AgentInput::Conflict => prompt::conflict(&self.call.base),
+            AgentInput::Conflict => match &self.call.stack {
+                Some(StackBase { lower, .. }) => {
+                    let news = context.mirror.news(&lower.foundation, &self.sources.tips.base).await?;
+                    prompt::conflict_in_a_stack(&self.call.base, lower.pr, &news)
+                }
+                None => prompt::conflict(&self.call.base),
+            },
             AgentInput::BranchMoved => prompt::BRANCH_MOVED.to_owned(),
             AgentInput::NothingCommitted => prompt::NOTHING_COMMITTED.to_owned(),
             AgentInput::Uncommitted => prompt::UNCOMMITTED.to_owned(),
@@ -190,7 +202,7 @@ impl Job for DevJob {
     }
 
     fn base_tip(&self) -> &Sha {
-        &self.sources.base_tip
+        &self.sources.tips.base
     }
 
     fn dependencies(&self) -> String {
@@ -208,7 +220,7 @@ impl Job for DevJob {
             context.git().reset(&self.call.branch, &work.head, &work.uncommitted).await?;
             return Ok(fetched);
         }
-        let head = self.sources.branch_tip.as_ref().unwrap_or(&self.sources.foundation);
+        let head = self.sources.start(&self.call);
         // A clone that is already at this commit is not reset, because git would read all of its new files again.
         if *head != self.sources.foundation {
             context.git().reset(&self.call.branch, head, head).await?;
@@ -218,10 +230,12 @@ impl Job for DevJob {
 
     async fn brief(&mut self, context: &TurnContext<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
         let checkout = self.sources.checkout(&self.call);
-        context.git().check_out(&checkout, checkout.branch_tip.unwrap_or(checkout.base_tip)).await?;
+        context.git().check_out(&checkout, self.sources.start(&self.call)).await?;
         context.git().follow_branch(&checkout, self.call.notes.contains(&AgentInput::RewroteHistory)).await?;
-        if self.call.notes.iter().any(AgentInput::needs_the_base) {
-            context.git().begin_merge(checkout.base).await?;
+        match &self.call.stack {
+            _ if !self.merges_the_base() => {}
+            Some(stack) => context.git().begin_restack(checkout.base, &stack.lower.foundation).await?,
+            None => context.git().begin_merge(checkout.base).await?,
         }
         context.git().check_out_submodules(&self.sources.submodules).await?;
 
@@ -252,7 +266,7 @@ impl Job for DevJob {
         for note in &self.call.notes {
             parts.push(self.words_for(note, context, &mut images).await?);
         }
-        let guides = guides::for_developer(&context.mirror, &self.sources.base_tip).await?;
+        let guides = guides::for_developer(&context.mirror, &self.sources.tips.trunk).await?;
         let place = Environment {
             dependencies: fetched,
             listed_hosts: &context.workspace.access().hosts,
@@ -270,7 +284,7 @@ impl Job for DevJob {
                 context,
                 &self.call.turn,
                 &self.call.branch,
-                &self.sources.base_tip,
+                &self.sources.tips.trunk,
             ))),
         })
     }
@@ -279,7 +293,7 @@ impl Job for DevJob {
         let snapshot = if is_last {
             self.take_out_signed(context).await?
         } else {
-            context.git().snapshot(&self.sources.base_tip).await?
+            context.git().snapshot(&self.sources.tips.base).await?
         };
         if self.sources.has_large_files {
             context.checkpoints.save_large_files(&context.git()).await?;

@@ -16,7 +16,7 @@ impl TurnContext<'_> {
     /// the agent's is there.
     pub(super) async fn install(&self, call: &DevTurn, sources: &Sources) -> Result<Vec<Tried>> {
         let Sources { dependencies, foundation, submodules, .. } = sources;
-        let warm = if dependencies.fetches_anything() && !call.is_off_trunk {
+        let warm = if dependencies.fetches_anything() && !sources.is_off_trunk {
             self.workspace.warm_copy(call.turn.attempt.item.repo.id, &dependencies.digest).await
         } else {
             None
@@ -32,7 +32,7 @@ impl TurnContext<'_> {
             None if dependencies.steps.is_empty() => Vec::new(),
             None => {
                 let proxy =
-                    self.workspace.start_proxy(self.routes().with_internet(!call.is_off_trunk)).await?;
+                    self.workspace.start_proxy(self.routes().with_internet(!sources.is_off_trunk)).await?;
                 let tried = dependencies.run(&self.workspace, &proxy.endpoint).await?;
                 self.worker.note_refused_hosts(&call.turn, proxy.close().await).await?;
                 self.git().settle_setup().await?;
@@ -57,7 +57,7 @@ impl TurnContext<'_> {
     async fn restore(&self, warm: &WarmCopy<'_>, sources: &Sources) -> Result<Option<Vec<Tried>>> {
         match warm.restore().await {
             Ok(None) => return Ok(None),
-            Ok(Some(note)) if self.git().is_sound(&sources.base_tip).await => {
+            Ok(Some(note)) if self.git().is_sound(&sources.tips.base).await => {
                 if let Ok(tried) = serde_json::from_str(&note) {
                     return Ok(Some(tried));
                 }

@@ -1,7 +1,7 @@
 //! The messages that rig sends an agent. Other people's text is always between tags.
 
 use rig_lifecycle::{
-    calls::{Cap, DevTurn, Feedback, Remark, ReviewTurn},
+    calls::{Cap, DevTurn, Feedback, Remark, ReviewTurn, StackBase},
     findings::Tracked,
     text::cut,
 };
@@ -53,11 +53,17 @@ pub(crate) fn quoted(tag: &str, source: Option<&str>, text: &str) -> String {
 }
 
 pub(super) fn opening(call: &DevTurn, resumed: bool) -> String {
-    let DevTurn { turn, branch, base, .. } = call;
-    if !resumed {
+    let (DevTurn { branch, base, .. }, repo) = (call, &call.turn.attempt.item.repo.name);
+    if let Some(StackBase { trunk, lower, .. }) = call.stack.as_ref().filter(|_| !resumed) {
         format!(
-            "You are in a clone of {}, on the branch `{branch}`, which is to be merged into `{base}`.",
-            turn.attempt.item.repo.name
+            "You are in a clone of {repo}, on the branch `{branch}`. It builds on pull request #{}, which resolves #{} \
+             and is to be merged into `{trunk}` before yours. Your own change is your diff against {}. rig keeps \
+             your branch up to date with both, so merge neither yourself.",
+            lower.pr, lower.issue, lower.foundation
+        )
+    } else if !resumed {
+        format!(
+            "You are in a clone of {repo}, on the branch `{branch}`, which is to be merged into `{base}`."
         )
     } else {
         "rig has news for you. If your last turn was cut off, you may have seen some of it already: \
@@ -130,6 +136,15 @@ pub(super) fn conflict(base: &str) -> String {
     format!(
         "The branch conflicts with `{base}`, and rig has begun `git merge origin/{base}`. Resolve the conflicts so \
          that both sides' intent is kept, run the tests, and commit the merge."
+    )
+}
+
+pub(super) fn conflict_in_a_stack(base: &str, lower: u64, news: &str) -> String {
+    format!(
+        "Your branch was built on pull request #{lower}, and what is below it has changed since. {} Do not begin the \
+         merge anew, because git would choose another merge base. This is what changed.\n\n{}",
+        conflict(base),
+        quoted("output", Some("git"), &cut(news, MAX_LEFT_OUT_BYTES))
     )
 }
 

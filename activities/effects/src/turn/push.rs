@@ -11,20 +11,19 @@ use rig_lifecycle::{
 
 use secrecy::ExposeSecret;
 
-use super::{Worker, checkpoint::Checkpoints};
+use super::{Worker, checkpoint::Checkpoints, sources::Tips};
 
 impl Worker {
     pub(crate) async fn push(&self, call: Push) -> Result<Pushed> {
-        let Push { attempt, commit, checkpoint, branch, base, last_push, workflows_approved } = &call;
+        let Push { attempt, commit, checkpoint, branch, base, last_push, workflows_approved, stack } = &call;
         let (mirror, remote) =
             (self.home.mirror(attempt.item.repo.id).await?, self.remote(&attempt.item.repo).await?);
-        let (base_tip, branch_tip) =
-            mirror.fetch(&remote, base, Some(&format!("refs/heads/{branch}"))).await?;
+        let tips = Tips::fetch(&mirror, &remote, branch, base, stack.as_ref()).await?;
         let checkpoints = Checkpoints { store: &self.store, attempt };
         if !import(&checkpoints, *checkpoint, &mirror, commit).await? {
             return Ok(Pushed::Lost);
         }
-        if let Some(tip) = &branch_tip {
+        if let Some(tip) = &tips.branch {
             if mirror.contains(tip, commit).await? {
                 return Ok(Pushed::Done);
             }
@@ -41,7 +40,7 @@ impl Worker {
                 return Ok(Pushed::BranchMoved);
             }
         }
-        let on_github: Vec<_> = [&base_tip].into_iter().chain(&branch_tip).collect();
+        let on_github = tips.all();
         if closes_other_issue(&mirror.messages(commit, &on_github).await?, attempt.item.number) {
             return Ok(Pushed::ClosesOtherIssue);
         }
@@ -66,7 +65,7 @@ impl Worker {
             return Ok(Pushed::HoldsSecret);
         }
         if !workflows_approved
-            && let Some(diff) = workflow_changes(&mirror, &base_tip, branch_tip.as_ref(), commit).await?
+            && let Some(diff) = workflow_changes(&mirror, &tips.base, tips.branch.as_ref(), commit).await?
         {
             let Some(shown) = shown_for_approval(&diff) else {
                 return Ok(Pushed::Refused(

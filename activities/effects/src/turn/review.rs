@@ -30,6 +30,8 @@ const MAX_DIFF_BYTES: usize = 300_000;
 struct ReviewJob {
     call: ReviewTurn,
     base_tip: Sha,
+    /// What the instructions are read from.
+    trunk_tip: Sha,
     diff: String,
     earlier: Option<ReviewReport>,
 }
@@ -111,11 +113,15 @@ impl Job for ReviewJob {
         let remote = worker.remote(&item.repo).await?;
         let (base_tip, _) =
             mirror.fetch(&remote, &call.base, Some(&format!("refs/pull/{}/head", item.number))).await?;
+        let trunk_tip = match &call.trunk {
+            Some(trunk) => mirror.fetch(&remote, trunk, None).await?.0,
+            None => base_tip.clone(),
+        };
         let earlier = match &call.earlier {
             Some(key) => Some(worker.store.get(key).await?),
             None => None,
         };
-        Ok(Self { call, base_tip, diff: String::new(), earlier })
+        Ok(Self { call, base_tip, trunk_tip, diff: String::new(), earlier })
     }
 
     fn base_tip(&self) -> &Sha {
@@ -146,7 +152,7 @@ impl Job for ReviewJob {
         said.push(prompt::description(&without_invisible_characters(&pull.title), &body));
         let (earlier, shown) = (self.open_findings(worker, &pull).await?, cut(&diff, MAX_DIFF_BYTES));
         let message = prompt::review(&self.call, resumed, issue.as_ref(), said, &earlier, &left_out, &shown);
-        let guides = guides::for_reviewer(mirror, base_tip, &changed).await?;
+        let guides = guides::for_reviewer(mirror, &self.trunk_tip, &changed).await?;
         let taste = guides::of_the_team(&worker.store, &self.call.turn.attempt.item.repo).await?;
         self.diff = diff;
         Ok(Brief {

@@ -9,9 +9,10 @@ use rig_lifecycle::{
     facts::PullFacts,
     gate::{CheckState, Refusal, Verdict},
     messages,
-    names::{GATE_STATUS, Key, Sha},
+    names::{GATE_STATUS, Key, Repo, Sha},
     rules::{merge_message::merge_message, pull::Judged, train},
     settings::policy::Merger,
+    watch::Watch,
 };
 
 use super::refusal_as_value;
@@ -122,11 +123,22 @@ impl Conductor {
         // Deleting a branch closes the PRs that are based on it.
         if api.branch(&branch).await?.is_some_and(|it| it.commit.sha == head)
             && api.open_pulls().await?.iter().all(|it| it.base.branch != branch)
+            && !self.is_built_on(&repo, &branch).await?
             && let Err(why) = refusal_as_value(api.delete_branch(&branch).await)?
         {
             tracing::warn!("cannot delete {branch}: {why}");
         }
         Ok(())
+    }
+
+    /// Whether a stacked item has yet to leave this branch. It may be about to open its PR.
+    async fn is_built_on(&self, repo: &Repo, branch: &str) -> Result<bool> {
+        for watcher in self.temporal.watchers(&Watch::Branch(branch.to_owned()).key(repo)).await? {
+            if self.status_if_under_way(&watcher.id).await?.is_some_and(|it| !it.stacked_on.is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) async fn update_branch(

@@ -28,7 +28,11 @@ impl Conductor {
         }
         let repo = self.repo_state(&api).await?;
         let policy = repo.sound_policy()?;
-        let Some(base) = api.branch(&call.base).await? else {
+        let base = match (api.branch(&call.base).await?, &call.trunk) {
+            (None, Some(trunk)) => api.branch(trunk).await?,
+            (base, _) => base,
+        };
+        let Some(base) = base else {
             return Ok(Err(format!("there is no branch {}", call.base)));
         };
         let needs_draft = holds_by_draft(policy, &api.rules(&repo.repository, &base).await?);
@@ -38,7 +42,7 @@ impl Conductor {
                 .with("head", &call.head)
                 .with("draft", draft);
             let body = marker.with("text", text_digest(&text.title, &text.body)).above(&text.body);
-            refusal_as_value(api.open_pull(&call.branch, &call.base, &text.title, &body, draft).await)
+            refusal_as_value(api.open_pull(&call.branch, &base.name, &text.title, &body, draft).await)
         };
         let is_about_drafts = |why: &str| why.to_lowercase().contains("draft");
         Ok(match open(needs_draft || policy.draft).await? {
@@ -93,11 +97,17 @@ impl Conductor {
 /// The marker holds a digest of what rig wrote, so a person's edit is seen and left alone.
 async fn rewrite(api: &RepoApi, pull: &Pull, text: &TitleAndBody) -> Result<()> {
     let Some((marker, body)) = pull.writing.marked_by(api.identity()) else { return Ok(()) };
+    let (stack_line, body) = messages::split_stack_line(body);
     let (shown, wanted) = (text_digest(&pull.title, body), text_digest(&text.title, &text.body));
     if pull.is_open() && shown != wanted && marker.get("text") == Some(shown) {
-        api.edit_pull(pull.number, &text.title, &marker.with("text", wanted).above(&text.body)).await?;
+        let body = marker.with("text", wanted).above(&under(stack_line, &text.body));
+        api.change_pull(pull.number, serde_json::json!({ "title": text.title, "body": body })).await?;
     }
     Ok(())
+}
+
+pub(super) fn under(stack_line: Option<&str>, description: &str) -> String {
+    stack_line.map_or(description.to_owned(), |line| format!("{line}\n\n{description}"))
 }
 
 fn text_digest(title: &str, body: &str) -> String {

@@ -8,11 +8,8 @@ use rig_lifecycle::{
     names::{Sha, trial_branch},
 };
 
-use super::{notify::comment_once, refusal_as_value};
+use super::{NO_CI, notify::comment_once, refusal_as_value};
 use crate::Conductor;
-
-/// Only a trial's last commit should start CI. GitHub Actions and most other services obey this.
-const NO_CI: &str = "[skip ci]";
 
 impl Conductor {
     /// A second try begins again from the tip.
@@ -22,8 +19,11 @@ impl Conductor {
     ) -> Result<Result<Combined, String>> {
         let (api, branch) = (self.dev.repo(&repo), trial_branch(number));
         let combine = async {
-            api.set_branch(&branch, &api.empty_commit(&tip, &format!("Begin {branch} {NO_CI}")).await?)
-                .await?;
+            api.set_branch(
+                &branch,
+                &api.new_commit(&tip, &[&tip], &format!("Begin {branch} {NO_CI}")).await?,
+            )
+            .await?;
             let mut combined = Vec::new();
             for head in &heads {
                 combined
@@ -45,7 +45,7 @@ impl Conductor {
         let (title, body) =
             (messages::trial_title(&prs), Marker::new(Kind::Trial).above(messages::TRIAL_BODY));
         let open = async {
-            let tested = api.empty_commit(&commit, &format!("Test {branch}")).await?;
+            let tested = api.new_commit(&commit, &[&commit], &format!("Test {branch}")).await?;
             api.set_branch(&branch, &tested).await?;
             api.open_pull(&branch, &base, &title, &body, true).await.map(|_| tested)
         };
@@ -66,9 +66,6 @@ impl Conductor {
             })
             .await?;
         }
-        match api.delete_branch(&branch).await {
-            Err(error) if error.refusal(&[422]).is_some_and(|why| why.contains("does not exist")) => Ok(()),
-            deleted => Ok(deleted?),
-        }
+        super::delete_scratch_branch(&api, &branch).await
     }
 }

@@ -124,6 +124,16 @@ impl Mirror {
         Ok((self.resolve(&base).await?.context("the base branch is missing")?, other))
     }
 
+    /// Fetches a commit by its id, since its branch may have been rewritten or deleted.
+    pub async fn fetch_commit(&self, remote: &Remote, commit: &Sha) -> Result<()> {
+        let (_alone, name) = (self.fetching.lock().await, format!("refs/pull/below/{commit}"));
+        if self.resolve(&name).await?.is_none() {
+            let args = ["fetch", "--quiet", "--no-tags", &remote.url, &format!("{commit}:{name}")];
+            self.talk_to(remote, &args).await?.bytes().context("cannot fetch from GitHub")?;
+        }
+        Ok(())
+    }
+
     /// Never with force.
     pub async fn push(&self, remote: &Remote, commit: &Sha, branch: &str) -> Result<Option<Rejection>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
@@ -200,6 +210,14 @@ impl Mirror {
     /// Of the commits that lead to `commit` and to none of `known`.
     pub async fn messages(&self, commit: &Sha, known: &[&Sha]) -> Result<String> {
         self.git(&since(&["log", "--format=%B"], commit, known)).await
+    }
+
+    /// The titles of the commits that `to` adds, newest first, and how each file differs.
+    pub async fn news(&self, from: &Sha, to: &Sha) -> Result<String> {
+        let titles = self
+            .git(&since(&["log", "--no-merges", "--max-count=20", "--format=%h %s"], to, &[from]))
+            .await?;
+        Ok(titles + &self.git(&["diff", "--stat", "--stat-count=40", from.as_str(), to.as_str()]).await?)
     }
 
     pub async fn new_objects(&self, commit: &Sha, known: &[&Sha]) -> Result<NewObjects> {

@@ -6,6 +6,7 @@ use super::*;
 pub struct Comparison {
     /// `identical`, `ahead`, `behind` or `diverged`: where the head stands, seen from the base.
     pub status: String,
+    pub merge_base_commit: Option<rig_lifecycle::facts::CommitId>,
     files: Option<Vec<ChangedFile>>,
     #[serde(default)]
     pub commits: Vec<rig_lifecycle::facts::Commit>,
@@ -14,7 +15,7 @@ pub struct Comparison {
 impl Comparison {
     /// GitHub does not compare commits that share no history.
     pub(crate) fn unrelated() -> Self {
-        Self { status: "diverged".into(), files: None, commits: Vec::new() }
+        Self { status: "diverged".into(), merge_base_commit: None, files: None, commits: Vec::new() }
     }
 
     pub fn contains_base(&self) -> bool {

@@ -4,6 +4,7 @@ mod fleet;
 mod issues;
 mod observe;
 mod publish;
+mod stack;
 mod train;
 mod turns;
 
@@ -55,6 +56,7 @@ pub struct Store {
     pub requests: BTreeSet<String>,
     /// By the version of the base.
     pub tip_claims: BTreeMap<u32, TipClaim>,
+    pub ci_was_late: bool,
 }
 
 impl World {
@@ -135,6 +137,9 @@ impl World {
             "PublishReview" => play(input, |call| Ok(self.publish_review(call))),
             "RerunChecks" => play(input, |call| Ok(self.rerun_checks(call))),
             "UpdateBranch" => play(input, |call| Ok(self.update_branch(call))),
+            "Restack" => play(input, |call| Ok(Ok(self.restack(call)))),
+            "Retarget" => play(input, |call| self.retarget(call)),
+            "RecordStack" => play(input, |call| self.record_stack(call)),
             "CloseIssue" => play(input, |call| self.close_issue(call)),
             "UpdateStatus" => play(input, |call| Ok(self.update_status(call))),
             "PostComment" => play(input, |call| Ok(self.post_comment(call))),

@@ -83,13 +83,14 @@ impl World {
 
     fn look(&mut self, forge: &Forge, call: &Observe) -> Answer<Observe> {
         let is_there = call.candidate.as_ref().is_none_or(|it| forge.prs.contains_key(&it.pr));
-        if !is_there || !forge.issues.contains_key(&call.attempt.item.number) {
+        let has_its_lower = call.query.stack.as_ref().is_none_or(|it| forge.prs.contains_key(&it.lower.pr));
+        if !is_there || !has_its_lower || !forge.issues.contains_key(&call.attempt.item.number) {
             return Err(not_found());
         }
         let mut snapshot = self.snapshot(forge, call);
         if self.is_broken("Observe") {
             snapshot.pull = snapshot.pull.map(|it| PullFacts::of_the_pull_alone(it.pull));
-            snapshot.unread = Some(LASTING_ERROR.into());
+            (snapshot.unread, snapshot.stack) = (Some(LASTING_ERROR.into()), None);
         }
         loop {
             (self.tamper)(&mut snapshot);
@@ -172,8 +173,13 @@ impl World {
         let forge = self.read();
         let pull = forge.shown_pull(pr.number).ok_or_else(not_found)?;
         let same_change = forge.same_change(commit_id(&pull.head.sha)).map(crate::forge::sha).collect();
-        let facts =
-            ReviewFacts { pull, same_change, reviews: shown_reviews(&forge.prs[&pr.number]), comments: None };
+        let facts = ReviewFacts {
+            pull,
+            same_change,
+            default_branch: crate::forge::BASE.into(),
+            reviews: shown_reviews(&forge.prs[&pr.number]),
+            comments: None,
+        };
         Ok(facts
             .pull
             .is_open()

@@ -31,9 +31,11 @@ impl World {
         }
     }
 
-    pub(super) fn propose(&mut self, Propose { attempt, branch, .. }: Propose) -> OpenedPr {
+    pub(super) fn propose(&mut self, Propose { attempt, branch, base, .. }: Propose) -> OpenedPr {
         let policy = &self.scenario.policy;
-        let is_draft = policy.draft || gate::holds_by_draft(policy, &self.scenario.rules);
+        let aimed_at = Some(base).filter(|it| it != BASE && !self.forge.deleted_branches.contains(it));
+        let rules = if aimed_at.is_some() { &gate::Rules::default() } else { &self.scenario.rules };
+        let is_draft = policy.draft || gate::holds_by_draft(policy, rules);
         let needs_review = policy.approval == ApprovalMode::Human || self.scenario.rules.approvals > 0;
         let number = self.forge.pr_from(&branch).unwrap_or_else(|| {
             let (issue, head) = (attempt.item.number, self.forge.branches[&branch]);
@@ -47,17 +49,25 @@ impl World {
                     branch: branch.clone(),
                     head,
                     is_draft,
+                    aimed_at,
                     ..Pr::default()
                 },
             );
             self.store.announced.insert(issue, head);
-            if needs_review && self.dice.percent(60) {
+            if needs_review && !self.scenario.is_a_night && self.dice.percent(60) {
                 self.within(400, Event::Review(number));
             }
             number
         });
         let (pr, url) = (&self.forge.prs[&number], format!("https://github.com/acme/app/pull/{number}"));
-        OpenedPr { number, url, branch, base: BASE.into(), head: sha(pr.head), is_own_draft: pr.is_draft }
+        OpenedPr {
+            number,
+            url,
+            branch,
+            base: pr.aimed_at.clone().unwrap_or(BASE.into()),
+            head: sha(pr.head),
+            is_own_draft: pr.is_draft,
+        }
     }
 
     pub(super) fn set_draft(&mut self, SetDraft { pr, draft }: SetDraft) -> Answer<SetDraft> {
@@ -102,7 +112,11 @@ impl World {
     pub(super) fn update_branch(&mut self, call: UpdateBranch) -> Result<(), String> {
         let pr = &self.forge.prs[&call.pr.number];
         let (branch, head) = (pr.branch.clone(), pr.head);
-        if pr.end.is_some() || head != commit_id(&call.head) || self.forge.conflicts(head) {
+        if pr.end.is_some()
+            || pr.aimed_at.is_some()
+            || head != commit_id(&call.head)
+            || self.forge.conflicts(head)
+        {
             return Err("the branch cannot be updated".into());
         }
         if self.forge.commits[head].base == self.forge.base {

@@ -7,7 +7,7 @@ use rig_lifecycle::{
 };
 
 use crate::{
-    forge::{Commit, base_sha, base_version, commit_id, sha},
+    forge::{Commit, base_sha, commit_id, sha},
     world::{Event, World},
 };
 
@@ -48,7 +48,8 @@ impl World {
         &mut self,
         CombineRiders { number, tip, heads, .. }: CombineRiders,
     ) -> Combined {
-        let (forge, mut combined) = (self.edit(), Commit { base: base_version(&tip), ..Commit::default() });
+        let (forge, mut combined) =
+            (self.edit(), Commit { base: crate::forge::version_of(&tip).unwrap(), ..Commit::default() });
         forge.trials.insert(number, None);
         let mut add = |head: &Sha| {
             let head = Some(commit_id(head)).filter(|it| !forge.conflicts(*it))?;

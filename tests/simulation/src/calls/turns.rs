@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Flight;
 use crate::{
-    forge::{CommitId, commit_id, sha},
+    forge::{BASE, CommitId, base_sha, commit_id, sha},
     world::World,
 };
 
@@ -138,8 +138,26 @@ impl World {
             let commit = &mut forge.commits[id];
             (commit.fails_ci, commit.has_bug, commit.changes_workflows) = flaws;
             // Told of a conflict, or of a failure that only the base can explain, the agent merges the base.
-            if call.notes.contains(&AgentInput::Conflict) || forge.red_bases.contains(&commit.base) {
-                commit.base = forge.base;
+            let (is_first, merges) =
+                (commit.parents.is_empty(), call.notes.iter().any(AgentInput::needs_the_base));
+            match &call.stack {
+                Some(stack) => {
+                    if is_first {
+                        forge.put_on(id, &stack.lower.foundation);
+                    }
+                    if merges {
+                        forge.put_on(
+                            id,
+                            &if call.base == BASE { base_sha(forge.base) } else { stack.tip.clone() },
+                        );
+                    }
+                }
+                None if call.notes.contains(&AgentInput::Conflict)
+                    || forge.red_bases.contains(&commit.base) =>
+                {
+                    commit.base = forge.base
+                }
+                None => {}
             }
             self.session(&call.turn).clone = Some(id);
         }

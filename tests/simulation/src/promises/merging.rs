@@ -114,6 +114,8 @@ impl World {
         let orders = || said().filter_map(|comment| comment.command.as_ref());
         let last_switch = orders().filter(|it| matches!(it, Command::Pause | Command::Resume)).last();
         [
+            (pr.aimed_at.is_some(), "it is aimed at another PR's branch"),
+            (!head.carries.is_empty() && head.change < pr.stacked_until, "it has another PR's change in it"),
             (has_unread, "no finished turn has read a writer's message"),
             (orders().any(|it| *it == Command::Cancel), "it was cancelled"),
             (last_switch == Some(&Command::Pause) && self.ledger.resumes_by_hand == 0, "it is paused"),

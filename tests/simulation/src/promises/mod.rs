@@ -28,6 +28,8 @@ pub struct Ledger {
     /// By a comment's cause.
     occasions: BTreeMap<String, String>,
     comments: BTreeSet<String>,
+    /// Each attempt that began on a blocker's PR, with that blocker.
+    stacked: BTreeSet<(AttemptId, u64)>,
     lasting: lasting::Lasting,
     merged_by_rig: Vec<crate::forge::CommitId>,
 }

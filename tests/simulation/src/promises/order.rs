@@ -2,31 +2,65 @@
 
 use rig_lifecycle::{
     calls::{DevTurn, Permit, Priority, Purpose},
+    command::Command,
     contract::Machine,
-    gate::{CheckState, PrEnd},
-    names::Attempt,
+    gate::{CheckState, PrEnd, ReviewVerdict},
+    names::{Attempt, Sha},
     reasons::MAX_DEPTH,
 };
 
 use crate::{
-    forge::{Issue, item},
+    forge::{Issue, Pr, commit_id, item},
     world::World,
 };
 
 impl World {
-    pub(super) fn check_blockers(&mut self, DevTurn { turn, .. }: &DevTurn) {
+    pub(super) fn check_blockers(&mut self, DevTurn { turn, stack, .. }: &DevTurn) {
+        if let Some(stack) = stack {
+            self.check_footing(&turn.attempt, &stack.lower.foundation);
+        }
         let (number, forge) = (turn.attempt.item.number, &self.forge);
         let may_be_waived = self.grants(&turn.attempt) > 1;
         let is_in_the_way = |blocker: &&u64| {
             let (it, is_in_a_cycle) =
                 (&forge.issues[blocker], forge.waits_in_a_cycle(**blocker, forge.issues.len()));
             let is_finished = it.is_closed && !it.is_not_planned;
-            !is_finished && !(may_be_waived && (it.is_not_planned || is_in_a_cycle))
+            !is_finished
+                && !self.ledger.stacked.contains(&(turn.attempt.id, **blocker))
+                && !(may_be_waived && (it.is_not_planned || is_in_a_cycle))
         };
         let blocker = forge.issues[&number].blocked_by.iter().find(is_in_the_way).copied();
         let is_a_convoy = self.is_a_convoy(number);
         self.require(blocker.is_none(), || format!("#{number} was worked before {blocker:?}"));
         self.require(!is_a_convoy, || format!("an agent was paid for the convoy #{number}"));
+    }
+
+    /// The commit on which a stacked item begins has passed its review, and has the work of every blocker.
+    fn check_footing(&mut self, attempt: &Attempt, foundation: &Sha) {
+        let (forge, start) = (self.forge.clone(), commit_id(foundation));
+        if self.ledger.stacked.iter().any(|(id, _)| *id == attempt.id) {
+            return;
+        }
+        self.reached.insert("stack");
+        let was_judged = |pr: &Pr| {
+            pr.rig_reviews.iter().any(|it| it.head == start && it.verdict == ReviewVerdict::Passed)
+                || forge.said_to(pr.issue, pr.attempt).any(|it| it.command == Some(Command::OverrideReview))
+        };
+        let passes_ci = !forge.commits[start].fails_ci || self.scenario.tests_only_for_the_base;
+        let is_sound = passes_ci && forge.prs.values().filter(|pr| pr.issue > 0).any(was_judged);
+        self.require(is_sound, || format!("#{} began on a commit that had not passed", attempt.item.number));
+        for blocker in &forge.issues[&attempt.item.number].blocked_by {
+            let is_in_it = |pr: &Pr| forge.contains(start, pr.opening.1) || pr.was_rewritten;
+            let prs: Vec<_> = forge.prs.values().filter(|pr| pr.issue == *blocker).collect();
+            if prs.iter().copied().any(is_in_it) {
+                self.ledger.stacked.insert((attempt.id, *blocker));
+            } else {
+                let has_its_work = prs.iter().all(|pr| pr.merged_as <= forge.commits[start].base);
+                self.require(has_its_work, || {
+                    format!("#{} began without the work of #{blocker}", attempt.item.number)
+                });
+            }
+        }
     }
 
     fn is_a_convoy(&self, number: u64) -> bool {
@@ -75,6 +109,13 @@ impl World {
             let open = self.forge.children(number).into_iter().find(is_open);
             return self.require(open.is_none(), || format!("#{number} is done before {open:?}"));
         }
+        let own = self.forge.pr_of(attempt.id).map(|it| &self.forge.prs[&it]);
+        if let Some(merge) = own.and_then(|pr| pr.merged_below_as) {
+            let has_landed =
+                self.forge.prs.values().any(|pr| pr.merged_as > 0 && self.forge.contains(pr.head, merge));
+            return self
+                .require(has_landed, || format!("#{number} is done, and only on another PR's branch"));
+        }
         let merged: Vec<_> = self
             .forge
             .prs
@@ -104,6 +145,8 @@ impl World {
             ("smoke failure", work["landed"]["is_blamed"] == true),
         ];
         let rests = seen.iter().any(|(what, is_seen)| *is_seen && *what != "held merge")
+            || work["change"]["stack"]["seen"]["lower_rests"] == true
+            || on.get("lower").is_some()
             || work["landed"].is_object()
             || work["relatives"]["ancestry"]["is_mending"] == true
             || work["relatives"]["children"].is_object();

@@ -15,6 +15,7 @@ pub enum CiTrigger {
     #[default]
     Pushes,
     PullRequests,
+    PullRequestsIntoTheDefaultBranch,
     /// On a draft its check is skipped.
     ReadyPullRequests,
 }
@@ -25,11 +26,16 @@ impl Forge {
     }
 
     /// A push to a fork reaches this repo's CI only through a PR.
-    pub fn run_auto_ci_on_pull(&mut self, sha: &str, is_from_a_fork: bool, is_a_draft: bool) -> Result<()> {
-        if self.ci_trigger == CiTrigger::Pushes && !is_from_a_fork {
-            return Ok(());
-        }
-        self.run_auto_ci(sha, is_a_draft && self.ci_trigger == CiTrigger::ReadyPullRequests)
+    pub fn run_auto_ci_on_pull(&mut self, number: u64) -> Result<()> {
+        let pull = &self.repo.pulls[&number];
+        let starts = match self.ci_trigger {
+            CiTrigger::Pushes => pull.fork.is_some(),
+            CiTrigger::PullRequestsIntoTheDefaultBranch => pull.base_ref == self.repo.default_branch,
+            CiTrigger::PullRequests | CiTrigger::ReadyPullRequests => true,
+        };
+        let (head, skips) =
+            (pull.head_sha.clone(), pull.draft && self.ci_trigger == CiTrigger::ReadyPullRequests);
+        if starts { self.run_auto_ci(&head, skips) } else { Ok(()) }
     }
 
     /// A commit is checked once, however many branches it reaches.

@@ -125,6 +125,12 @@ impl Forge {
         self.record_merge(order.pull, sha, &order.caller);
         self.move_branch(&base_ref, sha, &order.caller)?;
         if fork.is_none() && self.repo.setting("delete_branch_on_merge") {
+            // Only this deletion retargets the PRs that are based on the branch. One through git or the API closes them.
+            let upper =
+                self.repo.open_pulls().filter(|pull| pull.base_ref == head_ref).map(|pull| pull.number);
+            for number in upper.collect::<Vec<_>>() {
+                self.retarget(number, &base_ref, "automatic_base_change_succeeded", &order.caller.account)?;
+            }
             self.move_branch(&head_ref, NULL_SHA, &order.caller)?;
         }
         Ok(())

@@ -121,15 +121,30 @@ impl Forge {
         Ok(())
     }
 
-    /// Takes a PR's head, commits and diff from its branches as they are now.
+    /// A change of base starts no CI: Actions' default triggers leave out `edited`.
+    pub fn retarget(&mut self, number: u64, base: &str, event: &'static str, by: &Account) -> Result<()> {
+        let pull = self.repo.pull_mut(number);
+        let old = json!({ "ref": { "from": pull.base_ref }, "sha": { "from": pull.base_sha } });
+        pull.base_ref = base.to_owned();
+        self.read_branches(number)?;
+        self.repo.touch(number);
+        self.record_event(number, event, by, json!({}));
+        self.announce_item(number, "edited", by, json!({ "changes": { "base": old } }));
+        Ok(())
+    }
+
     pub fn follow_head(&mut self, number: u64) -> Result<()> {
+        self.read_branches(number)?;
+        self.run_auto_ci_on_pull(number)
+    }
+
+    /// Takes a PR's head, commits and diff from its branches as they are now.
+    fn read_branches(&mut self, number: u64) -> Result<()> {
         let pull = &self.repo.pulls[&number];
         let head = self.head_repo(pull).branch(&pull.head_ref).unwrap_or(&pull.head_sha).clone();
         let base = self.repo.branch(&pull.base_ref).unwrap_or(&pull.base_sha).clone();
         self.git.set_ref(&format!("refs/pull/{number}/head"), &head)?;
         let (commits, files) = (self.git.between(&base, &head)?, diff::parse(&self.changes(&base, &head)?));
-
-        self.run_auto_ci_on_pull(&head, pull.fork.is_some(), pull.draft)?;
 
         let pull = self.repo.pull_mut(number);
         pull.commits_ever.extend(commits.iter().map(|commit| commit.sha.clone()));

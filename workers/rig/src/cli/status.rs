@@ -121,5 +121,9 @@ fn one(status: &Status) -> String {
 }
 
 fn pr(status: &Status) -> String {
-    if status.pr == 0 { String::new() } else { format!("#{}", status.pr) }
+    let own = (status.pr > 0).then(|| format!("#{}", status.pr));
+    own.into_iter()
+        .chain(status.stacked_on.last().map(|lower| format!("on #{lower}")))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

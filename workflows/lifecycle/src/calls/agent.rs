@@ -143,6 +143,8 @@ pub struct DevTurn {
     pub is_off_trunk: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sign_off: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<super::StackBase>,
 }
 
 /// Passes notes to a running turn. They stay in the inbox until the turn's outcome confirms that it read them.
@@ -328,6 +330,9 @@ pub struct ReviewTurn {
     pub earlier: Option<Key>,
     /// The issue that the PR is for.
     pub brief: Option<Key>,
+    /// The branch that the instructions come from, if `base` is the branch of another of rig's PRs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk: Option<String>,
 }
 
 /// Pushes a commit that the workflow accepted, never with force.
@@ -342,6 +347,8 @@ pub struct Push {
     #[serde(default)]
     pub last_push: Option<Sha>,
     pub workflows_approved: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<super::StackBase>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ mod observe;
 mod publish;
 mod relations;
 mod request;
+mod stack;
 mod train;
 
 pub use agent::*;
@@ -27,6 +28,7 @@ pub use publish::*;
 pub use relations::*;
 pub use request::*;
 use serde::{Serialize, de::DeserializeOwned};
+pub use stack::*;
 pub use train::*;
 
 pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -69,6 +71,9 @@ calls! {
     AnswerThreads -> String;
     RerunChecks -> bool;
     UpdateBranch -> Result<(), String>;
+    Restack -> Result<Restacked, String>;
+    Retarget -> Result<(), String>;
+    RecordStack -> ();
     Merge -> MergeOutcome;
     CloseIssue -> ();
     RequestReview -> ();

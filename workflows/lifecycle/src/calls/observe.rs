@@ -91,6 +91,15 @@ pub struct Candidate {
     /// This is set while rig holds the PR as a draft, and counts how often rig has converted it to one.
     pub own_drafts: Option<usize>,
     pub was_enqueued: bool,
+    /// If the PR began in a stack, every check that passed on this commit must run on it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks_from: Option<Sha>,
+    /// What the last look found of a stacked PR.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveats: Option<super::StackCaveats>,
+    /// The last look found that GitHub had closed the PR with its base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_orphaned: bool,
 }
 
 /// A digest of the head and its checks, and since when it has been the same.
@@ -272,9 +281,15 @@ pub struct PrSeen {
     /// The checks that fail on the base's tip. They are read only while an approval is awaited.
     #[serde(default, skip_serializing_if = "Truncated::is_empty")]
     pub red_base: Truncated,
-    /// The base's new name, if it was renamed.
+    /// The trunk, if the base was renamed to it, or the PR was aimed at it after the lower PR's merge.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_base: Option<String>,
+    /// Present while the PR is stacked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveats: Option<super::StackCaveats>,
+    /// Whether the policy and the repo let other items build on a PR.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allows_stacks: bool,
     /// `None` means that the gate cleared the head.
     pub refusal: Option<Refusal>,
     #[serde(default)]
@@ -335,6 +350,9 @@ pub struct Reviewable {
     pub is_followed: bool,
     /// The id of a writer's `/rig review` that no review has answered.
     pub command: Option<u64>,
+    /// Present if `base` is the branch of another of rig's PRs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk: Option<String>,
     pub ignore: Vec<String>,
     pub budget_usd: f64,
     pub max_turn_minutes: u32,

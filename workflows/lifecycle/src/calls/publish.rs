@@ -15,6 +15,9 @@ pub struct Propose {
     pub proposal: Option<Key>,
     #[serde(default)]
     pub keeps_issue_open: bool,
+    /// The base of a stacked PR, if `base` was merged and deleted a moment ago.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,7 +123,7 @@ pub struct RequestReview {
     pub from: String,
 }
 
-/// Deletes a merged branch, unless it has moved on from `head` or another PR is based on it.
+/// Deletes a merged branch, unless it has moved on from `head`, or a PR or an item builds on it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeleteBranch {
     pub repo: Repo,

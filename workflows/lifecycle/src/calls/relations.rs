@@ -23,6 +23,10 @@ pub struct RelationsQuery {
     pub landing: Option<Landing>,
     /// A PR of the item's has been merged, so its blockers no longer matter.
     pub has_landed: bool,
+    /// No turn has been ordered yet, so the work can still begin on a blocker's PR.
+    pub may_stack: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<super::StackQuery>,
 }
 
 /// A merged PR whose smoke checks are awaited.
@@ -52,11 +56,16 @@ pub struct Relations {
     pub waking: Option<Waking>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub smoke: Option<Smoke>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub footing: Option<super::Footing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<super::StackSeen>,
 }
 
 impl Relations {
     pub fn holds_the_gate(&self) -> bool {
         self.obstacle.is_some()
+            || self.footing.is_some()
             || self.ancestry.as_ref().is_some_and(|it| it.held_by.is_some() || it.ended.is_some())
     }
 }

@@ -27,6 +27,7 @@ pub struct Issue {
     pub html_url: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
     pub id: u64,
     pub state_reason: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]

@@ -35,14 +35,34 @@ pub struct Related {
     pub reference: Reference,
     /// `None` if it does not exist, or rig may not read it.
     pub issue: Option<Issue>,
-    /// An item goes on after a merge has closed its issue, if smoke checks are to come.
-    pub has_a_running_item: bool,
+    /// The last status of its item. That of an open issue is read only for a blocker.
+    pub status: Option<Status>,
 }
 
 impl Related {
-    pub fn is_unfinished(&self) -> bool {
-        self.has_a_running_item || self.issue.as_ref().is_none_or(Issue::is_open)
+    pub fn running_item(&self) -> Option<&Status> {
+        self.status.as_ref().filter(|it| it.is_under_way())
     }
+
+    /// An item goes on after a merge has closed its issue, if smoke checks are to come.
+    pub fn is_unfinished(&self) -> bool {
+        self.running_item().is_some() || self.issue.as_ref().is_none_or(Issue::is_open)
+    }
+}
+
+/// The PR that a stacked item builds on, and the trunk that both are for.
+pub struct StackFacts {
+    pub lower: Pull,
+    pub blocker: Related,
+    pub lower_has_its_branch: bool,
+    /// A commit of the trunk says that it reverts the lower PR.
+    pub was_reverted: bool,
+    /// The commit that merged the item's own PR into the lower one, if someone did that.
+    pub merged_as: Option<Sha>,
+    pub trunk_tip: Sha,
+    pub trunk_rules: crate::gate::Rules,
+    /// Whether CI has been late for a stacked PR of this repo before.
+    pub ci_was_late: bool,
 }
 
 pub struct Descendant {

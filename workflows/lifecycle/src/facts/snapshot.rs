@@ -26,6 +26,7 @@ pub struct Snapshot {
     pub progress: Vec<String>,
     pub pull: Option<PullFacts>,
     pub relations: RelationFacts,
+    pub stack: Option<super::StackFacts>,
     /// Without the holders of merges whose workflow no longer runs.
     pub fleet: FleetStatus,
     pub details: Details,
@@ -86,10 +87,13 @@ pub struct Details {
     pub newest_commits: Option<Vec<Commit>>,
     /// For each commit, the earliest time at which it can have become the head.
     pub arrivals: BTreeMap<Sha, Timestamp>,
-    /// Whether the PR's new base contains the last known tip of its old one.
-    pub base_has_the_old_tip: Option<bool>,
+    /// For two commits, the newest one that both contain. `None` if they share no history.
+    pub merge_bases: BTreeMap<(Sha, Sha), Option<Sha>>,
+    /// For a commit, when the oldest commit of the trunk that it lacks was made. `None` if it lacks none.
+    pub behind_since: BTreeMap<Sha, Option<Timestamp>>,
     pub train: Option<crate::calls::TrainStatus>,
-    pub base_checks: Option<Vec<Check>>,
+    /// The checks of other commits than the PR's head.
+    pub checks: BTreeMap<Sha, Vec<Check>>,
     /// For each open issue that was searched, the open issues that it waits for.
     pub waits_for: Option<BTreeMap<Reference, Vec<Reference>>>,
     pub children: BTreeMap<u64, ChildHistory>,
@@ -106,9 +110,10 @@ pub enum Missing {
     ReviewRules,
     NewestCommits,
     Arrival(Sha),
-    OldTip(Sha),
+    MergeBase(Sha, Sha),
+    BehindSince(Sha),
     Train,
-    BaseChecks,
+    Checks(Sha),
     /// The search begins at these blockers.
     WaitsFor(Vec<Reference>),
     Child(u64),
@@ -132,6 +137,22 @@ impl PullFacts {
 }
 
 impl Details {
+    pub fn merge_base(&self, one: &Sha, other: &Sha) -> Result<Option<Sha>, Missing> {
+        if one == other {
+            return Ok(Some(one.clone()));
+        }
+        let known = self.merge_bases.get(&(one.clone(), other.clone()));
+        known.cloned().ok_or_else(|| Missing::MergeBase(one.clone(), other.clone()))
+    }
+
+    pub fn contains(&self, tip: &Sha, commit: &Sha) -> Result<bool, Missing> {
+        Ok(self.merge_base(commit, tip)?.as_ref() == Some(commit))
+    }
+
+    pub fn checks_of(&self, commit: &Sha) -> Result<&[Check], Missing> {
+        self.checks.get(commit).map(Vec::as_slice).ok_or_else(|| Missing::Checks(commit.clone()))
+    }
+
     pub fn last_edit(&self, issue: u64) -> Result<&LastEdit, Missing> {
         self.last_edits.get(&issue).ok_or(Missing::LastEdit(issue))
     }
@@ -148,6 +169,13 @@ pub struct AgainstBase {
 pub struct ReviewRules {
     pub rules: Rules,
     pub unresolved_threads: usize,
+}
+
+impl RepoFacts {
+    /// The branch that work finally lands on.
+    pub fn trunk(&self) -> &str {
+        self.policy.as_ref().ok().and_then(|it| it.base.as_ref()).unwrap_or(&self.default_branch)
+    }
 }
 
 impl Snapshot {

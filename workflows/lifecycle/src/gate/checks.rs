@@ -76,22 +76,30 @@ pub(super) fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
         }
     });
     let awaited = in_motion.or(named(CheckState::Abandoned).map(GateWait::Rerun));
-    let missing = missing(&checks, facts, policy, vouched).map(GateWait::ChecksToAppear);
+    let missing = match missing(&checks, facts, policy, vouched) {
+        Some(_) if facts.stacked.is_some_and(|it| it.ci_is_late) => {
+            (!facts.checks_settled).then_some(GateWait::ChecksToSettle)
+        }
+        names => names.map(GateWait::ChecksToAppear),
+    };
     unknown.or(needs_person).map(Refusal::Ask).or(awaited.or(missing).map(Refusal::Wait))
+}
+
+pub fn lacks_checks(facts: &Facts, policy: &Policy) -> bool {
+    let checks = counted_checks(&facts.checks, policy, &facts.rules);
+    missing(&checks, facts, policy, facts.is_overridden(Requirement::Ci)).is_some()
 }
 
 /// Returns the required checks that are absent. The list is `Some` but empty if CI must run and no check has passed.
 fn missing(checks: &[&Check], facts: &Facts, policy: &Policy, vouched: bool) -> Option<Truncated> {
-    let by_policy = match &policy.ci {
-        Ci::Named(names) if !vouched => &names[..],
-        _ => &[],
-    };
+    let by_policy = if let Ci::Named(names) = &policy.ci { &names[..] } else { &[] };
+    let waivable = by_policy.iter().chain(facts.expected_checks.iter().filter(|it| !by_policy.contains(it)));
     let required = facts
         .rules
         .checks
         .iter()
         .map(|it| (&it.name, it.app))
-        .chain(by_policy.iter().map(|name| (name, None)));
+        .chain(waivable.filter(|_| !vouched).map(|name| (name, None)));
     // A commit status does not name its App, so any App matches. GitHub shows the PR as `blocked`
     // if it is the wrong one.
     let is_reported = |name: &str, app: Option<u64>| {

@@ -14,6 +14,9 @@ pub struct Facts {
     /// This other item holds the repo's merges, because its own merge broke a smoke check.
     pub held_by: Option<u64>,
     pub turn: Turn,
+    pub stacked: Option<Stacked>,
+    /// The checks that must run because they passed on the first PR of the stack that this one began in.
+    pub expected_checks: Vec<String>,
     pub lineage: Lineage,
     pub rules: Rules,
     /// Every check run and commit status on the head, in any order.
@@ -34,6 +37,14 @@ pub struct Facts {
     pub overrides: Vec<Override>,
     /// The files that the PR changes, old names too. `None` if they could not all be listed.
     pub changed_paths: Option<Vec<String>>,
+}
+
+/// The PR builds on another, and its base is not the branch that it will land on.
+#[derive(Clone, Copy, Debug)]
+pub struct Stacked {
+    pub on: u64,
+    /// Some checks start only for a PR into the trunk, so a missing one holds back neither the approval nor the next PR.
+    pub ci_is_late: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +79,10 @@ pub enum MergeState {
 pub enum PrEnd {
     Merged,
     Closed,
+    /// Someone merged a stacked PR into the lower PR's branch.
+    MergedBelow,
+    /// GitHub closed a stacked PR, because someone deleted its base after the lower PR's merge.
+    Orphaned,
 }
 
 /// Why the item itself is not ready, whatever GitHub shows.

@@ -13,7 +13,7 @@ mod verdict;
 
 pub use announcements::{Announcement, Announcements};
 pub use checklist::{Checklist, Mark, Row};
-pub use checks::{counted_checks, ignored_failures, newest_runs};
+pub use checks::{counted_checks, ignored_failures, lacks_checks, newest_runs};
 pub use facts::*;
 pub use rules::{RequiredCheck, Rules};
 pub use same_change::{FileChange, is_same_change};
@@ -44,7 +44,9 @@ pub fn holds_by_draft(policy: &Policy, rules: &Rules) -> bool {
 pub fn draft(facts: &Facts, policy: &Policy, verdict: &Verdict, is_on: bool) -> DraftSeen {
     let holds_back =
         facts.pull.end.is_none() && verdict.refusal().is_some_and(|it| !it.leaves_it_to_github());
-    let is_needed = holds_back && holds_by_draft(policy, &facts.rules);
+    // The trunk's rules do not protect the lower PR's branch.
+    let is_unprotected = facts.stacked.is_some() && policy.merge == Merger::External;
+    let is_needed = holds_back && (is_unprotected || holds_by_draft(policy, &facts.rules));
     let is_unproven = facts.busy.is_some() || review(facts).or(checks::refusal(facts, policy)).is_some();
     let is_wanted = is_needed || (policy.draft && is_unproven);
     DraftSeen { is_on, is_a_persons: facts.pull.is_a_persons_draft, is_needed, is_wanted }
@@ -69,7 +71,7 @@ fn refusal(facts: &Facts, policy: &Policy) -> Option<Refusal> {
     first.or_else(|| last_mile(facts, policy))
 }
 
-fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
+fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 11] {
     let has_open_threads = facts.rules.resolved_threads && facts.unresolved_threads > 0;
     [
         (Row::Branch, conflict(facts)),
@@ -80,6 +82,7 @@ fn rows(facts: &Facts, policy: &Policy) -> [(Row, Option<Refusal>); 10] {
         (Row::Approval, people::missing_reviews(facts)),
         (Row::Approval, people::missing_approval(facts, policy)),
         (Row::Objections, has_open_threads.then_some(Refusal::Wait(GateWait::Resolution))),
+        (Row::Branch, facts.stacked.map(|it| Refusal::Wait(GateWait::Lower(it.on)))),
         (Row::Holds, facts.held_by.map(|item| Refusal::Wait(GateWait::SmokeOf(item)))),
         (Row::Branch, facts.pull.mergeable.is_none().then_some(Refusal::Wait(GateWait::Mergeability))),
     ]

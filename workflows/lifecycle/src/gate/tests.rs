@@ -29,6 +29,8 @@ fn ready() -> Facts {
         busy: None,
         held_by: None,
         turn: Turn::Now,
+        stacked: None,
+        expected_checks: Vec::new(),
         lineage: Lineage::Contains,
         rules: Rules::default(),
         checks_are_partial: false,

@@ -99,6 +99,8 @@ pub enum GateWait {
     GitHubsConsent,
     /// Nothing is missing but its turn to merge.
     Train,
+    /// This PR, on which it is stacked, must land first.
+    Lower(u64),
     /// The smoke check that this other item broke must pass again.
     SmokeOf(u64),
 }

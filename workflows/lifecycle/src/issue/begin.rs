@@ -63,6 +63,7 @@ impl Issue {
             Next::Propose => self.propose(step),
             Next::Rerun => self.rerun_checks(step),
             Next::Update => self.update_branch(step),
+            Next::Restack => self.restack(step),
             Next::Merge => self.merge(step),
             Next::File => self.file_issue(step),
             Next::StartChildren => self.start_children(step),
@@ -88,7 +89,9 @@ impl Issue {
     }
 
     fn keep_waiting(&mut self, on: WaitReason, step: &mut Step) {
-        if Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step) {
+        if Wait::on(&mut self.work.wait, on.clone(), step).falls_overdue(step)
+            && !self.stops_waiting_for_checks(&on)
+        {
             self.tell(Notification::Overdue(on), step);
         }
     }
@@ -96,7 +99,8 @@ impl Issue {
     fn queue_repair(&mut self, defect: Defect, step: &mut Step) {
         let Some(pr) = &mut self.work.change.pr else { return };
         pr.note_try(&defect);
-        self.work.inbox.add(pr.evidence().cloned().map_or(AgentInput::Conflict, AgentInput::Stored));
+        let evidence = pr.evidence().filter(|_| defect != Defect::Conflict);
+        self.work.inbox.add(evidence.cloned().map_or(AgentInput::Conflict, AgentInput::Stored));
         self.work.inbox.nudged = false;
         self.work.budget.count(&defect);
         self.tell(Notification::Repairing(defect), step);
@@ -116,6 +120,7 @@ impl Issue {
                 base,
                 last_push: self.work.change.expected_push().cloned(),
                 workflows_approved: delivery.workflows == WorkflowChange::Approved,
+                stack: self.stack_base(),
             };
             self.running.start(Task::Push, call, summary, self.work.session.route(step), step);
         }
@@ -133,7 +138,9 @@ impl Issue {
                 "Open the pull request"
             };
             let keeps_issue_open = self.work.needs_smoke || self.work.landed.is_some();
-            let call = Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open };
+            let trunk = self.stack_base().map(|it| it.trunk);
+            let call =
+                Propose { attempt: self.attempt(), branch, base, head, proposal, keeps_issue_open, trunk };
             self.running.start(Task::Propose, call, summary, step.on_conductor(), step);
         }
         self.wait_on(WaitReason::Call(ShortCall::Propose), step);
@@ -141,15 +148,14 @@ impl Issue {
 
     /// The branch that the agent's work goes to, and its base.
     pub(super) fn branches(&self) -> (String, String) {
-        match &self.work.change.pr {
-            Some(pr) => (pr.branch.clone(), pr.base.clone()),
-            None => (
-                self.work.change.branch.clone().unwrap_or_default(),
-                (self.work.landed.as_ref().map(|it| &it.base))
-                    .or(self.work.policy().map(|policy| &policy.base))
-                    .cloned()
-                    .unwrap_or_default(),
-            ),
-        }
+        let (work, pr) = (&self.work, self.pr());
+        let trunk = work.policy().map(|policy| &policy.base);
+        let base = match &work.change.stack {
+            Some(stack) if stack.is_leaving() => trunk,
+            Some(stack) => Some(&stack.query.lower.branch),
+            None => pr.map(|pr| &pr.base).or(work.landed.as_ref().map(|it| &it.base)).or(trunk),
+        };
+        let branch = pr.map(|pr| &pr.branch).or(work.change.branch.as_ref());
+        (branch.cloned().unwrap_or_default(), base.cloned().unwrap_or_default())
     }
 }

@@ -22,6 +22,12 @@ pub(super) struct Change {
     /// The work that the agent last called ready, until it is pushed. A message may come between.
     pub unpushed: Option<Delivery>,
     pub last_push: Option<Sha>,
+    /// Present while the branch builds on another item's PR.
+    pub stack: Option<super::stacking::Stack>,
+    /// The head with which the branch last followed that PR or left it, unless the agent has pushed since.
+    pub restacked_to: Option<Sha>,
+    /// If the branch began in a stack, every check that passed on this commit must run on it too.
+    pub checks_from: Option<Sha>,
     /// The files that the agent had changed and not committed, when it last called its work ready.
     #[serde(skip_serializing_if = "Truncated::is_empty")]
     pub uncommitted: Truncated,
@@ -41,6 +47,11 @@ pub(super) struct Change {
 }
 
 impl Change {
+    /// The commit that the PR's head must contain. One from before a restack has another diff than it was approved with.
+    pub fn expected_head(&self) -> Option<&Sha> {
+        self.restacked_to.as_ref().or(self.last_push.as_ref()).filter(|_| !self.rewrite_accepted)
+    }
+
     /// The commit that the branch must contain.
     pub fn expected_push(&self) -> Option<&Sha> {
         self.last_push.as_ref().filter(|_| !self.rewrite_accepted)
@@ -83,6 +94,8 @@ pub(super) struct AtHead {
     pub was_resumed: bool,
     /// A digest of the defect that the agent was last given.
     tried: Option<String>,
+    /// A commit that a stacked branch must take in, and that GitHub could not merge.
+    pub conflicts_with: Option<Sha>,
     pub rerun: Rerun,
     #[serde(skip_serializing_if = "Not::not")]
     pub base_was_red: bool,

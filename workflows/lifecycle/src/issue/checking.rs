@@ -22,12 +22,9 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, setti
     if at_head.is_updating {
         return Next::Wait(WaitReason::Call(ShortCall::Update));
     }
-    let unless_refused = |next| match &at_head.refusals {
-        Some((count, why)) if *count >= MAX_REFUSALS => {
-            Next::Wait(WaitReason::Block(Block::MergeRefused(why.clone())))
-        }
-        _ => next,
-    };
+    if let Some(next) = super::stacking::follow_the_lower(issue, pr, policy, settings) {
+        return next;
+    }
     let base_has_healed =
         at_head.base_was_red && seen.base.as_ref().is_some_and(|it| it.health == BaseHealth::Passing);
     match (&seen.refusal, &at_head.rerun) {
@@ -49,7 +46,7 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, setti
         (Some(Refusal::Wait(awaiting)), _) => Next::Wait(WaitReason::Gate(awaiting.clone())),
         (Some(Refusal::Ask(concern)), _) => Next::Wait(WaitReason::Concern(concern.clone())),
         (Some(Refusal::Repair(Defect::Behind)), _) => {
-            unless_refused(Next::WithPermit(Permit::Update, Box::new(Next::Update)))
+            unless_refused(pr, Next::WithPermit(Permit::Update, Box::new(Next::Update)))
         }
         // A re-run would test the old base again, so the mended one is merged in.
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _) if base_has_healed => Next::Update,
@@ -58,11 +55,20 @@ pub(super) fn follow_the_gate(issue: &Issue, pr: &Pr, policy: &ItemPolicy, setti
         (None, _) if seen.is_queued => Next::Wait(WaitReason::MergeQueue),
         (None, _) if policy.merge == Merger::External => Next::Wait(WaitReason::ExternalMerge),
         (None, _) if at_head.was_enqueued => Next::Wait(WaitReason::Block(Block::Ejected)),
-        (None, _) => unless_refused(Next::Merge),
+        (None, _) => unless_refused(pr, Next::Merge),
     }
 }
 
-fn repair(
+pub(super) fn unless_refused(pr: &Pr, next: Next) -> Next {
+    match &pr.at_head.refusals {
+        Some((count, why)) if *count >= MAX_REFUSALS => {
+            Next::Wait(WaitReason::Block(Block::MergeRefused(why.clone())))
+        }
+        _ => next,
+    }
+}
+
+pub(super) fn repair(
     issue: &Issue,
     pr: &Pr,
     seen: &PrSeen,

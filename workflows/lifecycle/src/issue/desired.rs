@@ -21,7 +21,7 @@ use crate::{
         wait::Wait,
     },
     messages,
-    names::{Item, digest},
+    names::{Item, Sha, digest},
     reasons::{Ending, Notification, WaitReason},
     review,
     settings::{Settings, model_choice::Role},
@@ -48,18 +48,31 @@ impl Issue {
                 self.chat_posts(settings),
                 self.conductor_posts(settings),
                 self.starters_review(settings),
-                self.branch_deletion(),
+                self.branch_deletion(Task::DeleteBranch, &self.work.merged_branch),
+                self.branch_deletion(Task::DeleteLowerBranch, &self.work.lower_branch),
             ]);
         }
         if self.work.wind_up.has_begun() {
             writes.extend(self.last_writes(step));
         } else if !self.has_ended() {
-            writes.extend([self.status_comment(step), self.news_for_relatives(), self.former_review()]);
+            writes.extend([
+                self.status_comment(step),
+                self.news_for_relatives(),
+                self.news_for_dependants(),
+                self.former_review(),
+            ]);
         }
         if self.work.ending.is_none() {
-            let review = self.review_of_the_head(settings).filter(|_| !self.is_between_quick_calls());
+            let review = self
+                .review_of_the_head(settings)
+                .filter(|_| !self.is_between_quick_calls() && self.is_settled_in_its_stack());
             writes.extend([review, self.review_by_command(settings)]);
-            writes.extend([self.overruled_review(), self.reopening()]);
+            writes.extend([
+                self.overruled_review(),
+                self.reopening(),
+                self.stack_record(),
+                self.retargeting(step),
+            ]);
         }
         writes.into_iter().flatten().collect()
     }
@@ -138,11 +151,11 @@ impl Issue {
         })
     }
 
-    fn branch_deletion(&self) -> Option<Desired> {
-        let (branch, head) = self.work.merged_branch.clone().filter(|_| !self.running.has(Task::Push))?;
+    fn branch_deletion(&self, task: Task, merged: &Option<(String, Sha)>) -> Option<Desired> {
+        let (branch, head) = merged.clone().filter(|_| !self.running.has(Task::Push))?;
         let (summary, version) = (format!("Delete {branch}"), head.short().to_owned());
         let call = DeleteBranch { repo: self.item.repo.clone(), branch, head };
-        Some(Desired::new(Task::DeleteBranch, call, summary).version(version))
+        Some(Desired::new(task, call, summary).version(version))
     }
 
     /// The reviewer may publish after the override, so each new verdict is withdrawn too.

@@ -16,11 +16,14 @@ use super::{
 pub(super) const LAST_TRIES: u32 = 16;
 
 /// The calls that the item cannot go on without, as people know them.
-const NEEDED: [(Task, ShortCall); 15] = [
+const NEEDED: [(Task, ShortCall); 18] = [
     (Task::Push, ShortCall::Push),
     (Task::Propose, ShortCall::Propose),
     (Task::Draft, ShortCall::Propose),
     (Task::Update, ShortCall::Update),
+    (Task::Restack, ShortCall::Update),
+    (Task::Retarget, ShortCall::Propose),
+    (Task::RecordStack, ShortCall::Propose),
     (Task::Merge, ShortCall::Merge),
     (Task::File, ShortCall::File),
     (Task::StartChildren, ShortCall::StartChildren),
@@ -51,7 +54,7 @@ impl Issue {
             Task::CloseGate if is_last_try => self.absorb_gate_closing(step),
             Task::Claim | Task::Observe => self.work.freshness.request(),
             Task::Rerun => self.doubt_rerun(),
-            Task::Update => self.change_pr(|pr| pr.at_head.is_updating = false),
+            Task::Update | Task::Restack => self.change_pr(|pr| pr.at_head.is_updating = false),
             _ => {}
         }
         self.running.is_offline |= task.shows_an_outage() && failure != Failure::Cancelled;

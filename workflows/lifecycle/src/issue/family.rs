@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Issue, Task, desired::Desired};
 use crate::{
     calls::{
-        FileIssue, Filed, Filing, FilingKind, Parent, Priority, Purpose, StartAuthorization, StartIssues,
-        Target, Wake,
+        FileIssue, Filed, Filing, FilingKind, Parent, Permit, Priority, Purpose, StartAuthorization,
+        StartIssues, Target, Wake,
     },
     contract::json,
     machine::Step,
@@ -153,6 +153,20 @@ impl Issue {
             let version = digest(&json(&(for_parents, for_children)).to_string());
             self.wake_relatives(Task::Spread, for_children.is_some()).version(version)
         })
+    }
+
+    /// The items that this one blocks begin on its head, follow it, and give up their permits when it gives up its own.
+    pub(super) fn news_for_dependants(&self) -> Option<Desired> {
+        let (head, permit) = (self.stackable_head(), self.work.permits.holds(Permit::OpenPr));
+        let was_built_on = self.work.written.has_written(Task::WakeDependants) && self.pr().is_some();
+        if head.is_none() && (permit || !was_built_on) {
+            return None;
+        }
+        let version =
+            digest(&json(&(head, permit, self.work.change.stack.as_ref().map(|it| &it.below))).to_string());
+        let target = Target::Watchers(vec![Watch::Other(Reference::to(&self.item)).key(&self.item.repo)]);
+        let call = Wake { target, signal: Signal::Refresh, payload: SignalPayload::from_intake("issue") };
+        Some(Desired::new(Task::WakeDependants, call, "Wake the items that it blocks").version(version))
     }
 
     /// Wakes the item's parents, and with `and_watchers` also its children and the items that it blocks.

@@ -21,13 +21,14 @@ impl Issue {
         let (work, change) = (&self.work, &self.work.change);
         let about_the_pr = self.pr().map(|pr| {
             let approvals = (change.approvals_after, &pr.approval_in_chat, &pr.at_head.overrides);
-            (pr.number, self.busy(), change.expected_push(), approvals)
+            (pr.number, self.busy(), change.expected_head(), approvals)
         });
         // A child's siblings spend the same budget, so it reads that again after each of its own turns.
         let spent_usd = if work.relatives.ancestry.is_some() { work.session.cost_usd } else { 0.0 };
         let progress = (work.finished_writes, work.hold.resumes, spent_usd.to_bits());
         // When an agent begins, the query only loses parts, and the old answer still covers it.
-        let query = RelationsQuery { has_not_begun: false, minds_claims: false, ..self.query() };
+        let query =
+            RelationsQuery { has_not_begun: false, minds_claims: false, may_stack: false, ..self.query() };
         (about_the_pr, query, progress, work.ending.is_some())
     }
 
@@ -68,9 +69,9 @@ impl Issue {
             return;
         }
         // The end of any of these calls would put the answer out of date again.
-        let can_wait = self.work.ending.is_none()
-            && !self.work.stage.is_at_the_gate()
+        let is_delivering = !self.work.stage.is_at_the_gate()
             && self.running.has_any(&[Task::Turn, Task::Push, Task::Propose]);
+        let can_wait = self.work.ending.is_none() && (is_delivering || self.running.has(Task::Restack));
         if !can_wait && !self.is_fresh() {
             self.work.freshness.request();
         }
@@ -97,8 +98,15 @@ impl Issue {
                 WaitReason::Gate(GateWait::LastPush | GateWait::Mergeability | GateWait::GitHubsConsent)
                 | WaitReason::Call(ShortCall::Update),
             ) => Pace::GrowingFrom(SignedDuration::from_secs(1)),
+            Some(WaitReason::Call(ShortCall::Propose))
+                if self.work.change.stack.is_some() && self.work.stage.is_at_the_gate() =>
+            {
+                Pace::GrowingFrom(SignedDuration::from_secs(1))
+            }
             Some(
-                WaitReason::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_))
+                WaitReason::Gate(
+                    GateWait::Approval { .. } | GateWait::RequiredReviews(_) | GateWait::Lower(_),
+                )
                 | WaitReason::Answer
                 | WaitReason::Resume,
             ) => Pace::OnceThenEvery(timing.poll * 4, RARELY),
@@ -124,11 +132,14 @@ impl Issue {
             base: pr.base.clone(),
             trunk_tip: pr.trunk_tip.clone(),
             head: Some(pr.head.clone()),
-            last_push: change.expected_push().cloned(),
+            last_push: change.expected_head().cloned(),
             busy: self.busy(),
             overrides: pr.at_head.overrides.clone(),
             own_drafts: pr.own_drafts(),
             was_enqueued: pr.at_head.was_enqueued,
+            checks_from: change.checks_from.clone(),
+            caveats: pr.seen.as_ref().and_then(|seen| seen.caveats),
+            was_orphaned: self.is_orphaned(),
             approvals_after: change.approvals_after,
             approval_in_chat: pr.approval_in_chat.clone(),
             checks: pr.seen.as_ref().map(|seen| seen.checks.clone()),

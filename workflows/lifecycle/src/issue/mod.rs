@@ -30,6 +30,7 @@ mod repair;
 mod results;
 mod riding;
 mod signals;
+mod stacking;
 mod state;
 #[cfg(test)]
 mod tests;

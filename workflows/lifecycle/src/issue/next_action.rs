@@ -96,6 +96,11 @@ impl Issue {
                 None => (Verdict::Step, messages::CAN_START.into()),
             },
         };
+        let footing = work.relatives.footing.as_ref().map(|it| &it.below);
+        let below =
+            work.change.stack.as_ref().map(|it| &it.below).or(footing).filter(|_| work.ending.is_none());
+        let reason =
+            below.map_or(reason.clone(), |below| format!("{reason} {}", messages::stacked_on(below)));
         NextAction { verdict, item: Some(self.item.to_string()), reason }
     }
 
@@ -118,6 +123,7 @@ impl Issue {
             | WaitReason::SubIssues(_)
             | WaitReason::Prerequisite(_)
             | WaitReason::Parent(..)
+            | WaitReason::Lower(_)
             | WaitReason::Smoke(_)
             | WaitReason::SmokeFailedBefore(_) => Verdict::Wait,
         }

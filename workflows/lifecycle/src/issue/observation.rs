@@ -116,8 +116,9 @@ impl Issue {
         let is_fresh = self.is_fresh();
         let Some(pr) = self.work.change.pr.as_mut().filter(|_| is_fresh) else { return };
         // While rig pushes, the head may be one that the machine is about to be told of.
-        let is_trustworthy = seen.refusal != Some(Refusal::Wait(GateWait::LastPush))
-            && !matches!(*self.work.stage, Stage::Pushing(_));
+        let is_trustworthy =
+            !matches!(seen.refusal, Some(Refusal::Wait(GateWait::LastPush) | Refusal::Stop(PrEnd::Orphaned)))
+                && !matches!(*self.work.stage, Stage::Pushing(_));
         pr.trunk_tip = seen.trunk_tip.take().or(pr.trunk_tip.take());
         if let Some(base) = &seen.new_base {
             pr.base = base.clone();

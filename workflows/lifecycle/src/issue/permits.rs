@@ -24,6 +24,10 @@ impl Permits {
         if !self.wanted.contains(&permit) {
             self.wanted.push(permit);
         }
+        self.holds(permit)
+    }
+
+    pub fn holds(&self, permit: Permit) -> bool {
         self.held.contains(&permit)
     }
 
@@ -74,6 +78,7 @@ fn keeps_the_update_permit(on: &WaitReason) -> bool {
         | SubIssues(_)
         | Prerequisite(_)
         | Parent(..)
+        | Lower(_)
         | Smoke(_)
         | SmokeFailedBefore(_)
         | Concern(_)
@@ -112,6 +117,7 @@ impl Issue {
         let is_asking =
             matches!(awaited, Some(WaitReason::Permit(Permit::OpenPr) | WaitReason::Call(ShortCall::Read)));
         let is_out_of_the_queue = !is_asking && !permits.held.contains(&Permit::OpenPr);
+        let is_blocked = matches!(awaited, Some(WaitReason::Block(_)));
         // The issues that this one waits for may need the permit themselves.
         let waits_for_others = awaited.is_some_and(|on| {
             on.is_parked()
@@ -119,7 +125,12 @@ impl Issue {
                     on,
                     WaitReason::SubIssues(_) | WaitReason::Block(Block::Foreign(_) | Block::Blocker(..))
                 )
-        }) || work.relatives.children.is_some();
+        }) || work.relatives.children.is_some()
+            || work
+                .change
+                .stack
+                .as_ref()
+                .is_some_and(|it| it.lower_rests() && (work.change.pr.is_some() || is_blocked));
         if has_ended || is_out_of_the_queue || waits_for_others || work.landed.is_some() {
             permits.give_back(Permit::OpenPr);
         }

@@ -34,6 +34,8 @@ pub(super) enum Next {
     Repair(Defect),
     Rerun,
     Update,
+    /// Merge the lower PR, or the trunk that it has landed on, into a stacked branch.
+    Restack,
     Merge,
     File,
     StartChildren,
@@ -77,6 +79,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     }
     if work.family.has_unfiled() {
         return Next::File;
+    }
+    if let Some(on) = super::stacking::hold(issue) {
+        return Next::Hold(on);
     }
     if let Some(park) = &work.hold.park {
         return Next::Hold(WaitReason::Wake(park.until.clone()));

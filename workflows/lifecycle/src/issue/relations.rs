@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Issue, Task, Work, plan::Next, transitions::Stage};
 use crate::{
     calls::{
-        AgentInput, Ancestry, Children, ForeignClaim, ItemPolicy, Obstacle, ParentBudget, Priority,
+        AgentInput, Ancestry, Children, Footing, ForeignClaim, ItemPolicy, Obstacle, ParentBudget, Priority,
         Relations, RelationsQuery, Withdrawal,
     },
     machine::Step,
@@ -25,6 +25,9 @@ pub(super) struct Relatives {
     priority: Option<Priority>,
     #[serde(skip_serializing_if = "Option::is_none")]
     obstacle: Option<Obstacle>,
+    /// The blocker's PR on which the first turn is to begin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub footing: Option<Footing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub children: Option<Children>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,14 +97,16 @@ impl Relatives {
         self.budgets().any(|it| it.counted_at.is_none() || it.counted_at < self.needs_count_after)
     }
 
+    pub fn go_on_without(&mut self, blocker: Reference) {
+        self.obstacle = None;
+        self.waived.truncate(MAX_WAIVED - 1);
+        self.waived.insert(0, blocker);
+    }
+
     /// A person said to go on, past what the item was blocked by.
     pub fn waive(&mut self, block: &Block) {
         match block {
-            Block::Blocker(reference, _) => {
-                self.obstacle = None;
-                self.waived.truncate(MAX_WAIVED - 1);
-                self.waived.insert(0, reference.clone());
-            }
+            Block::Blocker(reference, _) => self.go_on_without(reference.clone()),
             Block::ChildIsStuck(..) if self.prerequisite.is_some() => {
                 (self.prerequisite, self.children) = (None, None)
             }
@@ -115,7 +120,8 @@ impl Relatives {
         let blockers = self.blockers();
         let children = self.children.iter().flat_map(|it| it.open.first.clone());
         let ancestors = self.ancestry.iter().flat_map(|it| &it.numbers).map(|number| Reference::own(*number));
-        blockers.into_iter().chain(children).chain(ancestors).collect()
+        let footing = self.footing.iter().map(|it| Reference::own(it.lower.issue));
+        blockers.into_iter().chain(footing).chain(children).chain(ancestors).collect()
     }
 }
 
@@ -179,11 +185,14 @@ impl Issue {
                 .filter(|_| *work.stage == Stage::Smoke)
                 .map(|it| it.landing(work.change.branch.is_none())),
             has_landed: work.landed.is_some(),
+            may_stack: is_untouched && !adopts && work.session.epoch == 0,
+            stack: work.change.stack.as_ref().map(|it| it.query.clone()),
         }
     }
 
     pub(super) fn absorb_relations(&mut self, relations: Relations, step: &mut Step) {
-        let Relations { priority, obstacle, foreign, children, ancestry, waking, smoke } = relations;
+        let Relations { priority, obstacle, foreign, children, ancestry, waking, smoke, footing, stack } =
+            relations;
         if let Some(parent) = ancestry.as_ref().and_then(|it| it.ended) {
             self.end(Ending::Withdrawn(Withdrawal::ParentEnded(parent)));
         }
@@ -194,7 +203,14 @@ impl Issue {
             return;
         }
         let (query, is_claimed) = (self.query(), foreign.is_some());
-        self.work.relatives.obstacle = obstacle;
+        // The first turn was ordered while this look was under way, so the blocker holds the item after all.
+        if footing.is_some() && !query.may_stack {
+            return self.work.freshness.discard();
+        }
+        (self.work.relatives.obstacle, self.work.relatives.footing) = (obstacle, footing);
+        if let Some(stack) = stack {
+            self.see_stack(stack, step);
+        }
         // Anyone can open a PR, so one that is gone again needs no person.
         self.work
             .hold

@@ -36,7 +36,10 @@ impl Issue {
         };
         self.running.is_offline &= !task.shows_an_outage();
         // These can answer with a refusal, which backs off as a failure does.
-        if !matches!(task, Task::Observe | Task::Turn | Task::Update | Task::Merge | Task::OpenGate) {
+        if !matches!(
+            task,
+            Task::Observe | Task::Turn | Task::Update | Task::Restack | Task::Merge | Task::OpenGate
+        ) {
             self.running.reset_backoff(task);
         }
         match task {
@@ -50,6 +53,8 @@ impl Issue {
             Task::Draft => self.absorb_draft(from_value(output)?),
             Task::Rerun => self.absorb_rerun(from_value(output)?, step),
             Task::Update => self.absorb_update(from_value(output)?, step),
+            Task::Restack => self.absorb_restack(from_value(output)?, step),
+            Task::Retarget => self.absorb_retargeting(from_value(output)?, step),
             Task::Merge => self.absorb_merge(from_value(output)?, step),
             Task::OpenGate => self.absorb_gate_opening(from_value(output)?, step),
             Task::CloseGate => self.absorb_gate_closing(step),
@@ -69,6 +74,7 @@ impl Issue {
             }
             Task::HandOver
             | Task::Ride
+            | Task::RecordStack
             | Task::StartChildren
             | Task::WithdrawReview
             | Task::WakeReviewer
@@ -77,6 +83,7 @@ impl Issue {
             | Task::RecordAdoption
             | Task::Label
             | Task::Spread
+            | Task::WakeDependants
             | Task::Acknowledge
             | Task::Record
             | Task::Close
@@ -84,6 +91,7 @@ impl Issue {
             | Task::DismissReviewer
             | Task::RequestReview
             | Task::DeleteBranch
+            | Task::DeleteLowerBranch
             | Task::Attend
             | Task::Clear => {}
         }
@@ -154,6 +162,7 @@ impl Issue {
                 let is_news = change.pr.as_mut().is_some_and(|pr| pr.move_to(&head, false));
                 (change.last_push, change.unpushed, change.rewrite_accepted) =
                     (Some(head.clone()), None, false);
+                change.restacked_to = None;
                 work.stage.apply(if change.pr.is_none() || proposal.is_some() {
                     Event::PrNeedsWriting { head, proposal }
                 } else {
@@ -206,7 +215,9 @@ impl Issue {
             Ok(opened) => {
                 self.running.cancel(Task::Turn, step);
                 self.work.inbox.set_aside();
-                (self.work.hold.block, self.work.change.last_push) = (None, None);
+                let change = &mut self.work.change;
+                (self.work.hold.block, change.last_push, change.stack, change.checks_from) =
+                    Default::default();
                 self.take_pr(opened, step);
                 self.work.stage.apply(Event::PrAdopted);
             }

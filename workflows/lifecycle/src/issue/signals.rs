@@ -198,6 +198,9 @@ impl Issue {
     pub(super) fn resume(&mut self, step: &mut Step) {
         let (cost_usd, policy) = (self.work.cost_usd(), self.work.policy().cloned());
         let planned = plan(self, step.settings);
+        if let Next::Hold(WaitReason::Block(Block::LowerIsLost { may_abandon: true, .. })) = planned {
+            self.abandon_the_lower();
+        }
         let work = &mut self.work;
         if !std::mem::take(&mut work.hold.paused)
             && (work.hold.block.is_some() || work.hold.park.take().is_none())

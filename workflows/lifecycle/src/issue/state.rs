@@ -72,6 +72,8 @@ pub(super) struct Work {
     /// rig's own branch of the last PR that was merged, and its head then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_branch: Option<(String, Sha)>,
+    /// The same of the PR that this one was stacked on, whose own item could not delete it then.
+    pub lower_branch: Option<(String, Sha)>,
     pub riding: Option<super::riding::Riding>,
     pub human_fix: HumanFix,
     /// When the last PR was merged, if rig did that itself and heard the answer.
@@ -119,6 +121,7 @@ pub(super) enum Task {
     Propose,
     Rerun,
     Update,
+    Restack,
     Merge,
     File,
     StartChildren,
@@ -133,14 +136,18 @@ pub(super) enum Task {
     RecordAdoption,
     Permits,
     Ride,
+    RecordStack,
+    Retarget,
     Status,
     Label,
     Reopen,
     Spread,
+    WakeDependants,
     Comment,
     LateComment,
     RequestReview,
     DeleteBranch,
+    DeleteLowerBranch,
     Attend,
     Chat,
     ConductorChat,
@@ -163,7 +170,17 @@ impl Task {
         use Task::*;
         matches!(
             self,
-            Push | Propose | Rerun | Update | Merge | File | StartChildren | Draft | Reopen | WithdrawReview
+            Push | Propose
+                | Rerun
+                | Update
+                | Restack
+                | Retarget
+                | Merge
+                | File
+                | StartChildren
+                | Draft
+                | Reopen
+                | WithdrawReview
         )
     }
 }

@@ -34,6 +34,7 @@ impl Issue {
                 return self.wait_on(WaitReason::Call(ShortCall::Read), step);
             }
             let usd_left = self.work.usd_left(&policy).min(self.work.relatives.share_usd());
+            self.prepare_the_stack_for_a_turn(step);
             let attempt = self.attempt();
             let turn = self.work.session.begin(
                 &attempt,
@@ -61,6 +62,7 @@ impl Issue {
                 allowed_hosts,
                 is_off_trunk,
                 sign_off: policy.sign_off,
+                stack: self.stack_base(),
             };
             let summary = messages::turn_summary(&call);
             self.running.start(Task::Turn, call, summary, route, step);

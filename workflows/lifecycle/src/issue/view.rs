@@ -23,6 +23,7 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     if let Some(pr) = issue.pr().filter(|_| !issue.has_written_once(Task::Record)) {
         watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone()), Watch::Branch(pr.base.clone())]);
     }
+    watches.extend(issue.work.change.stack.as_ref().map(|it| Watch::Branch(it.query.lower.branch.clone())));
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));
     let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
     // A backlog would spend the hour's requests at each start. Its items look when their turn comes.
@@ -74,7 +75,14 @@ impl Issue {
             Until::Closed(it) | Until::Merged(it) => Some(it.clone()),
             Until::Time(_) | Until::Green(_) => None,
         });
-        self.work.relatives.watched().into_iter().chain(awaited).collect()
+        let lower = self
+            .work
+            .change
+            .stack
+            .iter()
+            .flat_map(|it| [it.query.lower.issue, it.query.lower.pr])
+            .map(Reference::own);
+        self.work.relatives.watched().into_iter().chain(awaited).chain(lower).collect()
     }
     pub(super) fn phase(&self) -> Phase {
         let work = &self.work;
@@ -105,7 +113,7 @@ impl Issue {
                     WaitReason::Call(ShortCall::Merge)
                     | WaitReason::ExternalMerge
                     | WaitReason::MergeQueue
-                    | WaitReason::Gate(GateWait::Train),
+                    | WaitReason::Gate(GateWait::Train | GateWait::Lower(_)),
                 ),
             ) => Phase::Merging,
             (_, Some(WaitReason::Shortage(_) | WaitReason::Parent(..))) => Phase::Queued,
@@ -168,6 +176,15 @@ impl Issue {
             needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person) || self.has_a_failing_call(),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
             approvable: self.approvable().map(Sha::to_string).unwrap_or_default(),
+            branch: self.branches().0,
+            stacked_on: subject
+                .stack
+                .iter()
+                .flat_map(|it| it.below)
+                .filter_map(|pr| (*pr).try_into().ok())
+                .collect(),
+            stackable: self.stackable_head().map(Sha::to_string).unwrap_or_default(),
+            checks_from: work.change.checks_from.as_ref().map(Sha::to_string).unwrap_or_default(),
         }
     }
 
@@ -221,6 +238,12 @@ impl Issue {
                 .pr()
                 .and_then(|pr| Some(&pr.seen.as_ref()?.red_base))
                 .filter(|it| !it.is_empty() && self.work.ending.is_none()),
+            stack: self.work.change.stack.as_ref().filter(|_| self.work.ending.is_none()).map(|it| {
+                messages::StackPlace {
+                    below: &it.below,
+                    caveats: pr.and_then(|pr| pr.seen.as_ref()?.caveats),
+                }
+            }),
             chat: settings.chat.service,
             chat_listens: settings.chat.listens,
             starter_is_the_author: assignment.is_some_and(|it| settings.acts_as(&it.by)),

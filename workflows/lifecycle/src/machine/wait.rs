@@ -37,7 +37,10 @@ impl Wait {
             | WaitReason::Gate(
                 GateWait::Objector(_) | GateWait::ReadyForReview | GateWait::LabelRemoval(_),
             ) => true,
-            WaitReason::Permit(_) | WaitReason::SubIssues(_) | WaitReason::Parent(..) => false,
+            WaitReason::Permit(_)
+            | WaitReason::SubIssues(_)
+            | WaitReason::Parent(..)
+            | WaitReason::Gate(GateWait::Lower(_)) => false,
             on => on.needs_person() || (self.told && !on.is_parked()),
         }
     }

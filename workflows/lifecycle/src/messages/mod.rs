@@ -10,6 +10,7 @@ mod published;
 mod relations;
 mod requests;
 mod reviews;
+mod stack;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ pub use published::*;
 pub use relations::*;
 pub use requests::*;
 pub use reviews::*;
+pub use stack::*;
 pub use status::*;
 pub use train::*;
 pub use waits::*;
@@ -60,6 +62,7 @@ pub struct Subject<'a> {
     pub starter_is_the_author: bool,
     /// The checks that fail on the base's tip, if any do.
     pub red_base: Option<&'a crate::text::Truncated>,
+    pub stack: Option<StackPlace<'a>>,
 }
 
 impl<'a> Subject<'a> {
@@ -77,6 +80,7 @@ impl<'a> Subject<'a> {
             chat_listens,
             starter_is_the_author: false,
             red_base: None,
+            stack: None,
         }
     }
 

@@ -64,6 +64,8 @@ Notification::ConvoyBegan { sub_issues, budget_usd } => {
         Notification::TurnStarted { worker, resumed: true, .. } => {
             format!("The agent resumed its session on {}.", code(worker))
         }
+        Notification::Stacked(lower) => format!("The work begins on #{lower}, which has not landed yet."),
+        Notification::Unstacked => format!("{pr} has left its stack, and is aimed at the trunk."),
         Notification::HiddenText => {
             "This issue has text that its page does not show, such as an HTML comment or a link's target. \
             The agents are not given that. If it matters, tell them in a comment that begins with `/rig`."

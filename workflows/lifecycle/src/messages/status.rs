@@ -30,6 +30,7 @@ pub fn report(status: &Status, on: Option<&WaitReason>, ended: Option<&Ending>, 
     }
     let facts = [
         subject.pr.map(|_| format!("Pull request {} at {}", subject.pr(), subject.head())),
+        subject.stack.map(|it| super::stacked_on(it.below).replace('.', "")),
         (!status.worker.is_empty()).then(|| format!("Worker {}", code(&status.worker))),
         (status.cost_usd > 0.0).then(|| format!("Cost {}", cost(status))),
     ];
@@ -56,6 +57,12 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
         }
         Ending::Withdrawn(Withdrawal::ParentEnded(parent)) => {
             format!("#{parent}, which this is part of, has ended. {again}")
+        }
+        Ending::Stranded(lower) => {
+            format!(
+                "{} was merged into the branch of #{lower}, which has not brought it to the trunk. {again}",
+                subject.pr()
+            )
         }
         Ending::PrClosed => format!("{} was closed without a merge. {again}", subject.pr()),
         Ending::Cancelled { by: Some(by) } if by != OPERATOR => format!("Cancelled by {}. {again}", code(by)),

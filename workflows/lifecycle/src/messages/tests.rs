@@ -42,7 +42,7 @@ fn awaitings() -> Value {
         { "checks_to_appear": tests }, { "checks_to_finish": { "first": ["lint", "tests", "docs"], "more": 2 } },
         "checks_to_settle", { "rerun": tests }, "review", { "objector": names("maintainer") }, "ready_for_review",
         { "label_removal": names("do-not-merge") }, { "approval": { "lapsed": null } }, { "approval": { "lapsed": 1 } },
-        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent", "train", { "smoke_of": 7 }])
+        { "required_reviews": 1 }, { "required_reviews": 2 }, "resolution", "mergeability", "git_hubs_consent", "train", { "lower": 56 }, { "smoke_of": 7 }])
 }
 
 fn issues(first: &[&str], more: usize) -> Value {
@@ -76,6 +76,8 @@ fn blocks() -> Value {
         { "blocker": ["#3", "not_planned"] }, { "blocker": ["acme/lib#3", "unknown"] },
         { "blocker": ["#3", { "cycle": issues(&["#42", "#3"], 0) }] }, { "blocker": ["#42", { "cycle": issues(&["#42"], 0) }] },
         { "child_is_stuck": ["#3", "outsiders"] }, { "child_is_stuck": ["acme/lib#3", "in_another_repo"] },
+        { "lower_is_lost": { "pr": 56, "why": "cancelled", "may_abandon": true } }, { "lower_is_lost": { "pr": 56, "why": "closed", "may_abandon": false } },
+        { "lower_is_lost": { "pr": 56, "why": "reverted", "may_abandon": true } }, { "lower_is_lost": { "pr": 56, "why": "rewritten", "may_abandon": false } },
         { "child_is_stuck": ["#3", "stopped"] }, { "child_is_stuck": ["#3", "adder_unknown"] }, { "smoke_failed": [names("smoke"), "tried"] }]);
     let unrepaired =
         skips.iter().map(|skip| json!({ "not_repaired": [{ "failed_checks": names("tests") }, skip] }));
@@ -88,7 +90,7 @@ fn waits() -> Vec<WaitReason> {
         { "workflow_approval": { "commit": sha('b'), "diff": "DIFF" } }, "external_merge", "merge_queue", { "permit": "open_pr" },
         { "permit": "update" }, "next_push", "resume", { "blockers": issues(&["#3", "#4"], 0) },
         { "sub_issues": issues(&["#3", "#4", "#5", "#6"], 8) }, { "prerequisite": issues(&["#43"], 0) }, { "parent": [1, "held"] },
-        { "parent": [1, "budget_spent"] }, { "smoke": names("smoke") }, { "smoke_failed_before": names("smoke") }]);
+        { "parent": [1, "budget_spent"] }, { "lower": 56 }, { "smoke": names("smoke") }, { "smoke_failed_before": names("smoke") }]);
     let groups = [
         own.as_array().unwrap().clone(),
         each::<ShortCall>(
@@ -124,7 +126,7 @@ fn notices() -> Vec<Notification> {
         |resumed| json!({ "turn_started": { "worker": "dev-1", "resumed": resumed, "is_new_worker": true } });
     let own = json!([{ "started": { "by": "maintainer" } }, started(false), started(true), { "progress": "PROGRESS" },
         { "question": "QUESTION" }, { "reply": "ANSWER" }, "opened", { "pushed": "SUMMARY" }, { "answers": "ANSWERS" }, "thread_is_here",
-        "hidden_text",
+        "hidden_text", { "stacked": 56 }, "unstacked",
         { "allowed": { "hosts": names("registry.example.com"), "comment": 1 } }, { "not_allowed": { "comment": 1 } },
         { "chosen": { "choice": { "model": "opus", "effort": "high" }, "comment": 1 } }, { "chosen": { "choice": {}, "comment": 1 } },
         { "reviewed": { "passed": true, "summary": "SUMMARY" } }, { "reviewed": { "passed": false, "summary": "SUMMARY" } },
@@ -146,6 +148,7 @@ fn notices() -> Vec<Notification> {
         json!("merged"),
         json!("pr_closed"),
         json!("reverted"),
+        json!({ "stranded": 56 }),
         json!({ "drained": 12 }),
         json!({ "withdrawn": { "parent_ended": 1 } }),
         json!({ "cancelled": { "by": "maintainer" } }),

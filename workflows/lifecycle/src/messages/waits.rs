@@ -30,6 +30,7 @@ pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::SubIssues(open) => format!("its sub-issues: {}", relations::few(open)),
         WaitReason::Prerequisite(open) => format!("its prerequisite, {}", relations::few(open)),
         WaitReason::Parent(number, restraint) => relations::parent(*number, *restraint),
+        WaitReason::Lower(pr) => format!("#{pr}, on which it is stacked"),
         WaitReason::Smoke(names) => format!("{} to pass after the merge", list(names)),
         WaitReason::SmokeFailedBefore(names) => {
             format!("{} to pass again, which was failing before this merge too", list(names))
@@ -111,6 +112,7 @@ pub(super) fn awaiting(awaiting: &GateWait, head: &str) -> String {
         }
         GateWait::Resolution => "the review threads to be resolved".into(),
         GateWait::Train => "its turn to merge, once CI has passed it together with the base".into(),
+        GateWait::Lower(pr) => format!("#{pr} to land, on which it is stacked"),
         GateWait::SmokeOf(item) => format!("the smoke check that #{item} broke to pass again"),
         GateWait::GitHubsConsent => {
             "GitHub to allow the merge: it shows a rule or a check that rig cannot read".into()
@@ -192,6 +194,7 @@ pub(super) fn block(block: &Block) -> String {
         Block::Ejected => "the pull request was taken out of the merge queue".into(),
         Block::Foreign(claim) => relations::foreign(claim),
         Block::Blocker(it, flaw) | Block::NeverWakes(it, flaw) => relations::flaw(it, flaw),
+        Block::LowerIsLost { pr, why, .. } => super::stack::lower_is_lost(*pr, *why),
         Block::ChildIsStuck(child, why) => relations::stuck(child, *why),
         Block::TooManyIssues => {
             format!("the agent needs another issue done first, but {}", relations::too_many_issues())
@@ -244,6 +247,11 @@ pub(super) fn action(on: &WaitReason, subject: &Subject) -> String {
             "Workflows run with the repo's secrets once pushed. Comment `/rig approve {}` to push, or {GUIDE}.",
             commit.short()
         ),
+        WaitReason::Gate(it) if it.is_for_approval() => {
+            let red_base = subject.red_base.map(|it| format!("{} ", red_base(it)));
+            let before = red_base.into_iter().chain(subject.stack.map(super::stack::before_approving));
+            before.chain([gate_action(it, subject)]).collect()
+        }
         WaitReason::Gate(it) => gate_action(it, subject),
         WaitReason::ExternalMerge => "The gate is clear. Merge it, or check the automation that should.".into(),
         WaitReason::MergeQueue => "See what the queue waits for. Comment `/rig pause` to take it out.".into(),
@@ -254,7 +262,9 @@ WaitReason::Wake(_) => "Comment `/rig resume` to go on now.".into(),
 WaitReason::Blockers(_) | WaitReason::SubIssues(_) | WaitReason::Prerequisite(_) => {
     format!("rig goes on by itself after that. See that each has {ready}, or that someone is on it.")
 }
-WaitReason::Parent(number, _) => format!("Comment `/rig resume` on #{number}."),
+        WaitReason::Lower(pr) => gate_action(&GateWait::Lower(*pr), subject),
+        WaitReason::Block(Block::LowerIsLost { pr, why, may_abandon }) => super::stack::action_on_loss(*pr, *why, *may_abandon, &ready),
+        WaitReason::Parent(number, _) => format!("Comment `/rig resume` on #{number}."),
 WaitReason::Smoke(_) | WaitReason::SmokeFailedBefore(_) => {
     "rig closes the issue once that passes on a commit that has the change. Comment `/rig override ci` to close it without.".into()
 }
@@ -340,7 +350,7 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
         GateWait::Approval { .. } => {
             let sha = subject.head.map(|head| format!(" {}", head.short())).unwrap_or_default();
             let review = if subject.starter_is_the_author { "" } else { "approve the pull request or " };
-format!("{}To merge it, {review}comment `/rig approve{sha}`.", subject.red_base.map_or(String::new(), |it| format!("{} ", red_base(it))))
+format!("To merge it, {review}comment `/rig approve{sha}`.")
         }
         GateWait::ChecksToAppear(_) => format!(
             "Comment `/rig override ci` to go on without. If the repo has no CI, set `ci = \"none\"` in {}.",
@@ -355,6 +365,7 @@ format!("{}To merge it, {review}comment `/rig approve{sha}`.", subject.red_base.
 GateWait::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
         GateWait::Resolution => "Resolve them, and rig goes on.".into(),
 GateWait::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting."),
+        GateWait::Lower(pr) => format!("rig goes on by itself after that. See what #{pr} waits for."),
         GateWait::Train => "rig goes on by itself. Its draft pull request from `rig/train/` shows what CI is doing.".into(),
         GateWait::GitHubsConsent => "The pull request's page says what is missing.".into(),
         GateWait::LastPush => "If the branch was reset on purpose, comment `/rig resume`.".into(),

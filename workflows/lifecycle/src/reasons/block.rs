@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ShortCall;
 use crate::{
-    calls::{Cap, DeadEnd, ForeignClaim, Stuck},
+    calls::{Cap, DeadEnd, ForeignClaim, LowerLoss, Stuck},
     gate::Defect,
     names::Key,
     reference::Reference,
@@ -56,6 +56,11 @@ pub enum Block {
     Ejected,
     MergeRefused(String),
     Blocker(Reference, DeadEnd),
+    LowerIsLost {
+        pr: u64,
+        why: LowerLoss,
+        may_abandon: bool,
+    },
     ChildIsStuck(Reference, Stuck),
     SmokeFailed(Truncated, Skip),
 }

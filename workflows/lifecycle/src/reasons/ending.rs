@@ -13,6 +13,8 @@ pub enum Ending {
     /// The change broke a smoke check, and was reverted.
     Reverted,
     PrClosed,
+    /// Someone merged the PR into the branch of this lower PR, which did not bring it to the trunk.
+    Stranded(u64),
     Withdrawn(Withdrawal),
     Cancelled {
         by: Option<String>,

@@ -26,6 +26,9 @@ pub enum Notification {
         #[serde(skip)]
         is_new_worker: bool,
     },
+    /// The work begins on this PR.
+    Stacked(u64),
+    Unstacked,
     HiddenText,
     #[serde(rename = "aside")]
     Warning(TurnWarning),
@@ -128,6 +131,8 @@ impl Notification {
             self,
             Self::Started { .. }
                 | Self::ConvoyBegan { .. }
+                | Self::Stacked(_)
+                | Self::Unstacked
                 | Self::TurnStarted { .. }
                 | Self::Opened
                 | Self::Progress(_)

@@ -46,6 +46,8 @@ pub enum WaitReason {
     SubIssues(Truncated<Reference>),
     Prerequisite(Truncated<Reference>),
     Parent(u64, ParentHold),
+    /// The item can do nothing more until this PR, on which it is stacked, has moved on.
+    Lower(u64),
     Smoke(Truncated),
     SmokeFailedBefore(Truncated),
     Concern(Concern),
@@ -75,7 +77,7 @@ impl WaitReason {
 
     /// Whether the item wakes by itself, when something outside it has happened.
     pub fn is_parked(&self) -> bool {
-        matches!(self, Self::Wake(_) | Self::Blockers(_) | Self::Prerequisite(_))
+        matches!(self, Self::Wake(_) | Self::Blockers(_) | Self::Prerequisite(_) | Self::Lower(_))
     }
 
     pub(crate) fn timeout(&self, deadlines: &Deadlines) -> SignedDuration {
@@ -86,7 +88,9 @@ impl WaitReason {
             Self::Worker { .. } => deadlines.worker,
             Self::Turn { max_minutes } => SignedDuration::from_mins((*max_minutes).into()) + deadlines.worker,
             Self::Gate(awaiting) => match awaiting {
-                GateWait::Item(Busy::FleetPaused) | GateWait::SmokeOf(_) => deadlines.person,
+                GateWait::Item(Busy::FleetPaused) | GateWait::SmokeOf(_) | GateWait::Lower(_) => {
+                    deadlines.person
+                }
                 GateWait::Item(_)
                 | GateWait::LastPush
                 | GateWait::Mergeability
@@ -113,6 +117,7 @@ impl WaitReason {
             | Self::SubIssues(_)
             | Self::Prerequisite(_)
             | Self::Parent(..)
+            | Self::Lower(_)
             | Self::SmokeFailedBefore(_)
             | Self::Resume
             | Self::Concern(_)

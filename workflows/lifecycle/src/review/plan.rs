@@ -145,6 +145,7 @@ impl Review {
                 turn: Turn { for_issue: self.origin.as_ref().map(|origin| origin.issue), ..turn },
                 head: seen.head,
                 base: seen.base,
+                trunk: seen.trunk,
                 ignore: seen.ignore,
                 earlier: self.work.last_findings.clone(),
                 brief,

@@ -13,6 +13,7 @@ use crate::{
 fn open_at(head: char) -> Option<Reviewable> {
     let (base, ignore) = ("main".into(), Vec::new());
     Some(Reviewable {
+        trunk: None,
         head: sha(head),
         base,
         reviewed: false,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, opened_by, smoke::result_of};
 use crate::{
-    calls::{DeadEnd, ForeignClaim, Obstacle, RelationsQuery, Waking},
-    facts::{Details, Issue, Missing, Pull, RelationFacts},
+    calls::{DeadEnd, ForeignClaim, Obstacle, RelationsQuery, StackSeen, Waking},
+    facts::{Details, Issue, Missing, Pull, Related, RelationFacts},
     gate::CheckState,
     names::Item,
     reference::{self, Reference},
@@ -13,18 +13,35 @@ use crate::{
     until::Until,
 };
 
-pub(super) fn obstacle(
-    number: u64,
+/// The blockers that the item must mind. Those whose work is in its stack are followed there.
+pub(super) fn counted<'a>(
     query: &RelationsQuery,
-    facts: &RelationFacts,
-    details: &Details,
-) -> Result<Option<Obstacle>, Missing> {
+    facts: &'a RelationFacts,
+    stack: Option<&StackSeen>,
+) -> Vec<&'a Related> {
     // A parent waits for its children anyway, and must start them first.
     let is_a_sub_issue =
         |it: &Reference| query.has_not_begun && facts.children.iter().any(|child| child.reference == *it);
-    let counts = |it: &Reference| !query.has_landed && !query.waived.contains(it) && !is_a_sub_issue(it);
+    let is_below = |it: &Related| {
+        query
+            .stack
+            .as_ref()
+            .zip(stack)
+            .is_some_and(|(query, seen)| super::stack::covers(query.lower.issue, &seen.below, it))
+    };
+    let counts = |it: &&Related| {
+        !query.waived.contains(&it.reference) && !is_a_sub_issue(&it.reference) && !is_below(it)
+    };
+    facts.blockers.iter().filter(|_| !query.has_landed).filter(counts).collect()
+}
+
+pub(super) fn obstacle(
+    number: u64,
+    blockers: &[&Related],
+    details: &Details,
+) -> Result<Option<Obstacle>, Missing> {
     let mut open = Vec::new();
-    for blocker in facts.blockers.iter().filter(|it| counts(&it.reference)) {
+    for blocker in blockers {
         if let Some(dead_end) = blocker.issue.as_ref().map_or(Some(DeadEnd::Unknown), Issue::dead_end) {
             return Ok(Some(Obstacle::Flawed(blocker.reference.clone(), dead_end)));
         }

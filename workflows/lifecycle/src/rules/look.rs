@@ -6,8 +6,8 @@ use super::{
     smoke,
 };
 use crate::{
-    calls::{Cursors, Heard, ItemPolicy, Observation, Observe, Relations, Unjudged, Withdrawal},
-    facts::{Issue, IssueEvent, Missing, Snapshot},
+    calls::{Cursors, Heard, ItemPolicy, Observation, Observe, Obstacle, Relations, Unjudged, Withdrawal},
+    facts::{Issue, IssueEvent, Missing, Pull, Snapshot},
     gate::Busy,
     names::{Attempt, Key, digest},
     reference::Reference,
@@ -57,7 +57,9 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
         .or(facts.fleet.is_paused.then_some(Busy::FleetPaused));
     let holder = facts.fleet.merge_holders(&attempt.item, relations.ancestry.as_ref()).first();
     let held_by = holder.and_then(|id| id.parse::<Reference>().ok()).map(|it| it.number);
-    let can_judge = facts.unread.is_none() || facts.pull.as_ref().is_some_and(|it| !it.pull.is_open());
+    // Only the lower PR tells whether a person closed a stacked one.
+    let has_ended = |pull: &Pull| pull.merged_at.is_some() || (!pull.is_open() && call.query.stack.is_none());
+    let can_judge = facts.unread.is_none() || facts.pull.as_ref().is_some_and(|it| has_ended(&it.pull));
     let judged =
         if can_judge { pull::judge(call, facts, &announcements, busy, held_by, context)? } else { None };
     texts.extend(judged.iter().filter_map(|it| it.evidence()));
@@ -91,9 +93,21 @@ fn relations_of(
     context: &Context,
 ) -> Result<Relations, Missing> {
     let (Observe { attempt, query, .. }, related) = (call, &facts.relations);
+    let stack = super::stack::judge(call, facts)?;
+    let blockers = blockers::counted(query, related, stack.as_ref());
+    let obstacle = blockers::obstacle(issue.number, &blockers, &facts.details)?;
+    // The sub-issues of a parent would begin on the trunk, so a parent waits for its blockers to land.
+    let footing = match (&obstacle, &facts.repo.policy) {
+        (Some(Obstacle::Open(_)), Ok(policy)) if query.may_stack && related.children.is_empty() => {
+            super::stack::footing(&blockers, policy, &facts.details)?
+        }
+        _ => None,
+    };
     Ok(Relations {
         priority: issue.priority(),
-        obstacle: blockers::obstacle(issue.number, query, related, &facts.details)?,
+        obstacle: obstacle.filter(|_| footing.is_none()),
+        footing,
+        stack,
         foreign: blockers::foreign_claim(&attempt.item, issue, &related.open_pulls, context)
             .filter(|_| query.minds_claims),
         children: family::children(

@@ -38,7 +38,7 @@ fn description(issue: u64, pull: &Pull) -> String {
     static LEFT_OUT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&format!(r"(?ims)<!--.*?-->|^(?:{})[^\n]*", TRAILERS.join("|"))).expect("a valid pattern")
     });
-    let text = pull.writing.text().replace("\r\n", "\n");
+    let text = crate::messages::split_stack_line(pull.writing.text()).1.replace("\r\n", "\n");
     let is_the_link =
         |line: &str| [format!("Closes #{issue}"), format!("For #{issue}")].contains(&line.to_owned());
     let text = text.lines().skip_while(|line| is_the_link(line)).collect::<Vec<_>>().join("\n");

@@ -16,6 +16,7 @@ pub mod push;
 pub mod request;
 pub mod reviews;
 pub mod smoke;
+pub mod stack;
 #[cfg(test)]
 mod tests;
 pub mod train;
@@ -90,7 +91,8 @@ pub fn filed_by(rig: &Identity, issue: &Issue) -> Option<Marker> {
 
 /// Whether rig opened the PR. A fork's branch may be named like one of rig's, and anyone can type a marker.
 pub fn opened_by(rig: &Identity, pull: &Pull) -> bool {
-    let looks_it = pull.head.branch.starts_with("rig/issue-") || pull.writing.marked_by(rig).is_some();
+    let looks_it =
+        crate::names::is_an_items_branch(&pull.head.branch) || pull.writing.marked_by(rig).is_some();
     looks_it && !pull.is_from_a_fork() && rig.is(&pull.writing.user.login)
 }
 

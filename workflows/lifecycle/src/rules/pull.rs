@@ -2,15 +2,17 @@
 
 use super::{Context, Text, approvals, reviews::newest_rig_review, train};
 use crate::{
-    calls::{BaseHealth, BaseSeen, Boarding, Candidate, ChecksSeen, Observe, PrSeen},
-    facts::{Details, Missing, Pull, PullFacts, Snapshot},
+    calls::{
+        BaseHealth, BaseSeen, Boarding, Candidate, ChecksSeen, Observe, PrSeen, StackCaveats, StackQuery,
+    },
+    facts::{Details, Missing, Pull, PullFacts, Snapshot, StackFacts},
     gate::{
         self, Announcements, Busy, Check, CheckState, Defect, Facts, MergeState, PrEnd, Refusal, Rules,
         Verdict,
     },
     names::Key,
     rules::Sha,
-    settings::policy::{ApprovalMode, Policy},
+    settings::policy::{ApprovalMode, Ci, Policy},
     text::Truncated,
 };
 
@@ -46,8 +48,10 @@ pub(super) fn judge(
     // A broken policy holds the item, so the defaults decide nothing but whether the PR has ended.
     let mut defaults = None;
     let policy = snapshot.repo.policy.as_ref().unwrap_or_else(|_| defaults.insert(Policy::default()));
+    // A stacked PR is held to the rules of the branch that it will land on.
+    let rules = snapshot.stack.as_ref().map_or(&found.rules, |it| &it.trunk_rules);
     let (head, rules) =
-        (&pull.head.sha, Rules { merge_queue: found.rules.merge_queue || *is_queued, ..found.rules.clone() });
+        (&pull.head.sha, Rules { merge_queue: rules.merge_queue || *is_queued, ..rules.clone() });
 
     let digest = gate::checks_digest(head.as_str(), &gate::counted_checks(checks, policy, &rules));
     let checks_seen = candidate
@@ -60,16 +64,12 @@ pub(super) fn judge(
         needs_comparing.then(|| details.against_base.as_ref().ok_or(Missing::AgainstBase)).transpose()?;
     let approvals = approvals::of(head, candidate, snapshot, announcements, context)?;
     let review = newest_rig_review(&snapshot.conversation.reviews, context.reviewer);
-    let trunk = policy.base.as_ref().unwrap_or(&snapshot.repo.default_branch);
-    let new_base = renamed_base(candidate, pull, trunk, details)?;
+    let (trunk, stack) = (snapshot.repo.trunk(), call.query.stack.as_ref().zip(snapshot.stack.as_ref()));
+    let new_base = new_base(candidate, found, trunk, stack, details)?;
     let is_on_trunk = pull.base.branch == *trunk && (candidate.base == *trunk || new_base.is_some());
     let mut facts = Facts {
         pull: gate::Pull {
-            end: (!pull.is_open()).then_some(if pull.merged_at.is_some() {
-                PrEnd::Merged
-            } else {
-                PrEnd::Closed
-            }),
+            end: super::stack::end_of(pull, candidate, call.query.stack.as_ref(), snapshot.stack.as_ref()),
             head: head.clone(),
             base: pull.base.branch.clone(),
             is_a_persons_draft: is_a_persons_draft(found, candidate),
@@ -83,6 +83,20 @@ pub(super) fn judge(
         base: new_base.clone().unwrap_or(candidate.base.clone()),
         held_by,
         turn: gate::Turn::Now,
+        stacked: call.query.stack.as_ref().map(|query| gate::Stacked {
+            on: query.lower.pr,
+            ci_is_late: query.ci_is_late || snapshot.stack.as_ref().is_some_and(|it| it.ci_was_late),
+        }),
+        expected_checks: match candidate
+            .checks_from
+            .as_ref()
+            .filter(|_| base_tip.is_some() && policy.ci != Ci::None)
+        {
+            Some(model) => {
+                train::passed(details.checks_of(model)?, policy, &rules).map(|it| it.name.clone()).collect()
+            }
+            None => Vec::new(),
+        },
         busy,
         lineage: found.lineage,
         rules,
@@ -124,7 +138,7 @@ pub(super) fn judge(
             });
         } else if matches!(verdict.refusal(), Some(Refusal::Wait(it)) if it.is_for_approval()) {
             let on_base = gate::counted_checks(
-                details.base_checks.as_ref().ok_or(Missing::BaseChecks)?,
+                details.checks_of(snapshot.stack.as_ref().map_or(tip, |it| &it.trunk_tip))?,
                 policy,
                 &facts.rules,
             );
@@ -136,7 +150,7 @@ pub(super) fn judge(
         (Some(Refusal::Repair(Defect::FailedChecks(_))), _, Some(tip)) => {
             failed = gate::counted_checks(checks, policy, &facts.rules);
             failed.retain(|check| check.state == CheckState::Failed);
-            let on_base = details.base_checks.as_ref().ok_or(Missing::BaseChecks)?;
+            let on_base = details.checks_of(tip)?;
             let health = base_health(&failed, &gate::counted_checks(on_base, policy, &facts.rules));
             base = Some(BaseSeen { tip: tip.clone(), health });
             evidence = Some(format!("checks-{}", gate::checks_digest("", &failed)));
@@ -153,6 +167,10 @@ pub(super) fn judge(
         red_base,
         trunk_tip: base_tip.clone().filter(|_| is_on_trunk),
         new_base,
+        caveats: (stack.is_some() && pull.is_open())
+            .then(|| caveats(&facts, policy, candidate, details))
+            .transpose()?,
+        allows_stacks: super::stack::is_allowed(policy, &facts.rules, context.rig),
         refusal: refusal.cloned(),
         checklist: gate::Checklist::of(&facts, policy),
         evidence: evidence.map(|name| call.attempt.key(name)),
@@ -165,7 +183,9 @@ pub(super) fn judge(
         draft: gate::draft(&facts, policy, &verdict, pull.draft),
         is_queued: *is_queued && refusal.is_none_or(Refusal::leaves_it_to_github),
         is_open_to_others: pull.merged_at.is_none() && (*is_queued || gate::is_green(checks)),
-        merged_uncleared: pull.merged_at.is_some() && snapshot.unread.is_none() && !gate::is_green(checks),
+        merged_uncleared: facts.pull.end == Some(PrEnd::Merged)
+            && snapshot.unread.is_none()
+            && !gate::is_green(checks),
     };
     Ok(Some(Judged {
         verdict,
@@ -175,18 +195,37 @@ pub(super) fn judge(
     }))
 }
 
-/// The PR follows the trunk to a new name, if that branch has all that the old one had. Any other change of its base
-/// changes what a merge would bring, so that asks.
-fn renamed_base(
+/// A PR follows the trunk to a new name, if that branch has all that the old one had. A stacked one may be aimed at the
+/// trunk once the lower PR is out of the way. Any other change of base changes what a merge would bring, so that asks.
+fn new_base(
     candidate: &Candidate,
-    pull: &Pull,
+    PullFacts { pull, base_tip, .. }: &PullFacts,
     trunk: &str,
+    stack: Option<(&StackQuery, &StackFacts)>,
     details: &Details,
 ) -> Result<Option<String>, Missing> {
-    let has_moved = pull.is_open() && candidate.base != trunk && pull.base.branch == trunk;
-    let Some(old_tip) = candidate.trunk_tip.as_ref().filter(|_| has_moved) else { return Ok(None) };
-    let is_renamed = details.base_has_the_old_tip.ok_or_else(|| Missing::OldTip(old_tip.clone()))?;
-    Ok(is_renamed.then(|| trunk.to_owned()))
+    let has_moved = candidate.base != trunk && pull.base.branch == trunk;
+    let Some(tip) = base_tip.as_ref().filter(|_| has_moved) else { return Ok(None) };
+    let follows = match (stack, &candidate.trunk_tip) {
+        (Some((query, facts)), _) => query.is_abandoned || facts.lower.merged_at.is_some(),
+        (None, Some(old_tip)) => details.contains(tip, old_tip)?,
+        (None, None) => false,
+    };
+    Ok(follows.then(|| trunk.to_owned()))
+}
+
+/// A classic protection's rules cost a GraphQL request, so they are read only in the PR's first look.
+fn caveats(
+    facts: &Facts,
+    policy: &Policy,
+    candidate: &Candidate,
+    details: &Details,
+) -> Result<StackCaveats, Missing> {
+    let dismisses_approvals = match candidate.caveats {
+        Some(known) => known.dismisses_approvals || facts.rules.dismisses_approvals,
+        None => details.review_rules.as_ref().ok_or(Missing::ReviewRules)?.rules.dismisses_approvals,
+    };
+    Ok(StackCaveats { ci_is_to_come: gate::lacks_checks(facts, policy), dismisses_approvals })
 }
 
 fn is_by_bots(candidate: &Candidate, head: &Sha, details: &Details) -> Result<bool, Missing> {

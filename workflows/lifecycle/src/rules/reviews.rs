@@ -8,7 +8,7 @@ use crate::{
     findings::Tracked,
     gate::{ReviewVerdict, RigReview},
     marker::{Kind, Marker},
-    names::Sha,
+    names::{Sha, is_an_items_branch},
     settings::policy::{Policy, ReviewScope},
 };
 
@@ -35,6 +35,7 @@ pub fn newest_rig_review<'a>(reviews: &'a [Review], reviewer: &Identity) -> Opti
 /// What the reviewer needs to know of an open PR.
 pub struct ReviewFacts {
     pub pull: Pull,
+    pub default_branch: String,
     pub reviews: Vec<Review>,
     /// `None` if the PR has an item, which passes `/rig review` on by itself.
     pub comments: Option<Vec<Comment>>,
@@ -49,7 +50,7 @@ pub fn passed_earlier(facts: &ReviewFacts, reviewer: &Identity) -> Option<Sha> {
 }
 
 pub fn reviewable(
-    facts @ ReviewFacts { pull, reviews, comments, same_change }: &ReviewFacts,
+    facts @ ReviewFacts { pull, reviews, comments, same_change, default_branch }: &ReviewFacts,
     policy: &Policy,
     context: &Context,
 ) -> Reviewable {
@@ -71,6 +72,8 @@ pub fn reviewable(
         command: command.map(|it| it.id),
         head: pull.head.sha.clone(),
         base: pull.base.branch.clone(),
+        trunk: is_an_items_branch(&pull.base.branch)
+            .then(|| policy.base.as_ref().unwrap_or(default_branch).clone()),
         ignore: policy.review_ignore.patterns.clone(),
         budget_usd: policy.budget_usd,
         max_turn_minutes: policy.max_turn_minutes,

@@ -16,6 +16,7 @@ pub const POLICY_PATH: &str = ".github/rig.toml";
 
 const MAX_SETUP_BYTES: usize = 400;
 const MAX_SMOKE_CHECKS: usize = 10;
+const HIGHEST_STACK: usize = 20;
 
 /// What instructs or configures a coding agent, wherever it lies. A change to one steers every later change.
 const AGENT_FILES: [&str; 14] = [
@@ -56,6 +57,8 @@ pub struct Policy {
     pub merge: Merger,
     pub merge_method: Option<MergeMethod>,
     pub landing: LandingMode,
+    /// How many PRs one stack may have. With 1, an item waits until its blockers have landed.
+    pub max_stack: usize,
     pub ci: Ci,
     pub ci_ignore: Vec<String>,
     pub ci_repair: bool,
@@ -73,7 +76,7 @@ pub struct Policy {
     pub sign_off: bool,
     /// `None` goes by the lock files.
     pub setup: Option<String>,
-    /// For a parent and all its sub-issues. `None` is `budget_usd`.
+    /// For a parent and all its sub-issues. `None` is `budget_usd` for each of those.
     pub convoy_budget_usd: Option<f64>,
     /// Checks, or deployment environments.
     pub smoke: Vec<String>,
@@ -97,6 +100,7 @@ impl Default for Policy {
             merge: Merger::Rig,
             merge_method: None,
             landing: LandingMode::Train,
+            max_stack: 5,
             ci: Ci::All,
             ci_ignore: Vec::new(),
             ci_repair: true,
@@ -139,6 +143,9 @@ impl Policy {
             return Err(BadSettings(format!(
                 "`smoke` may name at most {MAX_SMOKE_CHECKS} checks or environments"
             )));
+        }
+        if !(1..=HIGHEST_STACK).contains(&policy.max_stack) {
+            return Err(BadSettings(format!("`max_stack` must be from 1 to {HIGHEST_STACK}")));
         }
         if !(1..=24 * 60).contains(&policy.max_turn_minutes) {
             return Err(BadSettings("`max_turn_minutes` must be from 1 to 1440".into()));

@@ -136,8 +136,7 @@ pub fn prepare_reopening(forge: &mut Forge, number: u64) -> Result<(), Refusal> 
 
 pub fn update(forge: &mut Forge, call: &Call) -> Answer {
     let pull = named(forge, call)?;
-    let (number, old_base) =
-        (pull.number, json!({ "ref": { "from": pull.base_ref }, "sha": { "from": pull.base_sha } }));
+    let number = pull.number;
     let new_base = call.text("base").filter(|base| *base != pull.base_ref);
     if let Some(base) = new_base {
         if !forge.repo.is_open(number) || !call.caller.ranks(Role::Write) {
@@ -151,11 +150,7 @@ pub fn update(forge: &mut Forge, call: &Call) -> Answer {
     }
     issues::edit(forge, call, number)?;
     if let Some(base) = new_base {
-        forge.repo.pull_mut(number).base_ref = base.to_owned();
-        forge.follow_head(number)?;
-        forge.repo.touch(number);
-        forge.record_event(number, "base_ref_changed", call.actor(), json!({}));
-        forge.announce_item(number, "edited", call.actor(), json!({ "changes": { "base": old_base } }));
+        forge.retarget(number, base, "base_ref_changed", call.actor())?;
     }
     ok(forge.pull_view(&forge.repo.pulls[&number]))
 }

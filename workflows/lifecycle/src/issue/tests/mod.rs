@@ -4,6 +4,7 @@ mod failures;
 mod github;
 mod limits;
 mod people;
+mod stacks;
 mod state;
 mod turns;
 mod writes;
@@ -39,6 +40,8 @@ fn seen(head: char, refusal: Option<Refusal>) -> Option<PrSeen> {
     Some(PrSeen {
         is_by_bots: false,
         new_base: None,
+        caveats: None,
+        allows_stacks: false,
         boarding: None,
         red_base: Truncated::default(),
         trunk_tip: Some(sha('0')),

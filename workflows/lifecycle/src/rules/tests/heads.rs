@@ -78,9 +78,9 @@ fn a_pr_follows_the_trunk_to_a_new_name_and_to_no_other_branch() {
     ] {
         let mut look = Look::at_a_pr();
         look.facts.pull.as_mut().unwrap().pull.base.branch = base.into();
-        (look.facts.repo.default_branch, look.facts.details.base_has_the_old_tip) =
-            (default_branch.into(), Some(has_the_old_tip));
-        look.call.candidate.as_mut().unwrap().trunk_tip = is_on_trunk.then(|| sha('0'));
+        look.facts.repo.default_branch = default_branch.into();
+        look.facts.details.merge_bases.insert((sha('9'), sha('0')), has_the_old_tip.then(|| sha('9')));
+        look.call.candidate.as_mut().unwrap().trunk_tip = is_on_trunk.then(|| sha('9'));
         let seen = look.observation().pr.unwrap();
         let asks = matches!(seen.refusal, Some(Refusal::Ask(Concern::Retargeted { .. })));
         assert_eq!(

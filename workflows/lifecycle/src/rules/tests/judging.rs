@@ -113,7 +113,7 @@ fn others_can_merge_only_an_unmerged_pr_whose_status_is_green() {
 #[test]
 fn a_waiting_pr_needs_none_of_the_costly_facts() {
     let mut look = Look::at_a_pr();
-    look.facts.details = Details { base_checks: Some(Vec::new()), ..Details::default() };
+    look.facts.details = Details { checks: [(sha('0'), Vec::new())].into(), ..Details::default() };
     assert!(look.try_it().is_ok());
     look.facts.conversation.on_the_pr.push(comment(200, "writer", "/rig approve"));
     assert_eq!(look.try_it().err(), Some(Missing::ReviewRules));
@@ -134,8 +134,8 @@ fn a_failure_is_the_bases_only_if_the_same_check_fails_there() {
         let failed = check("tests", CheckState::Failed);
         look.call.candidate.as_mut().unwrap().checks.as_mut().unwrap().digest =
             checks_digest(sha('b').as_str(), &[&failed]);
-        (look.facts.pull.as_mut().unwrap().checks, look.facts.details.base_checks) =
-            (vec![failed], Some(vec![on_base]));
+        look.facts.pull.as_mut().unwrap().checks = vec![failed];
+        look.facts.details.checks.insert(sha('0'), vec![on_base]);
         assert_eq!(look.observation().pr.unwrap().base.unwrap().health, expected);
     }
 }

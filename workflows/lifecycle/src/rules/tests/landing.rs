@@ -119,6 +119,6 @@ fn one_pr_at_a_time_may_merge_onto_a_tip() {
 fn a_request_for_approval_knows_of_a_red_base_but_not_of_a_failed_nightly_run() {
     let mut look = Look::at_a_pr();
     let nightly = Check { event: Some("schedule".into()), ..check("nightly", CheckState::Failed) };
-    look.facts.details.base_checks = Some(vec![check("tests", CheckState::Failed), nightly]);
+    look.facts.details.checks.insert(sha('0'), vec![check("tests", CheckState::Failed), nightly]);
     assert_eq!(look.observation().pr.unwrap().red_base.first, ["tests"]);
 }

@@ -4,6 +4,7 @@ mod heads;
 mod hearing;
 mod judging;
 mod landing;
+mod stacks;
 mod starting;
 
 use jiff::Timestamp;
@@ -138,6 +139,7 @@ impl Look {
             progress: Vec::new(),
             pull: None,
             relations: RelationFacts::default(),
+            stack: None,
             fleet: FleetStatus::default(),
             details: Details::default(),
             unread: None,
@@ -163,6 +165,9 @@ impl Look {
             checks: Some(ChecksSeen { digest, since: at(100) }),
             own_drafts: None,
             was_enqueued: false,
+            caveats: None,
+            checks_from: None,
+            was_orphaned: false,
         });
         look.facts.pull = Some(PullFacts {
             pull: pull(RIG, &rigs(Kind::Pr).with("head", sha('a')).above("")),
@@ -183,7 +188,7 @@ impl Look {
         ));
         look.facts.details = Details {
             line_comments: Some(Vec::new()),
-            base_checks: Some(Vec::new()),
+            checks: [(sha('0'), Vec::new())].into(),
             train: Some(Default::default()),
             against_base: Some(crate::facts::AgainstBase { is_behind: false, changed_paths: None }),
             same_change: Some(Vec::new()),

@@ -101,7 +101,8 @@ fn related(number: u64, state: &str) -> Related {
     Related {
         reference: Reference::own(number),
         issue: (state != "unknown").then_some(issue),
-        has_a_running_item: state == "in smoke",
+        status: (state == "in smoke")
+            .then(|| rig_proto::Status { session_id: "running".into(), ..Default::default() }),
     }
 }
 
@@ -240,7 +241,7 @@ fn a_convoy_may_spend_an_items_budget_for_each_sub_issue_within_the_daily_cap() 
             crate::facts::Related {
                 reference: crate::reference::Reference::own(number),
                 issue: Some(issue),
-                has_a_running_item: false,
+                status: None,
             }
         };
         look.facts.relations.children = (50..).zip(their_own_sub_issues).map(child).collect();

@@ -1,4 +1,4 @@
-//! Making commits and branches on GitHub itself, for the train's trials.
+//! Making commits and branches on GitHub itself, for the train's trials and for stacks.
 
 use http::{Method, StatusCode};
 use rig_lifecycle::names::Sha;
@@ -8,18 +8,25 @@ use crate::{
     RepoApi, Result,
     model::{Commit, CommitId, Comparison, GitCommit},
 };
+use serde::Deserialize;
 
 impl RepoApi {
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha> {
         Ok(self.commit(commit).await?.tree.sha)
     }
 
-    /// A commit on `parent` that changes nothing. It is on no branch yet, so a second one does no harm.
-    pub async fn empty_commit(&self, parent: &Sha, message: &str) -> Result<Sha> {
-        let body = json!({ "message": message, "tree": self.tree_of(parent).await?, "parents": [parent] });
+    /// A commit with the files of the commit `like`. It is on no branch yet, so a second one does no harm.
+    pub async fn new_commit(&self, like: &Sha, parents: &[&Sha], message: &str) -> Result<Sha> {
+        let body = json!({ "message": message, "tree": self.tree_of(like).await?, "parents": parents });
         let made: GitCommit =
             self.send(Method::POST, &self.url(&["git/commits"], &[]), Some(&body)).await?.json()?;
         Ok(made.sha)
+    }
+
+    /// GitHub refuses unless the commit contains the branch's tip.
+    pub async fn advance_branch(&self, name: &str, commit: &Sha) -> Result<()> {
+        let body = json!({ "sha": commit, "force": false });
+        self.send(Method::PATCH, &self.url(&["git/refs/heads", name], &[]), Some(&body)).await?.ok().map(drop)
     }
 
     /// Makes the branch, or moves it from wherever it is.
@@ -42,9 +49,17 @@ impl RepoApi {
         if [StatusCode::NO_CONTENT, StatusCode::CONFLICT].contains(&reply.status) {
             return Ok(None);
         }
-        let CommitId { sha } = reply.json()?;
-        let tree = self.tree_of(&sha).await?;
-        Ok(Some((sha, tree)))
+        #[derive(Deserialize)]
+        struct Merge {
+            sha: Sha,
+            commit: Contents,
+        }
+        #[derive(Deserialize)]
+        struct Contents {
+            tree: CommitId,
+        }
+        let Merge { sha, commit } = reply.json()?;
+        Ok(Some((sha, commit.tree.sha)))
     }
 
     /// The first hundred commits that `head` has and `base` lacks, oldest first.
