@@ -3,7 +3,7 @@
 use rig_world::{AgentRole, CiTrigger, Requests, eventually};
 use serde_json::{Value, json};
 
-use crate::{replay, story::*};
+use crate::{replay, smoke, story::*};
 
 /// Each script gets an item that the one before blocks. Returns each issue with its PR, once all wait for approval.
 async fn stack(story: &Story, scripts: &[&str]) -> Vec<(u64, u64)> {
@@ -191,5 +191,53 @@ async fn people_merge_by_hand_above_and_below() {
 
     story.approve_and_merge(middle).await;
     assert_eq!(story.completes(&id(top)).await.phase, "done");
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn the_upper_pr_waits_for_the_smoke_check_below_and_is_blocked_by_a_revert() {
+    let story = Story::with_rig(apps()).await;
+    story.set_policy("smoke = ['smoke']").await;
+    let stack = stack(&story, &["echo no > broken.txt", "echo yes > other.txt"]).await;
+    let [(lower_issue, lower), (issue, upper)] = stack[..] else { unreachable!() };
+    story.maintainer().approve(upper).await;
+
+    let merge = smoke::land(&story, lower_issue).await;
+    story.ci().report_check(&merge, "smoke", "failure", "The page is down.").await;
+    story.agent_is_told("a smoke check failed").await;
+    story.has_looked_again(issue).await;
+    assert_eq!(story.maintainer().pull(upper).await["base"]["ref"], "rig/issue-1");
+
+    let file = story.maintainer().get("contents/broken.txt").await;
+    let revert = json!({ "message": format!("Revert\n\nThis reverts commit {merge}."), "sha": file["sha"] });
+    assert_eq!(story.maintainer().send("DELETE", "contents/broken.txt", Some(revert)).await.status, 200);
+    story.maintainer().comment(lower_issue, "/rig cancel").await;
+    story.comment_with(upper, &format!("it is stacked on #{lower}, which was reverted")).await;
+    assert_eq!(story.merge_requests(), 1);
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn a_full_stack_makes_room_for_the_prerequisite_of_its_first_pr_and_a_red_check_says_what_changed() {
+    let mut story = Story::new(apps()).await;
+    story.configure("caps.open_prs = 2");
+    story.up().await;
+    let stack = stack(&story, &["echo one > one.txt", "echo two > two.clash"]).await;
+    let other = story.label_issue("ask: Is there room?").await;
+    story.waits_for(other, "caps.open_prs").await;
+
+    let needs = json!({ "status": "prerequisite", "message": "Not yet.", "prerequisite": { "title": "First", "body": "" } });
+    story.maintainer().comment(stack[0].1, &format!("/rig output: {needs}")).await;
+    let (prerequisite, _) = story.issue_titled("First").await;
+    story.reaches(other, "asking").await;
+    story.approve_and_merge(prerequisite).await;
+
+    story.agent_is_told("The prerequisite that you asked for").await;
+    story.awaits_approval(stack[0].0).await;
+    story.maintainer().put_file("rig/issue-1", "one.clash", "").await;
+    let told = story.agent_is_told("two files clash").await.messages();
+    assert!(told[0].contains("two.clash") && told[1].contains("Write one.clash"), "{told:?}");
     story.finish().await;
 }

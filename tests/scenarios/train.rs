@@ -120,3 +120,40 @@ async fn a_red_base_is_named_where_approval_is_asked_and_its_fix_lands() {
     story.approve_and_merge(issue).await;
     story.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn riders_that_are_paused_pushed_to_or_objected_to_leave_and_the_rest_land_by_priority() {
+    let story = Story::with_rig(apps()).await;
+    let maintainer = story.maintainer();
+    let trial = story.github().hold(Requests::new("POST", "merges"));
+    let issues = board(&story, &["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"]).await;
+    trial.arrived().await;
+
+    maintainer.comment(issues[0], "/rig pause").await;
+    maintainer.put_file(&format!("rig/issue-{}", issues[1]), "more.txt", "").await;
+    maintainer.review(issues[2] + 1, "REQUEST_CHANGES", "ask: Why?").await;
+    maintainer.add_label(issues[4], "priority:high").await;
+    eventually("the seats to change", async || {
+        let train = story.client().await.memo::<Value>(TRAIN).await.ok()??;
+        train["seats"]
+            .as_array()?
+            .iter()
+            .map(|it| &it["rider"]["issue"])
+            .eq([issues[4], issues[3]].map(Value::from).iter())
+            .then_some(())
+    })
+    .await;
+    trial.release();
+
+    for issue in &issues[3..] {
+        assert_eq!(story.completes(&id(*issue)).await.phase, "done");
+    }
+    let newest = maintainer.get(&format!("commits/{}", maintainer.tip().await)).await;
+    assert_eq!((text(&newest["files"][0]["filename"]), story.merge_requests()), ("d.txt", 2));
+    assert!(!trials(&story).await.is_empty());
+    let folder = story.dir().join("digest");
+    let digest = story.json(&["digest", "--out", folder.to_str().unwrap()]).await;
+    assert_eq!(digest["counts"]["pull_requests"], 5, "{digest}");
+    story.finish().await;
+}

@@ -249,7 +249,24 @@ impl World {
                 details.review_rules =
                     Some(ReviewRules { rules: self.scenario.rules.clone(), unresolved_threads: 0 })
             }
-            Missing::NewestCommits => details.newest_commits = Some(Vec::new()),
+            Missing::NewestCommits => {
+                let (commit, (author, committer, object)) = (&forge.commits[head()], Default::default());
+                let merges_the_base = commit.change != head() && commit.parents.len() == 1;
+                let parents = commit
+                    .parents
+                    .iter()
+                    .copied()
+                    .map(sha)
+                    .chain(merges_the_base.then(|| base_sha(commit.base)));
+                let parents = parents.map(|sha| rig_lifecycle::facts::CommitId { sha }).collect();
+                details.newest_commits = Some(vec![rig_lifecycle::facts::Commit {
+                    sha: sha(head()),
+                    parents,
+                    author,
+                    committer,
+                    object,
+                }])
+            }
             Missing::Arrival(commit) => _ = details.arrivals.insert(commit, Timestamp::UNIX_EPOCH),
             Missing::Train => {
                 let train = self.workflows.get(&rig_lifecycle::names::train_id(&item(0).repo, BASE));

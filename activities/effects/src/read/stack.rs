@@ -27,11 +27,16 @@ impl Conductor {
         let (pull, trunk) =
             (api.pull(lower.pr).await?, api.branch(trunk).await?.context("the trunk is gone")?);
         let ended = own.filter(|it| !it.is_open());
+        let is_in_the_trunk = pull.merged_at.is_some() && pull.base.branch == trunk.name;
+        let landed_as = if is_in_the_trunk { Some(api.merge_of(lower.pr).await?.0) } else { None };
         Ok(StackFacts {
             blocker,
             lower_has_its_branch: ended.is_none() || api.branch(&lower.branch).await?.is_some(),
-            was_reverted: pull.merged_at.is_some()
-                && api.is_reverted(&api.merge_of(lower.pr).await?.0, &trunk.commit.sha).await?,
+            was_reverted: match &landed_as {
+                Some(merge) => api.is_reverted(merge, &trunk.commit.sha).await?,
+                None => false,
+            },
+            landed_as,
             merged_as: match ended.filter(|it| it.merged_at.is_some()) {
                 Some(own) => Some(api.merge_of(own.number).await?.0),
                 None => None,

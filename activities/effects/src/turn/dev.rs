@@ -145,6 +145,9 @@ impl DevJob {
                 prompt::feedback(&feedback)
             }
             AgentInput::Conflict => match &self.call.stack {
+                Some(StackBase { lower, drops_the_lower: true, .. }) => {
+                    prompt::conflict_without_the_lower(&self.call.base, lower)
+                }
                 Some(StackBase { lower, .. }) => {
                     let news = context.mirror.news(&lower.foundation, &self.sources.tips.base).await?;
                     prompt::conflict_in_a_stack(&self.call.base, lower.pr, &news)

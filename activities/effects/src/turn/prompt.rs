@@ -1,7 +1,7 @@
 //! The messages that rig sends an agent. Other people's text is always between tags.
 
 use rig_lifecycle::{
-    calls::{Cap, DevTurn, Feedback, Remark, ReviewTurn, StackBase},
+    calls::{Cap, DevTurn, Feedback, Lower, Remark, ReviewTurn, StackBase},
     findings::Tracked,
     text::cut,
 };
@@ -145,6 +145,15 @@ pub(super) fn conflict_in_a_stack(base: &str, lower: u64, news: &str) -> String 
          merge anew, because git would choose another merge base. This is what changed.\n\n{}",
         conflict(base),
         quoted("output", Some("git"), &cut(news, MAX_LEFT_OUT_BYTES))
+    )
+}
+
+pub(super) fn conflict_without_the_lower(base: &str, Lower { pr, foundation, .. }: &Lower) -> String {
+    format!(
+        "Your branch was built on pull request #{pr}, which will not land, and a maintainer wants your change without it. \
+         rig has begun a merge of `{base}` that takes that change out, and it conflicts. Resolve it so that only your own \
+         change remains, which is your diff against {foundation}. Run the tests, and commit the merge. Do not begin it \
+         anew. If your change cannot stand alone, end with `blocked`."
     )
 }
 

@@ -10,7 +10,7 @@ if [ -e .git/MERGE_HEAD ] || git log --first-parent --merges --format=%P "$found
 fi
 # git's merge takes no merge base. This commit has the base's files, and makes git choose the foundation.
 stand_in=$(git commit-tree -p "$foundation" -m "$base" "$onto^{tree}")
-git merge --quiet --no-ff --no-commit -m "Merge $base" "$stand_in" >/dev/null || true
+git merge --quiet --no-ff --no-commit --autostash -m "Merge $base" "$stand_in" >/dev/null || true
 if [ -e .git/MERGE_HEAD ]; then
     echo "$onto" >.git/MERGE_HEAD
     # A conflict is left for the agent.

@@ -20,6 +20,7 @@ impl World {
             blocker: self.related(forge, lower.issue),
             lower_has_its_branch: !forge.deleted_branches.contains(&lower.branch),
             was_reverted: false,
+            landed_as: Some(forge.prs[&lower.pr].merged_as).filter(|it| *it > 0).map(base_sha),
             merged_as: call.candidate.as_ref().and_then(|it| forge.prs[&it.pr].merged_below_as).map(sha),
             trunk_tip: base_sha(forge.base),
             trunk_rules: self.scenario.rules.clone(),

@@ -131,7 +131,10 @@ impl World {
         let status = if self.bad_luck(20) { self.dice.pick(&others) } else { DevStatus::Ready };
         let tip = self.forge.branches.get(&call.branch).copied();
         if status == DevStatus::Ready && !self.bad_luck(8) {
-            let parents = tip.into_iter().chain(self.session(&call.turn).clone.filter(|it| Some(*it) != tip));
+            let forge = self.forge.clone();
+            let parents = tip.into_iter().chain(
+                self.session(&call.turn).clone.filter(|it| tip.is_none_or(|tip| !forge.contains(tip, *it))),
+            );
             let flaws = (self.bad_luck(25), self.bad_luck(15), self.bad_luck(5));
             let forge = self.edit();
             let id = forge.commit(parents.collect());

@@ -55,7 +55,10 @@ impl World {
             if prs.iter().copied().any(is_in_it) {
                 self.ledger.stacked.insert((attempt.id, *blocker));
             } else {
-                let has_its_work = prs.iter().all(|pr| pr.merged_as <= forge.commits[start].base);
+                let may_be_waived =
+                    self.grants(attempt) > 1 && forge.waits_in_a_cycle(*blocker, forge.issues.len());
+                let has_its_work =
+                    may_be_waived || prs.iter().all(|pr| pr.merged_as <= forge.commits[start].base);
                 self.require(has_its_work, || {
                     format!("#{} began without the work of #{blocker}", attempt.item.number)
                 });

@@ -100,6 +100,8 @@ pub struct StackBase {
     pub lower: Lower,
     /// The lower PR's newest head that was green and reviewed.
     pub tip: Sha,
+    /// The lower PR will not land, so its change is to be taken out of the branch.
+    pub drops_the_lower: bool,
 }
 
 /// Has GitHub merge `onto` into the branch, with `foundation` as the merge base, if its head is still this one.

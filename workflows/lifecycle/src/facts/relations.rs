@@ -55,6 +55,8 @@ pub struct StackFacts {
     pub lower: Pull,
     pub blocker: Related,
     pub lower_has_its_branch: bool,
+    /// The commit that merged the lower PR into the trunk.
+    pub landed_as: Option<Sha>,
     /// A commit of the trunk says that it reverts the lower PR.
     pub was_reverted: bool,
     /// The commit that merged the item's own PR into the lower one, if someone did that.

@@ -81,7 +81,7 @@ pub enum PrEnd {
     Closed,
     /// Someone merged a stacked PR into the lower PR's branch.
     MergedBelow,
-    /// GitHub closed a stacked PR, because someone deleted its base after the lower PR's merge.
+    /// GitHub closed a stacked PR, because someone deleted its base.
     Orphaned,
 }
 

@@ -176,6 +176,7 @@ impl Issue {
             trunk: policy.base.clone(),
             lower: stack.query.lower.clone(),
             tip: stack.tip.clone(),
+            drops_the_lower: stack.query.is_abandoned,
         })
     }
 
@@ -183,6 +184,14 @@ impl Issue {
         let is_merged_below = self.pr_end() == Some(&PrEnd::MergedBelow);
         let is_on_the_trunk =
             self.pr().zip(self.work.policy()).is_some_and(|(pr, policy)| pr.base == policy.base);
+        // CI then treats the PR as it does any other. A job that runs only when a PR is opened would be awaited in vain.
+        let has_all_checks = |pr: &Pr| {
+            pr.at_head.overrides.is_empty()
+                && pr.seen.as_ref().and_then(|it| it.caveats).is_some_and(|it| !it.ci_is_to_come)
+        };
+        if self.pr().is_some_and(has_all_checks) {
+            self.work.change.checks_from = None;
+        }
         let work = &mut self.work;
         let Some(stack) = &mut work.change.stack else { return };
         let (lower_pr, leaves) =
@@ -299,7 +308,10 @@ impl Issue {
         let call = RecordStack {
             pr: self.pr_item(pr.number),
             below: stack.map(|it| it.below.clone()).unwrap_or_default(),
-            shown: stack.filter(is_below).map(|it| (pr.head.clone(), it.query.lower.foundation.clone())),
+            shown: stack
+                .filter(is_below)
+                .filter(|_| pr.seen.as_ref().is_some_and(|it| it.head == pr.head))
+                .map(|it| (pr.head.clone(), it.query.lower.foundation.clone())),
             ci_is_late: stack.is_some_and(|it| it.query.ci_is_late),
         };
         let version = digest(&json(&call).to_string());
@@ -312,7 +324,7 @@ impl Issue {
     pub(super) fn retargeting(&self, step: &Step) -> Option<Desired> {
         let (pr, stack, policy) = (self.pr()?, self.work.change.stack.as_ref()?, self.work.policy()?);
         let (lower_head, reopens) = (stack.seen.as_ref()?.lower_head.clone(), self.is_orphaned());
-        let is_due = reopens
+        let is_due = (reopens && (stack.is_leaving() || stack.seen.as_ref()?.lower_is_merged))
             || (stack.is_leaving()
                 && pr.base != policy.base
                 && self.pr_end().is_none()

@@ -3,7 +3,9 @@
 use rig_proto::{Phase, Status};
 
 use crate::{
-    calls::{Candidate, Footing, Lower, LowerLoss, LowerState, Observe, Permit, StackQuery, StackSeen},
+    calls::{
+        Candidate, Footing, Lower, LowerLoss, LowerState, Observe, Permit, Restacking, StackQuery, StackSeen,
+    },
     facts::{Details, Identity, Missing, Pull, Related, Snapshot, StackFacts},
     gate::{PrEnd, Rules},
     names::{Item, Sha},
@@ -70,7 +72,8 @@ pub(super) fn judge(call: &Observe, snapshot: &Snapshot) -> Result<Option<StackS
     let (mut foundation, mut is_restacked) = (query.lower.foundation.clone(), false);
     if let Some(head) = open_pull.map(|it| &it.head.sha) {
         if let Some(merge) = query.restacking.as_ref().filter(|it| it.head != *head) {
-            is_restacked = details.contains(head, &merge.onto)?;
+            is_restacked =
+                has_made(merge, head, call.candidate.as_ref().and_then(|it| it.last_push.as_ref()), details)?;
             if is_restacked && !merge.leaves {
                 foundation = merge.onto.clone();
             }
@@ -84,6 +87,12 @@ pub(super) fn judge(call: &Observe, snapshot: &Snapshot) -> Result<Option<StackS
         && !rules.merge_queue
         && rules.merge_method(policy) == Some(MergeMethod::Squash);
     let mut state = state_of(facts, &query.lower);
+    // A stale tip of the trunk would take the lower PR's change out of the branch.
+    if let (LowerState::Landed, Some(merge)) = (state, &facts.landed_as)
+        && !details.contains(&facts.trunk_tip, merge)?
+    {
+        state = LowerState::Busy;
+    }
     if matches!(state, LowerState::Ready | LowerState::Landed)
         && !squashes
         && !details.contains(lower_head, &foundation)?
@@ -109,6 +118,24 @@ pub(super) fn judge(call: &Observe, snapshot: &Snapshot) -> Result<Option<StackS
         may_abandon: squashes || state == LowerState::Lost(LowerLoss::Reverted),
         has_landed_inside,
     }))
+}
+
+/// A merge that only takes the lower PR's commits out brings no commit in, so there only its maker tells that it was made.
+fn has_made(
+    merge: &Restacking,
+    head: &Sha,
+    last_push: Option<&Sha>,
+    details: &Details,
+) -> Result<bool, Missing> {
+    if !details.contains(head, &merge.onto)? {
+        return Ok(false);
+    }
+    if last_push == Some(head) || !details.contains(&merge.head, &merge.onto)? {
+        return Ok(true);
+    }
+    let newest =
+        details.newest_commits.as_ref().ok_or(Missing::NewestCommits)?.iter().find(|it| it.sha == *head);
+    Ok(newest.is_some_and(|it| it.parents.iter().map(|parent| &parent.sha).eq([&merge.head, &merge.onto])))
 }
 
 /// A person may have merged a newer head of the lower PR in. The foundation never moves back while the branch has it:
@@ -146,7 +173,7 @@ pub(super) fn end_of(
     let is_aimed_below = query.is_some_and(|it| it.lower.branch == pull.base.branch);
     // Opening it again takes the deleted branch back, and a stale read may still show it closed after that.
     let was_orphaned = candidate.was_orphaned || candidate.base != pull.base.branch;
-    let lost_its_base = facts.is_none_or(|it| it.lower.merged_at.is_some() && !it.lower_has_its_branch);
+    let lost_its_base = facts.is_none_or(|it| !it.lower_has_its_branch);
     match (pull.is_open(), pull.merged_at) {
         (true, _) => None,
         (false, Some(_)) if is_aimed_below => Some(PrEnd::MergedBelow),

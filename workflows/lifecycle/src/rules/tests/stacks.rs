@@ -70,6 +70,7 @@ fn stacked(lower_phase: &str) -> Look {
         blocker: blocker(1, lower_phase, &[]),
         lower_has_its_branch: true,
         was_reverted: false,
+        landed_as: None,
         merged_as: None,
         trunk_tip: sha('0'),
         trunk_rules: Rules::default(),
@@ -120,6 +121,31 @@ fn commits_that_the_lower_pr_has_dropped_never_count_as_the_upper_ones_own() {
         let seen = look.observation().relations.stack.unwrap();
         assert_eq!((seen.foundation, seen.state), (sha('c'), expected));
     }
+}
+
+#[test]
+fn a_persons_push_does_not_pass_for_the_merge_that_drops_the_lower_pr() {
+    for (parents, expected) in [("a", false), ("a0", true)] {
+        let mut look = stacked("cancelled");
+        look.call.candidate.as_mut().unwrap().last_push = None;
+        look.call.query.stack.as_mut().unwrap().restacking =
+            Some(Restacking { head: sha('a'), onto: sha('0'), leaves: true });
+        let details = &mut look.facts.details;
+        details.merge_bases.extend(['a', 'b'].map(|head| ((sha('0'), sha(head)), Some(sha('0')))));
+        let (parents, (author, committer, object)) =
+            (parents.chars().map(|it| CommitId { sha: sha(it) }).collect(), Default::default());
+        details.newest_commits = Some(vec![Commit { sha: sha('b'), parents, author, committer, object }]);
+        assert_eq!(look.observation().relations.stack.unwrap().is_restacked, expected);
+    }
+}
+
+#[test]
+fn the_lower_pr_has_not_landed_on_a_tip_that_lacks_its_merge() {
+    let mut look = stacked("done");
+    let facts = look.facts.stack.as_mut().unwrap();
+    (facts.lower.merged_at, facts.landed_as) = (Some(at(400)), Some(sha('e')));
+    look.facts.details.merge_bases.insert((sha('e'), sha('0')), Some(sha('0')));
+    assert_eq!(look.observation().relations.stack.unwrap().state, LowerState::Busy);
 }
 
 #[test]
