@@ -21,6 +21,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // An older reader must cope with a newer status.
     json("lenient")?.ignore_unknown_fields().build(&[
         ".rig.v1.Status",
+        ".rig.v1.ApprovalBrief",
+        ".rig.v1.EvidenceLine",
+        ".rig.v1.Screenshot",
         ".rig.v1.Agent",
         ".rig.v1.ListAgentsResponse",
     ])?;

@@ -75,6 +75,17 @@ impl Browser {
         eventually(&format!("{words:?} in {selector}"), has_them).await;
     }
 
+    /// As a request's header has them.
+    pub async fn cookies(&self) -> String {
+        self.client
+            .get_all_cookies()
+            .await
+            .unwrap()
+            .iter()
+            .map(|it| format!("{}={}; ", it.name(), it.value()))
+            .collect()
+    }
+
     pub async fn count(&self, selector: &str) -> usize {
         self.client.find_all(Locator::Css(selector)).await.unwrap().len()
     }

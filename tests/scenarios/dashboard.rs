@@ -7,15 +7,15 @@ use temporalio_client::UntypedWorkflow;
 
 use crate::{browser::Browser, story::*};
 
-const MARKUP: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
+pub const MARKUP: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
 
-async fn label(story: &Story, title: &str, body: &str) -> u64 {
+pub async fn label(story: &Story, title: &str, body: &str) -> u64 {
     let issue = story.maintainer().open_issue(title, body).await;
     story.maintainer().add_label(issue, READY).await;
     issue
 }
 
-async fn signed_in_as_the_operator(story: &Story) -> Browser {
+pub async fn signed_in_as_the_operator(story: &Story) -> Browser {
     let browser = Browser::start(story).await;
     browser.open("/").await;
     browser.sees("main", "rig dashboard").await;
@@ -51,7 +51,8 @@ async fn an_item_is_followed_live_and_steered_to_its_merge() {
     turn.release();
     browser.sees(".used", "echo BUG > a.txt").await;
     let (pr, first) = story.awaits_approval(issue).await;
-    browser.sees("#approval", &first[..7]).await;
+    browser.sees("#facts h2", &format!("Review {}", &first[..7])).await;
+    browser.sees(".wrote", "the operator").await;
     browser.sees(".gate [data-state=met]", "CI is green").await;
     browser.sees(".gate [data-state=waiting]", "Approved").await;
     browser.sees(".finding", "fixed").await;
@@ -59,19 +60,25 @@ async fn an_item_is_followed_live_and_steered_to_its_merge() {
     assert_eq!(browser.count(".links a").await, 4, "the issue, the PR, the thread and Temporal");
     browser.inspect("item").await;
 
-    // The button stays with the commit that it showed, and that commit can no longer be approved.
+    // This page shows no change, so it approves none.
     story.maintainer().put_file(&format!("rig/issue-{issue}"), "later.txt", "").await;
     let head = story.awaits_approval_after(issue, &first).await;
-    browser.sees("#approval", "no longer the one").await;
-    assert_eq!(browser.count("#approval button:disabled").await, 1);
+    browser.sees("#timeline", &format!("Someone else pushed {}", &head[..7])).await;
+    assert_eq!(browser.count("[name=head]").await, 0);
     assert_eq!(
         browser.post("/items/acme/app/1", &format!("signal=HUMAN_APPROVED&id=1&head={first}")).await,
         409
     );
+    browser.fill("textarea", "A draft").await;
     browser.press("Pause").await;
     browser.sees(".standing", "paused").await;
+    browser.sees("#advice", "Press Resume to go on").await;
+    assert_eq!(browser.run("return document.querySelector('textarea').value").await, "A draft");
     browser.press("Resume").await;
-    browser.press(&format!("Approve {}", &head[..7])).await;
+    browser.press("Review the change").await;
+    browser.sees(".summary", &head[..7]).await;
+    browser.press("Approve").await;
+    browser.sees("main", "Nothing waits").await;
     story.is_merged(issue, &head).await;
     story.comment_with(pr, "approved").await;
 
@@ -80,8 +87,10 @@ async fn an_item_is_followed_live_and_steered_to_its_merge() {
         .await;
     story.reaches(other, "approval").await;
     browser.open(&format!("/items/acme/app/{other}")).await;
-    browser.sees("#approval pre", "+on: push").await;
+    browser.press("Review the change").await;
+    browser.sees("#workflows", "+on: push").await;
     browser.inspect("workflow-approval").await;
+    browser.press(&id(other)).await;
     browser.press("Cancel").await;
     browser.press("Yes, end").await;
     browser.sees(".standing", "cancelled").await;
@@ -94,11 +103,22 @@ async fn an_item_is_followed_live_and_steered_to_its_merge() {
     browser.inspect("fleet").await;
     story.json(&["digest"]).await;
     browser.press("Cost").await;
+    browser.sees("#paused", "Everything is paused").await;
+    browser.press("Today").await;
+    browser.sees("#by-item", "acme/app#1").await;
     browser.sees(".figures", "1 merged").await;
+    assert_eq!(
+        browser.run("return fetch(document.querySelector('[href$=json]').href).then(it => it.status)").await,
+        200
+    );
     browser.sees(".bars", "acme/app").await;
     browser.inspect("cost").await;
     browser.press("report.md").await;
     browser.sees("body", "### Merged").await;
+    for address in ["/items/acme/app/x", "/cost?days=many", "/sign-out"] {
+        browser.open(address).await;
+        browser.sees("main", "not one of the dashboard's").await;
+    }
     browser.close().await;
     story.finish().await;
 }
@@ -117,10 +137,13 @@ async fn what_is_saved_takes_effect_and_two_savers_lose_nothing() {
 
     assert_eq!(browser.post("/settings", "shown:dev.model=&dev.model=claude-sonnet-4-5").await, 200);
     browser.fill("[name='review.model']", "claude-haiku-4-5").await;
+    browser.fill("#profile [name=effort]", "low").await;
     browser.press("Save defaults").await;
     browser.sees(".banner", "Saved").await;
+    assert_eq!(browser.post("/settings", "login=maintainerr&shown:effort=&effort=high").await, 404);
     assert_eq!(browser.post("/settings", "login=maintainer&shown:effort=&effort=high").await, 200);
-    browser.fill("#profile [name=effort]", "low").await;
+    // The profile's edit has outlasted the other form's save, and a reload, and still knows what it began from.
+    browser.open("/settings").await;
     browser.press("Save profile").await;
     browser.sees("main", "meanwhile").await;
     assert_eq!(browser.run("return document.querySelector('textarea').value").await, "Effort: low\n");
@@ -131,15 +154,24 @@ async fn what_is_saved_takes_effect_and_two_savers_lose_nothing() {
     assert_eq!(browser.post("/settings/guidance/acme/app", "version=0&text=Theirs.").await, 200);
     browser.fill("textarea", "Mine.").await;
     browser.press("Save guidance").await;
+    browser.sees("main", "changed the same lines").await;
+    browser.press("Back to the guidance").await;
+    browser.fill("textarea", "Mine.\nTheirs.").await;
+    browser.press("Save guidance").await;
     browser.sees("summary", "2 edited by the operator").await;
     browser.inspect("guidance").await;
     story.awaits_approval(story.label_issue("").await).await;
     let (dev, review) = (&story.turns(AgentRole::Dev)[0].body, &story.turns(AgentRole::Review)[0].body);
     assert_eq!((text(&dev["model"]), text(&review["model"])), ("claude-sonnet-4-5", "claude-haiku-4-5"));
     assert!(review["system"].to_string().contains(r"Mine.\nTheirs."));
+    assert_eq!(
+        browser.post("/settings/guidance/acme/app", "version=2&text=Mine.%0ATheirs.%0ALater.").await,
+        200
+    );
     browser.press("1 edited").await;
     browser.press("Roll back to 1").await;
-    browser.sees("summary", "3 rolled back to 1").await;
+    browser.sees("summary", "4 rolled back to 1").await;
+    assert_eq!(browser.run("return document.querySelector('textarea').value").await, "Theirs.\nLater.\n");
 
     browser.press("Settings").await;
     assert_eq!(browser.post("/settings/repos", "repo=acme/missing&is_enabled=true").await, 409);
@@ -239,8 +271,14 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     browser.open("/").await;
     browser.sees("[data-group=cancelled]", "stopped in Temporal").await;
     browser.open("/").await;
+    let cookies = browser.cookies().await;
+    let with_a_copy = async || {
+        rig_world::client().unwrap().get(&site).header("cookie", &cookies).send().await.unwrap().status()
+    };
+    assert_eq!(with_a_copy().await, 200);
     browser.press("Sign out").await;
     browser.sees("h1", "Sign in").await;
+    assert_eq!(with_a_copy().await, 401);
 
     let rebound =
         rig_world::client().unwrap().get(&site).header("host", "elsewhere.example").send().await.unwrap();
@@ -259,7 +297,6 @@ async fn signed_in_with_github_a_person_has_their_own_rights_and_no_other_site_h
     story.finish().await;
 }
 
-/// It also makes the README's picture.
 #[tokio::test]
 #[ignore = "slow"]
 async fn a_full_board_has_what_needs_a_person_first_and_every_item_on_one_of_its_pages() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{replay, smoke, story::*};
 
 /// Each script gets an item that the one before blocks. Returns each issue with its PR, once all wait for approval.
-async fn stack(story: &Story, scripts: &[&str]) -> Vec<(u64, u64)> {
+pub async fn stack(story: &Story, scripts: &[&str]) -> Vec<(u64, u64)> {
     let (mut issues, mut stack) = (Vec::<u64>::new(), Vec::new());
     for script in scripts {
         let blocker = issues.last().map(|it| format!("Blocked by #{it}\n")).unwrap_or_default();

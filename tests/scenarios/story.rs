@@ -44,6 +44,13 @@ pub fn png() -> Vec<u8> {
     hex::decode("89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000000c49444154789c63f8cfc0000003010100c9fe92ef0000000049454e44ae426082").unwrap()
 }
 
+/// Lines for an issue that have the agent attach [`png`] as a screenshot.
+pub fn screenshot_steps(caption: &str) -> String {
+    let bytes: String = png().iter().map(|byte| format!("\\x{byte:02x}")).collect();
+    let attach = serde_json::json!({ "path": "/tmp/shot.png", "caption": caption });
+    format!("first: printf '{bytes}' > /tmp/shot.png\nfirst: mcp__rig__attach_screenshot {attach}\n")
+}
+
 /// In the whole session so far.
 pub fn images_in(call: ModelRequest) -> usize {
     call.body["messages"].to_string().matches(r#""type":"image""#).count()

@@ -6,6 +6,6 @@ mod run;
 mod servers;
 
 pub use agent::{Agent, Conversation, Credential, Ending, Message, Outcome, Tools};
-pub use claude::{Claude, ClaudeSettings};
+pub use claude::{Claude, ClaudeSettings, OwnClaude};
 pub use run::{Ran, Run, run};
 pub use servers::Server;

@@ -27,6 +27,7 @@ use url::Url;
 use crate::{Author, Channel, Channels, Chat, Draft, Forum, Incoming, Outgoing, addressed, split::compose};
 use bytes::Bytes;
 use twilight_model::channel::ChannelType;
+use twilight_model::http::attachment::Attachment;
 
 /// Discord takes 2,000 characters, and does not say how it counts them.
 const MAX_UTF16_UNITS: usize = 2000;
@@ -214,6 +215,31 @@ impl Chat for Discord {
         };
         let Some(reply) = reply else { return Ok(None) };
         Ok(Some(reply.model().await?.id.to_string()))
+    }
+
+    async fn post_image(&self, place: &str, name: &str, bytes: Bytes, nonce: &str) -> Result<()> {
+        let files = [Attachment::from_bytes(name.into(), bytes.into(), 0)];
+        let mut body = json!({ "attachments": [{ "id": 0, "filename": name }] });
+        match &self.way {
+            Way::Bot(_) => {
+                (body["nonce"], body["enforce_nonce"]) = (json!(nonce), json!(true));
+                let body = serde_json::to_vec(&body)?;
+                let sent =
+                    ask(self.http.create_message(place.parse()?).attachments(&files).payload_json(&body))
+                        .await;
+                sent.map(drop).context("the bot needs Attach Files")
+            }
+            Way::Webhook { id, token } => {
+                let body = serde_json::to_vec(&body)?;
+                ask(self
+                    .http
+                    .execute_webhook(*id, token.expose_secret())
+                    .attachments(&files)
+                    .payload_json(&body))
+                .await
+                .map(drop)
+            }
+        }
     }
 
     /// A thread has the id of the message that it hangs from.

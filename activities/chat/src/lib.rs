@@ -44,6 +44,9 @@ pub trait Chat: Forum {
     /// Answers with the message's id, or with `None` if the place is deleted, or closed to rig.
     async fn post(&self, place: &str, message: &Outgoing) -> Result<Option<String>>;
 
+    /// Posts an image as a message of its own.
+    async fn post_image(&self, place: &str, name: &str, bytes: Bytes, nonce: &str) -> Result<()>;
+
     /// The thread that a message is in, or else one under it. It may be asked twice.
     async fn open_thread(&self, place: &str, message: &str, name: &str) -> Result<Thread>;
 

@@ -46,9 +46,14 @@ pub async fn edit(store: &Store, repo: &Repo, base: u32, typed: &str, by: &str) 
 }
 
 /// It counts as a person's edit, and so survives refinement.
-pub async fn roll_back(store: &Store, repo: &Repo, to: u32, by: &str) -> Result<u32> {
+/// `base` is the newest version that the person was shown, or 0 for whichever is the newest.
+pub async fn roll_back(store: &Store, repo: &Repo, to: u32, base: u32, by: &str) -> Result<u32> {
+    let base = if base == 0 { None } else { Some(version(store, repo, base).await?.guidance) };
     let text = version(store, repo, to).await?.guidance.text();
-    change(store, repo, by, &format!("rolled back to {to}"), |now| Ok(now.edited(now, &text)?)).await
+    change(store, repo, by, &format!("rolled back to {to}"), |now| {
+        Ok(now.edited(base.as_ref().unwrap_or(now), &text)?)
+    })
+    .await
 }
 
 /// What changes nothing makes no version.

@@ -43,12 +43,16 @@ impl Ledger {
         period: Period,
         counts: impl Fn(&RepoName) -> bool,
     ) -> Result<Costs> {
+        let entries = self.entries(store, period).await?;
+        Ok(Costs::of(period, entries.into_iter().filter(|entry| counts(&entry.item().repo.name))))
+    }
+
+    pub async fn entries(&self, store: &Store, period: Period) -> Result<Vec<Entry>> {
         let mut names = store.names_after(&Key(FOLDER.into()), &period.from.to_string()).await?;
         let last_day = period.to.to_string();
         names.retain(|name| name.split_once('/').is_some_and(|(day, _)| *day <= *last_day));
         let reads = stream::iter(names).map(|name| self.entry(store, name));
-        let entries: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
-        Ok(Costs::of(period, entries.into_iter().filter(|entry| counts(&entry.item().repo.name))))
+        reads.buffer_unordered(READS_AT_ONCE).try_collect().await
     }
 
     async fn entry(&self, store: &Store, name: String) -> Result<Entry> {

@@ -27,7 +27,7 @@ pub use dependencies::Tried;
 pub use family::children;
 pub use fleet::{fleet_status, pause_fleet, tell_fleet};
 pub use linear::Tracker;
-pub use read::Unread;
+pub use read::{Kin, OwnDiff, Unread, kind_of_image, stored_brief};
 use rig_chat::Chat;
 use rig_github::GitHub;
 use rig_lifecycle::{
@@ -42,6 +42,7 @@ pub use turn::{
     ledger::{Record, read_records},
     log::{LogEntry, read_log, skip_to_the_end},
     review::newest_report,
+    takeover,
 };
 pub use worker::{Home, RoleSettings, Signing, Worker, WorkerStats};
 pub use write::leave_out;
@@ -61,6 +62,8 @@ pub struct Conductor {
     /// The operator's policy defaults: for the repos that have their own, and for any other.
     pub policy_defaults: HashMap<RepoName, toml::Table>,
     pub common_policy: toml::Table,
+    /// The dashboard's address, with its closing slash.
+    pub dashboard: Option<String>,
 }
 
 impl Conductor {
@@ -115,6 +118,7 @@ activity::register! {
     SurveyQueue => survey_queue,
     FileIssue => file_issue,
     StartIssues => start_issues,
+    ApproveAll => approve_all,
     ShowWaiting => show_waiting,
     ReopenIssue => reopen_issue,
     ObserveIncident => observe_incident,

@@ -96,6 +96,14 @@ impl WorkingCopy<'_> {
         Ok(())
     }
 
+    /// Takes the tracked files back to `start`, except for these, which stay as the head has them.
+    pub async fn keep_only(&self, paths: &[String], start: &Sha) -> Result<()> {
+        let args: Vec<_> = [start.as_str()].into_iter().chain(paths.iter().map(String::as_str)).collect();
+        let script = r#"start=$1 change=$(git rev-parse HEAD) && shift
+git reset --quiet --hard "$start" && git --literal-pathspecs restore --source "$change" --staged --worktree -- "$@""#;
+        self.git(script, &args).await.map(drop).context("cannot take the change out of the checkout")
+    }
+
     /// Puts the branch on a commit that has the same files as its head.
     pub async fn replace_head(&self, head: &Sha) -> Result<()> {
         self.git(r#"git update-ref HEAD "$1""#, &[head.as_str()]).await.map(drop)

@@ -5,6 +5,8 @@
 
 mod clone;
 mod mirror;
+mod persons_clone;
 
 pub use clone::{Checkout, Committer, Snapshot, WorkingCopy};
 pub use mirror::{LargeFile, Mirror, Rejection, Remote, Submodule, check_signing_key};
+pub use persons_clone::PersonsClone;

@@ -157,17 +157,26 @@ impl Workspace {
         let mut command = self.command(Purpose::Setup, None, proxy)?;
         command.args(["-ec", script]);
         let (mut running, exceeded) = self.spawn_capped(command).await?;
-        let failed = |stderr| Output { code: None, stdout: Vec::new(), stderr };
-        let output = tokio::select! {
-            output = process::finish(&mut running.child, &[]) => {
-                output.unwrap_or_else(|error| failed(format!("rig ended it: {error:#}")))
-            }
-            cap = exceeded => {
-                failed(format!("rig ended it for its use of {}. It may use {}.", cap.resource(), self.host.caps().describe()))
-            }
+        let printed = process::last_words(running.child.stderr.take());
+        let ending = async {
+            let ended = tokio::select! {
+                output = process::finish(&mut running.child, &[]) => {
+                    output.map_err(|error| format!("rig ended it: {error:#}"))
+                }
+                cap = exceeded => {
+                    let caps = self.host.caps().describe();
+                    Err(format!("rig ended it for its use of {}. It may use {caps}.", cap.resource()))
+                }
+            };
+            running.end().await.map(|_| ended)
         };
-        running.end().await?;
-        Ok(output)
+        let (ended, stderr) = tokio::try_join!(ending, async { Ok(printed.await) })?;
+        Ok(match ended {
+            Ok(output) => Output { stderr, ..output },
+            Err(why) => {
+                Output { code: None, stdout: Vec::new(), stderr: format!("{stderr}\n{why}").trim().into() }
+            }
+        })
     }
 
     pub fn spawn(&self, mut command: Command) -> Result<Running> {

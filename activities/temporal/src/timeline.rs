@@ -66,6 +66,17 @@ impl Temporal {
         Ok(self.history(id, String::new()).await?.iter().rev().find_map(state))
     }
 
+    /// Waits until an item has taken the signal with this id, or says why it has ignored it.
+    pub async fn outcome_of_signal(&self, id: &str, signal: &str) -> Result<Result<(), String>> {
+        loop {
+            let details = self.state(id).await?.map(rig_lifecycle::issue::details).transpose()?;
+            if let Some(outcome) = details.and_then(|it| it.outcome_of_signal(signal)) {
+                return Ok(outcome);
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    }
+
     /// Whether its newest task ended in an error. A task that only timed out, as on a busy machine, did not.
     pub async fn last_task_failed(&self, id: &str) -> Result<bool> {
         Ok(ends_in_a_failed_task(&self.history(id, String::new()).await?))

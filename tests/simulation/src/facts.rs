@@ -403,8 +403,7 @@ impl World {
                 number: child.item.number,
                 attempt: child.id,
                 parent_attempt: parent.id,
-                cost_usd: self.status_of(child).map_or(0.0, |it| it.cost_usd),
-                spenders: self.status_of(child).map_or(0, |it| it.children_spending),
+                status: self.status_of(child).unwrap_or_default(),
                 has_ended: self.store.endings.contains_key(&child.id),
             };
             [found].into_iter().chain(self.descendants(child))

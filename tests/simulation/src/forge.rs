@@ -355,6 +355,11 @@ impl Forge {
         changes.iter().any(is_touchy) && all.iter().flatten().filter(|it| is_touchy(it)).count() > 1
     }
 
+    /// The policy's `verify` catches some of the commits that CI would.
+    pub fn fails_verify(&self, commit: CommitId) -> bool {
+        self.commits[commit].fails_ci && commit.is_multiple_of(4)
+    }
+
     pub fn advance_base(&mut self, is_red: bool) {
         self.base += 1;
         self.landed.push(None);

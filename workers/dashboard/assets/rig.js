@@ -2,7 +2,7 @@
 //
 //   data-live    is replaced by the same element of the page as it is now
 //   data-shows   limits that to when this value changes
-//   data-sticks  once it shows something, it is never replaced: only marked as outdated
+//   data-sticks  is never replaced: it is marked as outdated once data-shows is not its data-head
 //   data-feed    gets the lines from this address added to it
 
 const PACE_MS = 2500;
@@ -38,14 +38,15 @@ function showLocalTimes(page) {
  * @param {HTMLElement} fresh
  */
 function update(old, fresh) {
-  const { shows, sticks } = old.dataset;
-  if (shows === undefined ? old.isEqualNode(fresh) : shows === fresh.dataset.shows) return;
-  if (shows && sticks !== undefined) {
-    // A click that was meant for one commit must not approve another.
-    old.querySelector("button")?.setAttribute("disabled", "");
+  const { shows, sticks, head } = old.dataset;
+  if (sticks !== undefined) {
+    if (!head || head === fresh.dataset.shows) return;
+    // A press that was meant for one commit must not approve another.
+    document.querySelector("[data-needs-the-head]")?.setAttribute("disabled", "");
     old.querySelector("[data-outdated]")?.toggleAttribute("hidden", false);
     return;
   }
+  if (shows === undefined ? old.isEqualNode(fresh) : shows === fresh.dataset.shows) return;
   if (getSelection()?.type === "Range" && getSelection()?.containsNode(old, true)) return;
   const focused = [...old.querySelectorAll(FOCUSABLE)].find((it) => it === document.activeElement);
   old.replaceWith(fresh);
@@ -75,7 +76,8 @@ async function refresh(feed) {
   if (feed) await follow(feed);
 }
 
-const address = new URL(location.href);
+// The review page stays with the item that it opened on, whichever is first in the queue later.
+const address = new URL(document.getElementById("change")?.dataset.address || location.href, location.href);
 address.searchParams.delete("done");
 history.replaceState(null, "", address);
 showLocalTimes(document);

@@ -38,10 +38,29 @@ pub async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) 
             Problem::new(StatusCode::FORBIDDEN, "That came from another site, so nothing was done.")
                 .into_response()
         }
-        Some(_) => next.run(request).await,
+        Some(_) => explained(next.run(request).await),
     };
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+/// The framework refuses an address or a form that it cannot read in its own words, and with no page.
+fn explained(response: Response) -> Response {
+    let is_a_page = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+    match response.status() {
+        status if is_a_page || !status.is_client_error() => response,
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            Problem::new(status, "That is over the 256 KiB that a form may have. Go back, and shorten it.")
+                .into_response()
+        }
+        status => {
+            Problem::new(status, "That address or form is not one of the dashboard's, so nothing was done.")
+                .into_response()
+        }
+    }
 }
 
 /// On loopback any port will do, so that a tunnel works.

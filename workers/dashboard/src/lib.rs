@@ -1,5 +1,6 @@
 //! The dashboard. Its pages are rendered here, from the Conductor service and nothing else.
 
+mod diff;
 mod guard;
 mod pages;
 mod problem;
@@ -7,6 +8,7 @@ mod seal;
 mod show;
 mod sign_in;
 mod viewer;
+mod visit;
 
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ pub use seal::Seal;
 pub use sign_in::{GitHubSignIn, SignIn};
 
 use crate::{
-    pages::{board, cost, fleet, item, settings},
+    pages::{board, cost, fleet, item, review, settings},
     problem::Problem,
 };
 
@@ -41,6 +43,8 @@ pub fn router(conductor: Arc<dyn Conductor>, sign_in: SignIn, seal: Seal) -> Rou
         .route("/", get(board::show))
         .route("/items/{owner}/{repo}/{number}", get(item::show).post(item::steer))
         .route("/items/{owner}/{repo}/{number}/log", get(item::more_of_the_log))
+        .route("/items/{owner}/{repo}/{number}/screenshots/{name}", get(review::screenshot))
+        .route("/review", get(review::show))
         .route("/fleet", get(fleet::show).post(fleet::pause))
         .route("/cost", get(cost::show))
         .route("/digests/{run}/{name}", get(cost::download))
@@ -51,6 +55,10 @@ pub fn router(conductor: Arc<dyn Conductor>, sign_in: SignIn, seal: Seal) -> Rou
         .route("/sign-in/github", get(sign_in::finish))
         .route("/sign-out", post(sign_in::end))
         .route("/assets/rig.css", asset("text/css", include_str!("../assets/rig.css")))
+        .route("/assets/review.css", asset("text/css", include_str!("../assets/review.css")))
+        .route("/assets/forms.js", asset("text/javascript", include_str!("../assets/forms.js")))
+        .route("/assets/review.js", asset("text/javascript", include_str!("../assets/review.js")))
+        .route("/assets/syntaxes.txt", get(async || two_face::acknowledgement::listing().to_md()))
         .route("/assets/rig.js", asset("text/javascript", include_str!("../assets/rig.js")))
         .route("/assets/rig.svg", asset("image/svg+xml", include_str!("../assets/rig.svg")))
         .fallback(async || Problem::not_found())

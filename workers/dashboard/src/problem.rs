@@ -13,17 +13,17 @@ use crate::show;
 #[template(path = "problem.html")]
 pub struct Problem {
     status: StatusCode,
-    why: String,
+    pub why: String,
     /// What the person had written, so that it is not lost.
     typed: String,
     /// A link's words, and where it leads.
-    way_out: Option<(&'static str, &'static str)>,
+    way_out: Option<(&'static str, String)>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
         let way_out = (![StatusCode::UNAUTHORIZED, StatusCode::MISDIRECTED_REQUEST].contains(&status))
-            .then_some(("Back to the board", "/"));
+            .then_some(("Back to the board", "/".into()));
         Self { status, why: why.into(), typed: String::new(), way_out }
     }
 
@@ -31,8 +31,8 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, "There is no such page, or it is not for you to see.")
     }
 
-    pub fn with_way_out(self, words: &'static str, path: &'static str) -> Self {
-        Self { way_out: Some((words, path)), ..self }
+    pub fn with_way_out(self, words: &'static str, path: impl Into<String>) -> Self {
+        Self { way_out: Some((words, path.into())), ..self }
     }
 
     pub fn keeping(self, typed: &str) -> Self {

@@ -21,6 +21,9 @@ struct Claims {
     aud: String,
     exp: i64,
     sub: String,
+    /// It tells two sessions of one person apart, so that one can end.
+    #[serde(default)]
+    jti: String,
 }
 
 impl Purpose {
@@ -48,6 +51,7 @@ impl Seal {
             aud: format!("{purpose:?}"),
             exp: (now + purpose.lifetime()).as_second(),
             sub: content.into(),
+            jti: uuid::Uuid::new_v4().to_string(),
         };
         encode(&Header::default(), &claims, &self.0).expect("any key signs an HMAC")
     }

@@ -24,8 +24,18 @@ pub fn dollars(usd: f64) -> String {
     messages::dollars(usd, false)
 }
 
+/// With what its sub-issues have cost.
 pub fn cost(status: &Status) -> String {
-    messages::dollars(status.cost_usd, status.cost_is_estimate)
+    messages::dollars(status.cost_usd + status.children_cost_usd, status.cost_is_estimate)
+}
+
+/// A parent is `working` for as long as it has open sub-issues, even if none of them is.
+pub fn phase(status: &Status) -> &str {
+    if status.is_stalled && status.is(rig_proto::Phase::Working) { "waiting" } else { &status.phase }
+}
+
+pub fn review_path(item: &str) -> String {
+    format!("/review?{}", serde_urlencoded::to_string([("item", item)]).unwrap_or_default())
 }
 
 pub fn sum(sum: &CostSum) -> String {
@@ -65,4 +75,11 @@ pub fn short(commit: &str) -> &str {
 /// A Markdown code block, without its first and last line.
 pub fn unfenced(block: &str) -> &str {
     block.trim().split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n')).map_or(block, |(code, _)| code)
+}
+
+/// An item as it is written in the repo of `home`.
+pub fn within<'a>(item: &'a str, home: &str) -> &'a str {
+    item.strip_prefix(home.split('#').next().unwrap_or_default())
+        .filter(|it| it.starts_with('#'))
+        .unwrap_or(item)
 }

@@ -53,9 +53,12 @@ impl SignIn {
 }
 
 impl Site {
-    /// The login, which is empty for the operator. `None` if nobody is signed in.
-    pub(crate) fn signed_in(&self, headers: &HeaderMap) -> Option<String> {
-        self.kept(self.sign_in.session(), headers)
+    /// The login, which is empty for the operator, and the session's id. `None` if nobody is signed in.
+    pub(crate) fn signed_in(&self, headers: &HeaderMap) -> Option<(String, String)> {
+        let (purpose, id) = (self.sign_in.session(), |token: &str| hex::encode(Sha256::digest(token)));
+        cookies(headers, &self.cookie_name(purpose))
+            .into_iter()
+            .find_map(|token| Some((self.seal.open(purpose, &token)?, id(&token))))
     }
 
     pub(crate) fn not_signed_in(&self, why: &str) -> Problem {
@@ -71,10 +74,7 @@ impl Site {
     }
 
     fn kept(&self, purpose: Purpose, headers: &HeaderMap) -> Option<String> {
-        let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-        let mut cookies =
-            lines.flat_map(Cookie::split_parse).flatten().filter(|it| it.name() == self.cookie_name(purpose));
-        cookies.find_map(|cookie| self.seal.open(purpose, cookie.value()))
+        cookies(headers, &self.cookie_name(purpose)).iter().find_map(|token| self.seal.open(purpose, token))
     }
 
     /// With that prefix, no other host of the domain can set it.
@@ -133,8 +133,22 @@ pub(crate) async fn finish(
     Ok((cookies, Redirect::to("/")).into_response())
 }
 
-pub(crate) async fn end(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    ([site.keep(site.sign_in.session(), None)], Redirect::to("/"))
+/// A copy of the cookie must stop working too, so the conductor remembers that the session has ended.
+pub(crate) async fn end(State(site): State<Arc<Site>>, headers: HeaderMap) -> Result<Response, Problem> {
+    if let Some((_, session)) = site.signed_in(&headers) {
+        site.conductor.end_session(tonic::Request::new(rig_proto::EndSessionRequest { session })).await?;
+    }
+    Ok(([site.keep(site.sign_in.session(), None)], Redirect::to("/")).into_response())
+}
+
+pub(crate) fn cookies(headers: &HeaderMap, name: &str) -> Vec<String> {
+    let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .filter(|it| it.name() == name)
+        .map(|it| it.value().to_owned())
+        .collect()
 }
 
 /// PKCE's. It also serves as the state, since only this browser has what it is made from.

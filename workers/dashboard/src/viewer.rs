@@ -28,7 +28,7 @@ pub struct Viewer {
 const NOTICES: [(&str, &str); 6] = [
     ("saved", "Saved."),
     ("HUMAN_MESSAGE", "Sent. The agent reads it next."),
-    ("HUMAN_APPROVED", "Your approval is sent."),
+    ("HUMAN_APPROVED", "Approved."),
     ("PAUSE", "Pausing. No work is lost."),
     ("RESUME", "Resuming."),
     ("CANCEL", "Cancelling. Its pull request stays open."),
@@ -38,11 +38,17 @@ impl FromRequestParts<Arc<Site>> for Viewer {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Problem> {
-        let login = site
+        let (login, session) = site
             .signed_in(&request.headers)
             .ok_or_else(|| site.not_signed_in("Sign in to see what rig is doing."))?;
-        let question = GetAccessRequest { login: login.clone(), is_fresh: request.method == Method::POST };
-        let access = site.conductor.get_access(Request::new(question)).await?.into_inner();
+        let question =
+            GetAccessRequest { login: login.clone(), is_fresh: request.method == Method::POST, session };
+        let access = match site.conductor.get_access(Request::new(question)).await {
+            Err(refusal) if refusal.code() == tonic::Code::Unauthenticated => {
+                return Err(site.not_signed_in("You have signed out."));
+            }
+            answer => answer?.into_inner(),
+        };
         if access.repos.is_empty() && !access.is_admin {
             let why = format!("`{login}` cannot read any of the repositories that this rig serves.");
             return Err(Problem::new(StatusCode::FORBIDDEN, why).with_way_out("Sign in again", "/sign-in"));
@@ -69,6 +75,10 @@ impl Viewer {
     /// Whether they are on that page, or on one under it.
     pub fn is_in(&self, page: &str) -> bool {
         self.path == page || self.path.starts_with(&format!("{page}/"))
+    }
+
+    pub fn writable_repos(&self) -> Vec<String> {
+        self.access.repos.iter().filter(|it| it.can_write).map(|repo| repo.name.clone()).collect()
     }
 
     pub fn repos(&self) -> Vec<String> {

@@ -285,6 +285,7 @@ pub fn effects(
             .map(|name| (name.clone(), config.policy_defaults(name)))
             .collect(),
         common_policy: config.policy.clone(),
+        dashboard: crate::dashboard::address(config),
     }
 }
 

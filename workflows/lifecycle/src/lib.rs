@@ -4,6 +4,7 @@ pub mod calls;
 pub mod command;
 pub mod contract;
 pub mod default_branch;
+pub mod evidence;
 pub mod facts;
 pub mod findings;
 pub mod fleet;

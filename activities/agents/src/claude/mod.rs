@@ -5,6 +5,7 @@ mod command;
 mod dialogue;
 mod events;
 mod install;
+mod own;
 mod transcript;
 
 use std::{
@@ -31,6 +32,8 @@ use self::{
     events::{Events, Taken},
 };
 use crate::{Agent, Conversation, Credential, Ending, Outcome};
+
+pub use own::OwnClaude;
 
 const MAX_EVENT_BYTES: usize = 32 * 1024 * 1024;
 /// How long an interrupted CLI has to save its session before it is killed.

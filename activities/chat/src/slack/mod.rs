@@ -200,6 +200,21 @@ impl Chat for Slack {
         Ok(posted.map(|it| text(&it["ts"]).to_owned()))
     }
 
+    /// A webhook takes no files.
+    async fn post_image(&self, place: &str, name: &str, bytes: Bytes, _: &str) -> Result<()> {
+        let Way::App(SlackTokens { bot, .. }, _) = &self.way else { return Ok(()) };
+        let length = bytes.len().to_string();
+        let slot = self
+            .web
+            .call(bot, "files.getUploadURLExternal", &[("filename", name), ("length", &length)])
+            .await?;
+        self.web.upload(text(&slot["upload_url"]), bytes).await?;
+        let files = json!([{ "id": slot["file_id"] }]).to_string();
+        let mut args = vec![("files", files.as_str()), ("channel_id", channel_of(place))];
+        args.extend(place.split_once(':').map(|(_, ts)| ("thread_ts", ts)));
+        self.web.call(bot, "files.completeUploadExternal", &args).await.map(drop)
+    }
+
     async fn open_thread(&self, place: &str, message: &str, _: &str) -> Result<Thread> {
         let (channel, ts) = place.split_once(':').unwrap_or((place, message));
         self.thread(channel, ts).await

@@ -91,6 +91,13 @@ impl Web {
         crate::download(self.http.get(url).bearer_auth(token.expose_secret()), max_bytes).await
     }
 
+    /// The address is Slack's own answer, and needs no token.
+    pub async fn upload(&self, url: &str, bytes: Bytes) -> Result<()> {
+        let status = self.send("the upload", || self.http.post(url).body(bytes.clone())).await?.status();
+        ensure!(status.is_success(), "Slack answered the upload with {status}");
+        Ok(())
+    }
+
     pub async fn scopes(&self, token: &SecretString) -> Result<Vec<String>> {
         self.call(token, "auth.test", &[]).await?;
         let reply = self.request(token, "auth.test", &[]).await?;

@@ -14,7 +14,7 @@ use bytes::Bytes;
 /// For one text.
 const MAX_IMAGES: usize = 8;
 /// The model takes 5 MB, after base64.
-const MAX_BYTES: usize = 3_750_000;
+pub const MAX_IMAGE_BYTES: usize = 3_750_000;
 const MEDIA_TYPES: [&str; 4] = ["image/gif", "image/jpeg", "image/png", "image/webp"];
 
 impl Conductor {
@@ -35,7 +35,7 @@ impl Conductor {
         );
         self.keep_each(
             &name,
-            urls.iter().map(|url| async { Ok(api.download(url, MAX_BYTES).await?) }).collect(),
+            urls.iter().map(|url| async { Ok(api.download(url, MAX_IMAGE_BYTES).await?) }).collect(),
         )
         .await
     }
@@ -50,7 +50,7 @@ impl Conductor {
         let Some(forum) = self.forum(service) else { return Ok(Vec::new()) };
         self.keep_each(
             &Key(format!("{}-image", text.0)),
-            urls.iter().map(|url| forum.download(url, MAX_BYTES)).collect(),
+            urls.iter().map(|url| forum.download(url, MAX_IMAGE_BYTES)).collect(),
         )
         .await
     }
@@ -67,7 +67,7 @@ impl Conductor {
             else {
                 continue;
             };
-            let Some(kind) = infer::get(&bytes).filter(|kind| MEDIA_TYPES.contains(&kind.mime_type())) else {
+            let Some(kind) = kind_of_image(&bytes) else {
                 continue;
             };
             let key = Key(format!("{}-{index}", name.0));
@@ -76,4 +76,9 @@ impl Conductor {
         }
         Ok(images)
     }
+}
+
+/// `None` unless it is of a type that the model takes. None of those can hold a script.
+pub fn kind_of_image(bytes: &[u8]) -> Option<infer::Type> {
+    infer::get(bytes).filter(|kind| MEDIA_TYPES.contains(&kind.mime_type()))
 }

@@ -3,9 +3,11 @@
 //! Text that people or checks wrote goes into the store, under a key that the answer names, so that no history holds it.
 
 mod blockers;
+mod brief;
 mod claim;
 mod images;
 mod incidents;
+mod kin;
 mod look;
 mod next_action;
 mod pull;
@@ -20,7 +22,10 @@ mod train;
 mod unread;
 
 use anyhow::Result;
+pub use brief::{OwnDiff, stored_brief};
 pub(crate) use claim::unused_branch;
+pub use images::{MAX_IMAGE_BYTES, kind_of_image};
+pub use kin::Kin;
 pub(crate) use look::Look;
 pub(crate) use pull::may_have_a_queue;
 pub(crate) use requests::ThreadOwner;

@@ -113,13 +113,12 @@ impl Conductor {
                 let ending: Option<Status> = self.store.find(&ending_key(&child)).await?;
                 let has_ended = ending.is_some();
                 let status = if has_ended { ending } else { self.running_status(&child).await? };
-                let Status { cost_usd, children_spending: spenders, .. } = status.unwrap_or_default();
+
                 found.push(Descendant {
                     number: child.item.number,
                     attempt: child.id,
                     parent_attempt: parent.id,
-                    cost_usd,
-                    spenders,
+                    status: status.unwrap_or_default(),
                     has_ended,
                 });
                 unread.push(child);

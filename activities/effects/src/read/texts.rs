@@ -57,6 +57,10 @@ impl Conductor {
                     }
                     Feedback::FailedChecks(outputs)
                 }
+                Text::SubIssues(rows) => {
+                    self.store.put(key, rows).await?;
+                    continue;
+                }
                 Text::Findings => self.findings(api, &look.snapshot).await?,
                 Text::FailedSmoke { merge, failed } => {
                     let mut checks = Vec::new();

@@ -2,10 +2,10 @@
 //!
 //! Each is stored in `checkpoints/REPO/ITEM/ATTEMPT/EPOCH/COUNT/`. They share the Git LFS files in `…/ATTEMPT/lfs/`.
 
+use rig_git::{LargeFile, Mirror, Snapshot, WorkingCopy};
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use rig_git::{LargeFile, Snapshot, WorkingCopy};
 use rig_lifecycle::{
     calls::Turn,
     names::{Attempt, Key, Sha},
@@ -73,26 +73,46 @@ impl Checkpoints<'_> {
         Ok(None)
     }
 
-    pub async fn last_of(&self, epoch: u32) -> Result<Option<Place>> {
-        Ok(self.places().await?.into_iter().rfind(|place| place.0 == epoch))
+    pub async fn newest(&self) -> Result<Option<Place>> {
+        Ok(self.places().await?.pop_last())
+    }
+
+    /// Imports a commit from the checkpoint of this epoch if necessary. Returns whether the mirror now has it.
+    pub async fn import(&self, epoch: u32, mirror: &Mirror, commit: &Sha) -> Result<bool> {
+        if !mirror.has(commit).await?
+            && let Some(place) = self.places().await?.into_iter().rfind(|place| place.0 == epoch)
+            && let Some(work) = self.load(place).await?.and_then(|checkpoint| checkpoint.work)
+        {
+            mirror.import(&work.pack, &work.uncommitted).await?;
+        }
+        mirror.has(commit).await
     }
 
     /// Saves a checkpoint, and deletes this run's earlier ones and those older than the one that the workflow names.
     pub async fn save(&self, turn: &Turn, count: u32, checkpoint: Checkpoint) -> Result<()> {
-        let (place, Checkpoint { transcript, work }) = (Place(turn.epoch, count), checkpoint);
-        let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
-        let mut manifest = Manifest { turn: turn.number, work, sha256: BTreeMap::new() };
-        for (name, bytes) in [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack))) {
-            manifest.sha256.insert(name.into(), hex::encode(Sha256::digest(&bytes)));
-            self.store.put_bytes(&self.part(place, name), bytes).await?;
-        }
-        self.store.put(&self.part(place, MANIFEST), &manifest).await?;
+        let place = Place(turn.epoch, count);
+        self.write(place, turn.number, checkpoint).await?;
         // An earlier try that Temporal gave up on may yet turn out to have finished the turn.
         let is_spent = |old: &Place| (old.0 == turn.epoch && *old < place) || Some(old.0) < turn.checkpoint;
         for old in self.places().await?.into_iter().filter(is_spent) {
             self.store.delete_under(&self.part(old, "")).await?;
         }
         Ok(())
+    }
+
+    pub async fn write(
+        &self,
+        place: Place,
+        turn: u32,
+        Checkpoint { transcript, work }: Checkpoint,
+    ) -> Result<()> {
+        let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
+        let mut manifest = Manifest { turn, work, sha256: BTreeMap::new() };
+        for (name, bytes) in [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack))) {
+            manifest.sha256.insert(name.into(), hex::encode(Sha256::digest(&bytes)));
+            self.store.put_bytes(&self.part(place, name), bytes).await?;
+        }
+        self.store.put(&self.part(place, MANIFEST), &manifest).await
     }
 
     /// Returns `None` if a part is missing or damaged.

@@ -5,8 +5,9 @@ use rig_git::{Committer, Snapshot};
 use rig_lifecycle::{
     calls::{
         AgentInput, Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, StackBase,
-        Turn, TurnReport,
+        Turn, TurnEnd, TurnReport,
     },
+    evidence::{MAX_COMMAND_BYTES, MAX_TEST_FILES, TestPlan},
     messages::TitleAndBody,
     names::{Key, Sha},
     settings::model_choice::Role,
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Worker,
     environment::Environment,
+    evidence::{CommitCheck, newest_screenshots, test_plan_key},
     guides,
     job::{Brief, Job, Memory, TurnContext},
     prompt,
@@ -54,6 +56,8 @@ pub(super) struct Outcome {
     until: Option<String>,
     /// With `ready`, after a failed smoke check: true if your commits take the merged change back, and do not mend it.
     reverts: Option<bool>,
+    /// With `ready`. After the first time, give it only if it should change.
+    tests: Option<TestPlan>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +89,17 @@ impl Worker {
         call: DevTurn,
         stop: &CancellationToken,
     ) -> Result<TurnReport<DevOutcome>> {
-        self.take_turn::<DevJob>(call, stop).await
+        let mut report = self.take_turn::<DevJob>(call.clone(), stop).await?;
+        if let (TurnEnd::Finished(outcome), Some(epoch)) = (&mut report.end, report.checkpoint)
+            && let Some(commit) = outcome.commit.as_ref().filter(|_| outcome.status == DevStatus::Ready)
+        {
+            let check = CommitCheck { worker: self, call: &call, commit, epoch };
+            match stop.run_until_cancelled(Box::pin(check.gather_evidence())).await {
+                Some(failure) => (outcome.has_evidence, outcome.failed_verify) = (true, failure?),
+                None => report.end = TurnEnd::Interrupted,
+            }
+        }
+        Ok(report)
     }
 }
 
@@ -156,6 +170,7 @@ impl DevJob {
             },
             AgentInput::BranchMoved => prompt::BRANCH_MOVED.to_owned(),
             AgentInput::NothingCommitted => prompt::NOTHING_COMMITTED.to_owned(),
+            AgentInput::Unpushed => prompt::UNPUSHED.to_owned(),
             AgentInput::Uncommitted => prompt::UNCOMMITTED.to_owned(),
             AgentInput::RewroteHistory => prompt::REWROTE_HISTORY.to_owned(),
             AgentInput::NoOutcome => prompt::NO_OUTCOME.to_owned(),
@@ -213,13 +228,11 @@ impl Job for DevJob {
     }
 
     async fn populate(&self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
-        let TurnContext { mirror, checkpoints, .. } = context;
+        let mirror = &context.mirror;
         let fetched = context.install(&self.call, &self.sources).await?;
         if let Some(work) = work {
             mirror.import(&work.pack, &work.uncommitted).await?;
-            for id in checkpoints.large_file_ids().await? {
-                mirror.add_large_file(&checkpoints.large_file(&id).await?)?;
-            }
+            context.restore_large_files().await?;
             context.git().reset(&self.call.branch, &work.head, &work.uncommitted).await?;
             return Ok(fetched);
         }
@@ -266,8 +279,12 @@ impl Job for DevJob {
             }
             Memory::None | Memory::Whole => {}
         }
+        let mut remarks = Vec::new();
         for note in &self.call.notes {
             parts.push(self.words_for(note, context, &mut images).await?);
+            if let AgentInput::Stored(key) = note {
+                remarks.extend(context.worker.store.get::<Feedback>(key).await?.remarks_of_people());
+            }
         }
         let guides = guides::for_developer(&context.mirror, &self.sources.tips.trunk).await?;
         let place = Environment {
@@ -277,12 +294,14 @@ impl Job for DevJob {
             is_unconfined: context.worker.home.host.is_off(),
             caps: context.worker.home.host.caps(),
             max_minutes: self.call.turn.max_minutes,
+            verify: self.call.verify.as_deref(),
         }
         .describe();
         Ok(Brief {
             instructions: format!("{}\n{place}\n{guides}", include_str!("dev.md")),
             message: parts.join("\n\n"),
             images,
+            remarks,
             tools: Some(Box::new(DevTools::new(
                 context,
                 &self.call.turn,
@@ -317,6 +336,17 @@ impl Job for DevJob {
         let (worker, turn) = (context.worker, &self.call.turn);
         let key = |name| turn.attempt.key(format!("runs/{}/{name}", turn.epoch));
         worker.store.put(&key("message"), &defuse(&output.message)).await?;
+        if let Some(mut plan) = output.tests.filter(|it| it.command.len() <= MAX_COMMAND_BYTES) {
+            plan.command = plan.command.trim().to_owned();
+            plan.files.truncate(MAX_TEST_FILES);
+            let add = |known: Option<TestPlan>| Ok((known.as_ref() != Some(&plan)).then(|| plan.clone()));
+            worker.store.change(&test_plan_key(&turn.attempt), add).await?;
+        }
+        let (attached_in, attached) = newest_screenshots(&worker.store, &turn.attempt).await?;
+        let screenshots = (attached_in == turn.number).then(|| key("screenshots"));
+        if let Some(key) = &screenshots {
+            worker.store.put(key, &attached).await?;
+        }
         let mut proposal = None;
         if let Some(title) =
             output.pr_title.filter(|title| output.status == DevStatus::Ready && !title.trim().is_empty())
@@ -368,6 +398,9 @@ impl Job for DevJob {
             until,
             reverts,
             uncommitted,
+            has_evidence: false,
+            failed_verify: None,
+            screenshots,
         })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rig_agents::Tools;
 use rig_git::{Checkout, Committer, Mirror, Snapshot, WorkingCopy};
 use rig_lifecycle::{
-    calls::{Image, Turn},
+    calls::{Image, Remark, Turn},
     names::{Attempt, Key, Sha},
     settings::model_choice::Role,
 };
@@ -20,7 +20,7 @@ use crate::dependencies::Tried;
 /// A session's folders, locked for one turn.
 pub(super) struct TurnContext<'a> {
     pub worker: &'a Worker,
-    pub workspace: Workspace,
+    pub workspace: Arc<Workspace>,
     pub mirror: Arc<Mirror>,
     pub checkpoints: Checkpoints<'a>,
     pub committer: Committer,
@@ -30,6 +30,14 @@ pub(super) struct TurnContext<'a> {
 impl TurnContext<'_> {
     pub fn git(&self) -> WorkingCopy<'_> {
         WorkingCopy(&self.workspace)
+    }
+
+    /// Gives the mirror the Git LFS files that the agent has made.
+    pub async fn restore_large_files(&self) -> Result<()> {
+        for id in self.checkpoints.large_file_ids().await? {
+            self.mirror.add_large_file(&self.checkpoints.large_file(&id).await?)?;
+        }
+        Ok(())
     }
 
     /// Returns the proxy routes for a role that builds code.
@@ -74,6 +82,8 @@ pub(super) struct Brief {
     pub instructions: String,
     pub message: String,
     pub images: Vec<Image>,
+    /// What people wrote in the message, for the log.
+    pub remarks: Vec<Remark>,
     pub tools: Option<Box<dyn Tools>>,
 }
 

@@ -56,7 +56,13 @@ impl Job for LearnJob {
     async fn brief(&mut self, context: &TurnContext<'_>, _: Memory, _: &[Tried]) -> Result<Brief> {
         context.show(&self.call.study.base, &self.base_tip, &self.base_tip).await?;
         let message = context.worker.store.get(&self.call.study.evidence).await?;
-        Ok(Brief { instructions: include_str!("learn.md").into(), message, images: Vec::new(), tools: None })
+        Ok(Brief {
+            instructions: include_str!("learn.md").into(),
+            message,
+            images: Vec::new(),
+            remarks: Vec::new(),
+            tools: None,
+        })
     }
 
     async fn conclude(

@@ -1,9 +1,12 @@
 //! What an agent was told and did, kept in the store as it happens.
 
+use rig_lifecycle::{
+    calls::{Remark, Turn},
+    names::Attempt,
+};
 use std::{sync::Mutex, time::Duration};
 
 use anyhow::Result;
-use rig_lifecycle::{calls::Turn, names::Attempt};
 use rig_store::Store;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -25,11 +28,30 @@ pub(super) struct Log {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum LogEntry {
-    Begun { turn: u64, worker: String, at: String },
-    Told { text: String },
-    Said { text: String },
-    Used { tool: String, input: Value },
-    Got { text: String, failed: bool },
+    Begun {
+        turn: u64,
+        worker: String,
+        at: String,
+    },
+    Told {
+        text: String,
+    },
+    /// A person's words, which the next `Told` quotes.
+    Wrote {
+        by: String,
+        text: String,
+    },
+    Said {
+        text: String,
+    },
+    Used {
+        tool: String,
+        input: Value,
+    },
+    Got {
+        text: String,
+        failed: bool,
+    },
 }
 
 impl LogEntry {
@@ -64,6 +86,10 @@ impl Log {
 
     pub fn told(&self, text: &str) {
         self.add(&json!({ "type": "rig_told", "text": text }).to_string());
+    }
+
+    pub fn wrote(&self, Remark { by, text, .. }: &Remark) {
+        self.add(&json!({ "type": "rig_wrote", "by": by, "text": text }).to_string());
     }
 
     /// Stores new lines until `ended` is cancelled. A failed write only logs a warning, so that it
@@ -129,6 +155,7 @@ fn entries_of(event: &Value) -> Vec<LogEntry> {
             worker: text(&event["worker"]),
             at: text(&event["at"]),
         }],
+        Some("rig_wrote") => vec![LogEntry::Wrote { by: text(&event["by"]), text: text(&event["text"]) }],
         Some("rig_told") => vec![LogEntry::Told { text: text(&event["text"]) }],
         _ => blocks(&event["message"]["content"]).into_iter().filter_map(of_block).collect(),
     }

@@ -3,6 +3,7 @@
 pub(crate) mod checkpoint;
 mod dev;
 mod environment;
+mod evidence;
 mod guides;
 mod install;
 mod job;
@@ -20,6 +21,7 @@ mod run_turn;
 mod set_up;
 mod skills;
 pub(crate) mod sources;
+pub mod takeover;
 pub(crate) mod tools;
 mod triage;
 

@@ -20,7 +20,7 @@ impl Worker {
             (self.home.mirror(attempt.item.repo.id).await?, self.remote(&attempt.item.repo).await?);
         let tips = Tips::fetch(&mirror, &remote, branch, base, stack.as_ref()).await?;
         let checkpoints = Checkpoints { store: &self.store, attempt };
-        if !import(&checkpoints, *checkpoint, &mirror, commit).await? {
+        if !checkpoints.import(*checkpoint, &mirror, commit).await? {
             return Ok(Pushed::Lost);
         }
         if let Some(tip) = &tips.branch {
@@ -90,17 +90,6 @@ impl Worker {
             Remedy::AskAPerson(cause) => Ok(Pushed::Refused(cause)),
         }
     }
-}
-
-/// Imports the commit from its checkpoint if necessary. Returns whether the mirror now has it.
-async fn import(checkpoints: &Checkpoints<'_>, epoch: u32, mirror: &Mirror, commit: &Sha) -> Result<bool> {
-    if !mirror.has(commit).await?
-        && let Some(place) = checkpoints.last_of(epoch).await?
-        && let Some(work) = checkpoints.load(place).await?.and_then(|checkpoint| checkpoint.work)
-    {
-        mirror.import(&work.pack, &work.uncommitted).await?;
-    }
-    mirror.has(commit).await
 }
 
 /// The diff of the workflow files that neither the base nor the pushed branch has in this form.

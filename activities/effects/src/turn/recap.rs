@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rig_lifecycle::{
     calls::{AgentInput, DevOutcome, DevStatus, DevTurn, Feedback, Remark, TurnEnd},
-    names::{Attempt, Key, OWN_REVIEWER},
+    names::{Attempt, Key},
     text::cut,
 };
 use rig_store::Store;
@@ -36,14 +36,7 @@ pub(super) async fn decisions(store: &Store, brief: &Key) -> Result<Option<Strin
     let mut parts = Vec::new();
     for outcome in finished_turns(store, Attempt::path_in(brief)).await? {
         for feedback in messages_and_reviews(store, &outcome).await? {
-            let remarks = match feedback {
-                Feedback::Message(remark) => vec![remark],
-                Feedback::Review { by, remarks, .. } if by != OWN_REVIEWER && !by.ends_with("[bot]") => {
-                    remarks
-                }
-                _ => Vec::new(),
-            };
-            let shortened = remarks.into_iter().filter(|it| !it.text.trim().is_empty());
+            let shortened = feedback.remarks_of_people().into_iter();
             let shortened = shortened.map(|it| Remark {
                 text: cut(&it.text, MAX_BYTES_OF_EACH),
                 hunk: None,

@@ -5,6 +5,7 @@ use anyhow::Result;
 use rig_github::model::Writing;
 use rig_lifecycle::{
     calls::{Feedback, ReviewTurn, Turn, TurnReport},
+    evidence::{Evidence, evidence_key},
     facts::Pull,
     findings::{Findings, ReviewReport, Tracked},
     marker::{Kind, Marker},
@@ -142,7 +143,7 @@ impl Job for ReviewJob {
             Some(key) => Some(worker.store.get(key).await?),
             None => None,
         };
-        let images = issue.iter().flat_map(Feedback::images).cloned().collect();
+        let mut images: Vec<_> = issue.iter().flat_map(Feedback::images).cloned().collect();
         let item = &self.call.turn.attempt.item;
         let (pull, mut said) = (worker.github.repo(&item.repo).pull(item.number).await?, Vec::new());
         if let Some(brief) = &self.call.brief {
@@ -150,6 +151,10 @@ impl Job for ReviewJob {
         }
         let body = visible_part(pull.writing.text()).unwrap_or_else(|| pull.writing.text().to_owned());
         said.push(prompt::description(&without_invisible_characters(&pull.title), &body));
+        if let Some(evidence) = worker.store.newest::<Evidence>(&evidence_key(&item.repo, head)).await? {
+            said.push(prompt::evidence(&evidence));
+            images.extend(evidence.screenshots.into_iter().map(|it| it.image));
+        }
         let (earlier, shown) = (self.open_findings(worker, &pull).await?, cut(&diff, MAX_DIFF_BYTES));
         let message = prompt::review(&self.call, resumed, issue.as_ref(), said, &earlier, &left_out, &shown);
         let guides = guides::for_reviewer(mirror, &self.trunk_tip, &changed).await?;
@@ -159,6 +164,7 @@ impl Job for ReviewJob {
             instructions: format!("{}\n{guides}{taste}", include_str!("review.md")),
             message,
             images,
+            remarks: Vec::new(),
             tools: None,
         })
     }

@@ -85,12 +85,13 @@ impl TurnContext<'_> {
         let first = worker.message(start.brief.message.clone(), &start.brief.images).await?;
         // A message that cannot be loaded now stays in the item's inbox, and starts the next turn.
         let later = inbox.filter_map(|key| async move {
-            let message = worker.late_message(&key).await.ok()?;
+            let message = worker.late_message(&key, log).await.ok()?;
             given.lock().expect("never poisoned").push((message.id, key));
             Some(message)
         });
         let messages = stream::iter([first]).chain(later).inspect(|message| log.told(&message.text));
         log.begin(turn, &worker.name);
+        start.brief.remarks.iter().for_each(|it| log.wrote(it));
         let work = async {
             let _ends_the_log = ended.drop_guard_ref();
             tokio::select! {
@@ -192,8 +193,9 @@ fn output_schema<T: JsonSchema>() -> serde_json::Value {
 }
 
 impl Worker {
-    async fn late_message(&self, key: &Key) -> Result<Message> {
+    async fn late_message(&self, key: &Key, log: &Log) -> Result<Message> {
         let feedback: Feedback = self.store.get(key).await?;
+        feedback.remarks_of_people().iter().for_each(|it| log.wrote(it));
         let images: Vec<_> = feedback.images().into_iter().cloned().collect();
         self.message(prompt::in_mid_turn(&feedback), &images).await
     }

@@ -193,7 +193,7 @@ impl Worker {
         let workspace = self.home.workspace(attempt, workflow, &mirror, &committer, access).await?;
         Ok(TurnContext {
             worker: self,
-            workspace,
+            workspace: workspace.into(),
             mirror,
             checkpoints: Checkpoints { store: &self.store, attempt },
             committer,

@@ -14,14 +14,15 @@ use http_body_util::{BodyExt, Limited};
 use rig_git::Mirror;
 use rig_github::{GitHub, RepoApi, model::Writing};
 use rig_lifecycle::{
-    calls::Turn,
+    calls::{Image, Turn},
+    evidence::{Screenshot, screenshot_key},
     marker::Marker,
-    names::Sha,
+    names::{Key, Sha},
     rules::look::PROGRESS,
-    text::{cut, defuse},
+    text::{clip, cut, defuse},
 };
 use rig_proto::{Signal, SignalPayload};
-use rig_sandbox::{Host, Routes};
+use rig_sandbox::{Host, Purpose, Routes, Workspace};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use rmcp::{
@@ -33,11 +34,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{job::TurnContext, prompt::quoted, skills};
-use crate::{read::output_of, writers::Writers};
+use super::{evidence::screenshots_key, job::TurnContext, prompt::quoted, skills};
+use crate::{
+    read::{MAX_IMAGE_BYTES, kind_of_image, output_of},
+    writers::Writers,
+};
+use sha2::{Digest, Sha256};
 
 /// The agent may post this many progress reports in one turn.
 const MAX_REPORTS: u32 = 10;
+const MAX_SCREENSHOTS: u32 = 4;
 const MAX_REPORT_BYTES: usize = 1500;
 /// Claude Code takes about 25,000 tokens from a tool.
 const MAX_ANSWER_BYTES: usize = 60_000;
@@ -56,7 +62,9 @@ pub(super) struct DevTools {
     mirror: Arc<Mirror>,
     host: Arc<Host>,
     routes: Routes,
+    workspace: Arc<Workspace>,
     reports: Arc<AtomicU32>,
+    screenshots: Arc<AtomicU32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,12 +88,26 @@ struct Address {
     url: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Picture {
+    /// A PNG, JPEG, GIF or WebP file of at most 3.75 MB. Keep it out of your commits, for instance in `$TMPDIR`.
+    path: String,
+    /// What it shows, in a few words. A later screenshot with the same caption replaces it.
+    caption: String,
+}
+
 #[tool_router]
 impl DevTools {
     /// Tell the team how a long task is going. They may not see it, so questions and answers belong in your outcome.
     #[tool]
     async fn post_progress(&self, Parameters(Report { text }): Parameters<Report>) -> Result<String, String> {
         self.tell(self.report(&text).await)
+    }
+
+    /// Show the reviewer and the maintainers a screenshot of your change. They see those of your newest turn that has any.
+    #[tool]
+    async fn attach_screenshot(&self, Parameters(picture): Parameters<Picture>) -> Result<String, String> {
+        self.tell(self.attach(picture).await)
     }
 
     /// Read an issue or a pull request of this repository, with its comments. Only what maintainers wrote is shown.
@@ -152,7 +174,9 @@ impl DevTools {
             mirror: mirror.clone(),
             host: worker.home.host.clone(),
             routes: context.routes(),
+            workspace: context.workspace.clone(),
             reports: Arc::default(),
+            screenshots: Arc::default(),
         }
     }
 
@@ -178,6 +202,24 @@ impl DevTools {
             .signal(&attempt.item.to_string(), Signal::Refresh, &SignalPayload::from_intake("worker"))
             .await?;
         Ok("It goes to the item's timeline, and to its chat thread if it has one.".into())
+    }
+
+    /// The file is read from inside the sandbox, so that a link cannot lead to one of the worker's.
+    async fn attach(&self, Picture { path, caption }: Picture) -> Result<String> {
+        let (Turn { attempt, number, epoch, .. }, limit) = (&self.turn, (MAX_IMAGE_BYTES + 1).to_string());
+        let script = r#"[ -f "$1" ] || { echo "there is no such file" >&2; exit 1; }; head -c "$2" <"$1""#;
+        let bytes = self.workspace.script(Purpose::Git, script, &[&path, &limit], &[]).await?;
+        ensure!(bytes.len() <= MAX_IMAGE_BYTES, "the file is over {MAX_IMAGE_BYTES} bytes");
+        let kind = kind_of_image(&bytes).context("the file is no PNG, JPEG, GIF or WebP")?;
+        let count = self.screenshots.fetch_add(1, Ordering::Relaxed);
+        ensure!(count < MAX_SCREENSHOTS, "a turn may attach {MAX_SCREENSHOTS} screenshots");
+        let name = format!("{}.{}", &hex::encode(Sha256::digest(&bytes))[..32], kind.extension());
+        let image =
+            Image { media_type: kind.mime_type().into(), bytes: screenshot_key(&attempt.item, &name) };
+        self.store.put_bytes(&image.bytes, bytes).await?;
+        let key = Key(format!("{}/{number:06}/{epoch:06}-{count}", screenshots_key(attempt).0));
+        self.store.put(&key, &Screenshot { name, caption: clip(&caption, 120), image }).await?;
+        Ok("It is attached, and is shown when your turn ends.".into())
     }
 
     async fn issue(&self, number: u64) -> Result<String> {

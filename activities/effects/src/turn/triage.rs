@@ -92,6 +92,7 @@ impl Job for TriageJob {
             instructions: include_str!("triage.md").into(),
             message: parts.join("\n\n"),
             images: Vec::new(),
+            remarks: Vec::new(),
             tools: None,
         })
     }

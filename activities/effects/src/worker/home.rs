@@ -81,6 +81,21 @@ impl Home {
         Ok(workspace)
     }
 
+    /// An empty workspace beside the session's own, which nothing that the agent left can reach.
+    pub(crate) async fn evidence_workspace(
+        &self,
+        attempt: &Attempt,
+        mirror: &Mirror,
+        committer: &Committer,
+        access: Access,
+    ) -> Result<Workspace> {
+        let mut workspace =
+            self.host.workspace(for_evidence(attempt.session_id()), Some(mirror.folder()), access).await?;
+        committer.sign_in(&mut workspace);
+        fs::write(workspace.note_file(OWNER), serde_json::to_vec(attempt)?)?;
+        workspace.wipe().await.map(|()| workspace)
+    }
+
     /// Returns the attempts that have a workspace on this worker.
     pub(crate) fn attempts(&self) -> Result<Vec<Attempt>> {
         let read =
@@ -94,7 +109,12 @@ impl Home {
     }
 
     pub(crate) async fn delete_workspace(&self, session: Uuid) -> Result<()> {
-        self.host.workspace(session, None, Access::default()).await?.delete().await
+        for id in [session, for_evidence(session)] {
+            if self.host.sessions_folder().join(id.to_string()).exists() {
+                self.host.workspace(id, None, Access::default()).await?.delete().await?;
+            }
+        }
+        Ok(())
     }
 
     /// Frees the disk space that ended sessions used in the mirrors.
@@ -114,4 +134,8 @@ impl Home {
         }
         Ok(())
     }
+}
+
+fn for_evidence(session: Uuid) -> Uuid {
+    Uuid::new_v5(&session, b"evidence")
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rig_chat::{Author, Channel, Chat, Draft, Incoming, Outgoing};
 use rig_lifecycle::{
     calls::{Acknowledge, ChatProgress, Post, PostFleetNews, PostToChat, Thread},
+    evidence::Screenshot,
     messages,
     names::{Item, Key, digest},
 };
@@ -139,7 +140,25 @@ impl Conductor {
                 }
                 last = id;
             }
+            self.show_screenshots(chat, place, post).await?;
         }
         Ok(Some(last))
+    }
+
+    /// The post has their captions and links, so one that the chat does not take is left out.
+    async fn show_screenshots(&self, chat: &dyn Chat, place: &str, post: &Post) -> Result<()> {
+        for Screenshot { name, image, .. } in self.screenshots_of(post).await? {
+            let nonce = digest(&format!("{place} {} {name}", post.cause));
+            let receipt = Key(format!("chat-receipts/{nonce}"));
+            if !self.store.has(&receipt).await?
+                && let Some(bytes) = self.store.find_bytes(&image.bytes).await?
+            {
+                if let Err(error) = chat.post_image(place, &name, bytes, &nonce).await {
+                    tracing::warn!("cannot show a screenshot in the chat: {error:#}");
+                }
+                self.store.put(&receipt, &name).await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 mod chat;
 mod claim;
+mod convoy;
+mod exhibits;
 mod issues;
 mod merge;
 mod notify;

@@ -6,11 +6,13 @@ use anyhow::Result;
 use rig_github::{Found, RepoApi};
 use rig_lifecycle::{
     calls::{
-        KeepMessage, Post, PostComment, RecordEnding, ShowWaiting, Target, Tell, UpdateStatus, Wake, WakeAll,
+        KeepMessage, PostComment, RecordEnding, ShowWaiting, SubIssue, Target, Tell, UpdateStatus, Wake,
+        WakeAll,
     },
     marker::{Kind, Marker},
     messages,
     names::{FLEET_ID, Key, MONITOR_NAME},
+    rules::family::approval_code,
     watch::Watch,
 };
 use rig_proto::{Phase, Signal, SignalPayload};
@@ -20,12 +22,17 @@ use crate::{Conductor, fleet::fleet_status, keys::ending_key, trace};
 
 impl Conductor {
     pub(crate) async fn update_status(&self, call: UpdateStatus) -> Result<u64> {
-        let UpdateStatus { attempt, comment, text, ended, had_human_fix, merged_at } = call;
+        let UpdateStatus { attempt, comment, mut text, sub_issues, ended, had_human_fix, merged_at } = call;
         if let Some(status) = &ended {
             self.store.put(&ending_key(&attempt), status).await?;
             if status.is(Phase::Done) && status.pr > 0 {
                 self.enter_merge(&attempt, status, had_human_fix, merged_at).await?;
             }
+        }
+        if let Some(key) = sub_issues {
+            let rows: Vec<SubIssue> = self.store.get(&key).await?;
+            let code = approval_code(&rows).filter(|_| ended.is_none());
+            text += &format!("\n\n{}", messages::sub_issue_table(&rows, code.as_deref()));
         }
         let api = self.dev.repo(&attempt.item.repo);
         let body =
@@ -105,13 +112,6 @@ impl Conductor {
             ids.extend(self.temporal.watchers(&key).await?.into_iter().map(|it| it.id));
         }
         self.temporal.signal_all(ids, Signal::Refresh, payload).await
-    }
-
-    pub(crate) async fn quote(&self, post: &Post) -> Result<Option<String>> {
-        match &post.quote {
-            Some(key) => self.store.get(key).await.map(Some),
-            None => Ok(None),
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! How two commits stand to each other.
 
 use super::*;
+use rig_lifecycle::facts::ChangedFile;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comparison {
@@ -22,25 +23,15 @@ impl Comparison {
         matches!(self.status.as_str(), "ahead" | "identical")
     }
 
-    /// `None` if there may be more than the 300 files that GitHub lists.
-    pub fn changes(self) -> Option<Vec<FileChange>> {
-        let change = |it: ChangedFile| FileChange {
-            path: it.filename,
-            old_path: it.previous_filename,
-            status: it.status,
-            blob: it.sha,
-            mode: None,
-            patch: it.patch,
-        };
-        Some(self.files.filter(|files| files.len() < 300)?.into_iter().map(change).collect())
+    /// Also returns whether there may be more than the 300 files that GitHub lists.
+    pub fn files(self) -> (Vec<ChangedFile>, bool) {
+        let is_partial = self.files.as_ref().is_none_or(|files| files.len() >= 300);
+        (self.files.unwrap_or_default(), is_partial)
     }
-}
 
-#[derive(Clone, Debug, Deserialize)]
-struct ChangedFile {
-    filename: String,
-    previous_filename: Option<String>,
-    status: String,
-    sha: Option<String>,
-    patch: Option<String>,
+    /// `None` if GitHub may not have listed them all.
+    pub fn changes(self) -> Option<Vec<FileChange>> {
+        let (files, is_partial) = self.files();
+        (!is_partial).then(|| files.iter().map(ChangedFile::as_change).collect())
+    }
 }

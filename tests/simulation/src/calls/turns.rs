@@ -172,7 +172,12 @@ impl World {
             (status == Prerequisite).then(|| Filing { text: key("issue-0"), kind: FilingKind::Prerequisite });
         let follow_up =
             self.bad_luck(4).then(|| Filing { text: key("issue-1"), kind: FilingKind::NeededFollowUp });
+        let fails = status == DevStatus::Ready
+            && commit.as_ref().is_some_and(|it| self.forge.fails_verify(commit_id(it)));
         DevOutcome {
+            has_evidence: true,
+            failed_verify: fails.then(|| call.turn.attempt.key(format!("verify-{}", call.turn.number))),
+            screenshots: None,
             filings: prerequisite.into_iter().chain(follow_up).collect(),
             until: self.dice.pick(&["2m", "8m", "#1 closed", "soon"]).into(),
             reverts: self.bad_luck(20).then_some(true),

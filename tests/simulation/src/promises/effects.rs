@@ -102,6 +102,8 @@ impl World {
             .any(|it| it.command == Some(Command::Approve(None)) && it.head == Some(commit));
         let is_allowed = is_approved || !self.forge.commits[commit].changes_workflows;
         self.require(is_allowed, || "a change to a workflow file was pushed unapproved".into());
+        let has_failed = self.forge.fails_verify(commit);
+        self.require(!has_failed, || "a commit that had failed `verify` was pushed".into());
     }
 
     pub fn check_findings(&mut self, call: &PublishReview) {

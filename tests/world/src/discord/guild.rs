@@ -67,6 +67,7 @@ pub struct Message {
     pub content: String,
     pub embeds: Vec<Value>,
     pub flags: u64,
+    pub uploads: usize,
     pub mentions: Vec<User>,
     pub mention_everyone: bool,
     pub nonce: Value,
@@ -143,6 +144,7 @@ impl Guild {
             content: String::new(),
             embeds: Vec::new(),
             flags: 0,
+            uploads: 0,
             mentions: Vec::new(),
             mention_everyone: false,
             nonce: nonce.clone(),
@@ -231,7 +233,12 @@ impl Message {
             self.embeds.iter_mut().for_each(|embed| embed["type"] = "rich".into());
         }
         self.flags = body["flags"].as_u64().unwrap_or(self.flags);
-        if self.content.is_empty() && self.embeds.is_empty() { Err(Refusal::EmptyMessage) } else { Ok(()) }
+        self.uploads = body["attachments"].as_array().map_or(self.uploads, Vec::len);
+        if self.content.is_empty() && self.embeds.is_empty() && self.uploads == 0 {
+            Err(Refusal::EmptyMessage)
+        } else {
+            Ok(())
+        }
     }
 
     /// Without `allowed_mentions`, every mention in the text pings.

@@ -51,6 +51,7 @@ pub struct ChatMessage {
     /// The names of the users who were pinged.
     pub mentions: Vec<String>,
     pub mention_everyone: bool,
+    pub has_a_file: bool,
     pub reactions: Vec<String>,
 }
 
@@ -191,6 +192,7 @@ impl From<&guild::Message> for ChatMessage {
             content: message.content.clone(),
             mentions: message.mentions.iter().map(|user| user.name.to_owned()).collect(),
             mention_everyone: message.mention_everyone,
+            has_a_file: message.uploads > 0,
             reactions: message.reactions.iter().map(|(emoji, _)| emoji.clone()).collect(),
         }
     }

@@ -16,11 +16,18 @@ impl<S: Send + Sync> FromRequest<S> for Payload {
         let content_type = header(request.headers(), "content-type").to_owned();
         let body = Bytes::from_request(request, state).await.map_err(|_| Refusal::InvalidJson)?;
         let body = String::from_utf8_lossy(&body);
+        let uploads = body.matches("name=\"files[").count();
         let json = match content_type.split_once("boundary=") {
             Some((_, boundary)) => form_part(&body, boundary.trim_matches('"')).unwrap_or("{}"),
             None => &body,
         };
-        serde_json::from_str(json).ok().filter(Value::is_object).map(Self).ok_or(Refusal::InvalidJson)
+        let mut json =
+            serde_json::from_str(json).ok().filter(Value::is_object).ok_or(Refusal::InvalidJson)?;
+        // An attachment is only what a part of the form brings.
+        if let Some(attachments) = json.get_mut("attachments").and_then(Value::as_array_mut) {
+            attachments.truncate(uploads);
+        }
+        Ok(Self(json))
     }
 }
 

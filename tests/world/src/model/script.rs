@@ -47,9 +47,17 @@ pub fn next_step(conversation: &Conversation) -> Step {
         AgentRole::Learn => learn(&conversation.messages.concat()),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
-            // Each of these lines is a command of its own, before the order.
+            // Each of these lines is a command or a tool call of its own, before the order.
             let first: Vec<_> = newest.lines().filter_map(|line| line.strip_prefix("first:")).collect();
             if let Some(command) = first.get(conversation.steps) {
+                if let Some((tool, input)) =
+                    command.trim().split_once(' ').filter(|(tool, _)| tool.starts_with("mcp__"))
+                {
+                    return Step::Call {
+                        tool: tool.into(),
+                        input: serde_json::from_str(input).unwrap_or_default(),
+                    };
+                }
                 return Step::Call { tool: SHELL_TOOL.into(), input: json!({ "command": command.trim() }) };
             }
             match (order_in(newest), conversation.shell.as_ref().filter(|_| conversation.steps > first.len()))
@@ -73,9 +81,9 @@ pub fn next_step(conversation: &Conversation) -> Step {
                 },
                 (Order::Run(script), None) => return run_and_commit(script),
                 (Order::Run(_), Some(result)) if conversation.wants_replies && !result.failed => {
-                    with_replies(report(result), newest)
+                    with_tests(with_replies(report(result), newest), newest)
                 }
-                (Order::Run(_), Some(result)) => report(result),
+                (Order::Run(_), Some(result)) => with_tests(report(result), newest),
             }
         }
     };
@@ -123,6 +131,16 @@ fn report(shell: &ShellResult) -> Value {
             "pr_body": "The scripted model made the change that the issue asks for.",
         })
     }
+}
+
+/// A line `tests: JSON` in the message is the turn's test plan.
+fn with_tests(mut output: Value, message: &str) -> Value {
+    if let Some(plan) =
+        message.lines().find_map(|line| serde_json::from_str(line.strip_prefix("tests:")?).ok())
+    {
+        output["tests"] = plan;
+    }
+    output
 }
 
 /// Answers each `<review from="..." id="123">` in the message.

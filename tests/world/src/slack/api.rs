@@ -22,7 +22,7 @@ use crate::{
 
 /// Slack may give fewer than were asked for.
 const PAGE: usize = 100;
-const BOT_SCOPES: &str = "chat:write,reactions:write,channels:history,files:read";
+const BOT_SCOPES: &str = "chat:write,reactions:write,channels:history,files:read,files:write";
 /// The errors that only a fault in the caller's code can cause.
 const MALFORMED: [&str; 6] = [
     "unknown_method",
@@ -40,6 +40,7 @@ pub fn router(workspace: Shared) -> Router {
     Router::new()
         .route("/api/{method}", post(call))
         .route(WEBHOOK_PATH, post(webhook))
+        .route("/upload/v1/{file}", post(upload))
         .route("/files-pri/{file}", axum::routing::get(file))
         .with_state(workspace)
 }
@@ -101,7 +102,7 @@ fn dispatch(workspace: &mut Workspace, method: &str, token: &str, args: &Args) -
     };
     let arg = |name: &str| args.get(name).map(String::as_str);
     let channel = || {
-        let named = arg("channel").ok_or("invalid_arguments")?;
+        let named = arg("channel").or(arg("channel_id")).ok_or("invalid_arguments")?;
         [TASKS_CHANNEL, CONDUCTOR_CHANNEL]
             .into_iter()
             .find(|it| channel_id(*it) == named)
@@ -122,6 +123,32 @@ fn dispatch(workspace: &mut Workspace, method: &str, token: &str, args: &Args) -
             let (thread, text) = (arg("thread_ts").and_then(read_ts), arg("text").unwrap_or_default());
             let id = workspace.post(user, channel()?, thread, text, blocks.unwrap_or_default())?;
             Ok(json!({ "channel": arg("channel"), "ts": ts(id) }))
+        }
+        "files.getUploadURLExternal" => {
+            let length = arg("filename")
+                .and(arg("length"))
+                .and_then(|it| it.parse().ok())
+                .ok_or("invalid_arguments")?;
+            let id = format!("F{:010}", workspace.uploads.len());
+            workspace.uploads.insert(id.clone(), (length, Vec::new()));
+            Ok(
+                json!({ "upload_url": format!("{}/upload/v1/{id}", workspace.socket_url.replacen("ws", "http", 1)), "file_id": id }),
+            )
+        }
+        "files.completeUploadExternal" => {
+            let files: Value =
+                arg("files").and_then(|it| serde_json::from_str(it).ok()).ok_or("invalid_arguments")?;
+            let id = files[0]["id"].as_str().ok_or("invalid_arguments")?;
+            let (_, bytes) = workspace
+                .uploads
+                .get(id)
+                .filter(|(length, bytes)| *length == bytes.len())
+                .ok_or("file_not_found")?
+                .clone();
+            let message =
+                workspace.post(user, channel()?, arg("thread_ts").and_then(read_ts), "", json!([]))?;
+            workspace.messages.get_mut(&message).unwrap().image = Some((bytes, format!("/files-pri/{id}")));
+            Ok(json!({ "files": files }))
         }
         "conversations.history" => {
             let channel = channel()?;
@@ -169,6 +196,15 @@ async fn file(State(workspace): State<Shared>, Path(name): Path<String>, headers
         workspace.messages.values().filter_map(|it| it.image.as_ref()).find(|(_, url)| url.ends_with(&name));
     let is_signed_in = header(&headers, "authorization") == format!("Bearer {BOT_TOKEN}");
     image.filter(|_| is_signed_in).map_or(b"<!DOCTYPE html>".into(), |(png, _)| png.clone())
+}
+
+async fn upload(
+    State(workspace): State<Shared>,
+    Path(id): Path<String>,
+    bytes: axum::body::Bytes,
+) -> StatusCode {
+    let stored = workspace.lock().unwrap().uploads.get_mut(&id).map(|it| it.1 = bytes.into());
+    stored.map_or(StatusCode::NOT_FOUND, |()| StatusCode::OK)
 }
 
 async fn webhook(State(workspace): State<Shared>, Json(body): Json<Value>) -> (StatusCode, &'static str) {

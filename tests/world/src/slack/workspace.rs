@@ -28,6 +28,8 @@ pub struct Workspace {
     pub violations: Vec<String>,
     pub socket_url: String,
     /// Each opens one connection.
+    /// By the id of each file that has been announced: its length, and its bytes once they have come.
+    pub uploads: BTreeMap<String, (usize, Vec<u8>)>,
     pub tickets: BTreeSet<String>,
     pub sockets: Vec<UnboundedSender<Value>>,
     pub connections: usize,
@@ -152,6 +154,7 @@ impl From<&Message> for ChatMessage {
         Self {
             id: message.id,
             author: message.author.name.into(),
+            has_a_file: message.image.is_some(),
             mentions: [BOT, MAINTAINER, OUTSIDER]
                 .into_iter()
                 .filter(pings)

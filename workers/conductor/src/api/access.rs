@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use rig_github::{Found, Permission, model::User};
-use rig_lifecycle::names::Repo;
-use rig_proto::{Access, GetAccessRequest, RepoAccess};
+use rig_lifecycle::names::{Key, Repo, digest};
+use rig_proto::{Access, EndSessionRequest, GetAccessRequest, RepoAccess, Saved};
 
 use super::Api;
+use rig_effects::fleet_status;
+use tonic::Status;
 
 /// This is a person's permission in a repo, and whether that repo is private.
 pub(super) type Standing = (Permission, bool);
@@ -13,8 +15,11 @@ pub(super) type Standing = (Permission, bool);
 impl Api {
     pub(super) async fn access(
         &self,
-        GetAccessRequest { login, is_fresh }: GetAccessRequest,
+        GetAccessRequest { login, is_fresh, session }: GetAccessRequest,
     ) -> Result<Access> {
+        if !session.is_empty() && self.effects.store.has(&ended_key(&session)).await? {
+            return Err(Status::unauthenticated("that session has ended").into());
+        }
         let (is_operator, own) = (login.is_empty(), self.effects.dev.identity());
         let is_admin = is_operator || self.admins.iter().any(|admin| admin.eq_ignore_ascii_case(&login));
         let (mut repos, mut lost_repos) = (Vec::new(), Vec::new());
@@ -39,7 +44,12 @@ impl Api {
             }
         }
         let login = if is_operator && own.app_slug.is_none() { own.login.clone() } else { login };
-        Ok(Access { repos, is_admin, login, lost_repos })
+        let is_fleet_paused = fleet_status(&self.effects.temporal).await.is_ok_and(|it| it.is_paused);
+        Ok(Access { repos, is_admin, login, lost_repos, is_fleet_paused })
+    }
+
+    pub(super) async fn sign_out(&self, EndSessionRequest { session }: EndSessionRequest) -> Result<Saved> {
+        self.effects.store.put(&ended_key(&session), &true).await.map(|()| Saved {})
     }
 
     /// Returns `None` if rig cannot see the repo.
@@ -61,4 +71,8 @@ impl Api {
         self.caches.standings.insert(key, standing);
         Ok(standing)
     }
+}
+
+fn ended_key(session: &str) -> Key {
+    Key(format!("ended-sessions/{}", digest(session)))
 }

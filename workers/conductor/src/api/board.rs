@@ -59,10 +59,26 @@ impl Api {
                     page.next_cursor = format!("{index}-{}", hex::encode(rest));
                 }
                 room = room.saturating_sub(group.items.len());
+                if GROUPS[index] == Phase::Cancelled.name() || GROUPS[index] == Phase::Done.name() {
+                    self.drop_earlier_attempts(&mut group).await?;
+                }
             }
             page.groups.push(group);
         }
         Ok(page)
+    }
+
+    /// An issue that was labelled again has a workflow for each attempt, and is shown by the newest.
+    async fn drop_earlier_attempts(&self, group: &mut ItemGroup) -> Result<()> {
+        let newest =
+            try_join_all(group.items.iter().map(|it| self.effects.temporal.last_status(&it.item))).await?;
+        let (before, mut newest) = (group.items.len(), newest.into_iter());
+        group
+            .items
+            .retain(|it| newest.next().flatten().is_none_or(|newest| newest.session_id == it.session_id));
+        group.items.dedup_by(|a, b| a.item == b.item);
+        group.count -= u32::try_from(before - group.items.len())?;
+        Ok(())
     }
 }
 

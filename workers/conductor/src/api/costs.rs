@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rig_effects::digest;
 use rig_lifecycle::{
     messages,
+    names::RepoName,
     reports::{
         costs::Sum,
         period::{Period, day_of},
@@ -38,16 +39,24 @@ fn dearest_first(sums: &BTreeMap<String, Sum>) -> Vec<CostSum> {
 }
 
 impl Api {
-    pub(super) async fn costs(&self, GetCostsRequest { repos, days }: GetCostsRequest) -> Result<CostReport> {
+    pub(super) async fn costs(
+        &self,
+        GetCostsRequest { repos, days, with_former_repos }: GetCostsRequest,
+    ) -> Result<CostReport> {
         let days = days.try_into().ok().filter(|days| (1..=366).contains(days));
         let period = Period::ending(
             day_of(Timestamp::now()),
             days.ok_or_else(|| Status::invalid_argument("ask for 1 to 366 days"))?,
         );
+        let settings = self.effects.settings();
+        let is_former =
+            |name: &RepoName| with_former_repos && settings.repos.iter().all(|it| it.name != *name);
         let costs = self
             .caches
             .ledger
-            .costs(&self.effects.store, period, |repo| repos.iter().any(|it| it == repo.as_str()))
+            .costs(&self.effects.store, period, |repo| {
+                is_former(repo) || repos.iter().any(|it| it == repo.as_str())
+            })
             .await?;
         let of_day = |day: String| sum(&day, &costs.by_day.get(&day).copied().unwrap_or_default());
         let per_merge = costs.per_merge.unwrap_or_default();
@@ -55,6 +64,7 @@ impl Api {
             total: Some(sum("", &costs.total)),
             by_day: period.days().map(|day| of_day(day.to_string())).collect(),
             by_repo: dearest_first(&costs.by_repo),
+            by_item: dearest_first(&costs.by_item),
             by_model: dearest_first(&costs.by_model),
             by_role: dearest_first(&costs.by_role),
             merged: costs.merged.len().try_into()?,

@@ -1,10 +1,9 @@
-//! One item: all that is known of it, its log, and steering it.
-
-use std::collections::BTreeSet;
+//! All that is known of one item.
 
 use anyhow::Result;
-use rig_effects::{LogEntry, Record, children, newest_report, read_log, read_records, skip_to_the_end};
+use rig_effects::{Kin, Record, newest_report, read_records};
 use rig_lifecycle::{
+    calls::Feedback,
     findings::Tracked,
     issue::{self, Details},
     messages::{self, WorkflowFault},
@@ -12,34 +11,36 @@ use rig_lifecycle::{
     reference::Reference,
     text::cut,
 };
-use rig_proto::{
-    AgentRun, Event, Finding, GateRow, GetItemRequest, ItemDetail, Link, LogLine, LogPage, ReadLogRequest,
-    Relative, Signal, SignalPayload, Status, SteerRequest, SteerResponse,
-};
+use rig_proto::{AgentRun, Event, Finding, GateRow, GetItemRequest, ItemDetail, Link, Relative, Status};
 
 use rig_temporal::Health;
 
 use super::Api;
 
-const LOG_PARTS: usize = 200;
-const LOG_LINES: usize = 400;
-const MAX_LINE_BYTES: usize = 4000;
-const MAX_MESSAGE_BYTES: usize = 16_000;
-const MAX_RELATIVES: usize = 50;
-const STEERING: [Signal; 5] =
-    [Signal::HumanMessage, Signal::HumanApproved, Signal::Pause, Signal::Resume, Signal::Cancel];
+pub(super) const MAX_LINE_BYTES: usize = 4000;
+
+const KIN_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
 
 impl Api {
-    async fn find(&self, id: &str) -> Result<(Item, Status)> {
-        let unknown = || tonic::Status::not_found(format!("rig has no item {id}"));
-        let Ok(Reference { repo: Some(repo), number }) = id.parse() else { return Err(unknown().into()) };
-        let item = Item::new(&self.served(repo.as_str())?, number);
-        let status = self.effects.temporal.last_status(&item.to_string()).await?.ok_or_else(unknown)?;
+    pub(super) fn item_named(&self, id: &str) -> Result<Item> {
+        let Ok(Reference { repo: Some(repo), number }) = id.parse() else { return Err(unknown(id).into()) };
+        Ok(Item::new(&self.served(repo.as_str())?, number))
+    }
+
+    pub(super) async fn find(&self, id: &str) -> Result<(Item, Status)> {
+        let item = self.item_named(id)?;
+        let status =
+            self.effects.temporal.last_status(&item.to_string()).await?.ok_or_else(|| unknown(id))?;
         Ok((item, status))
     }
 
     /// Returns the attempt of the developer's or the reviewer's session, or `None` before its first turn.
-    async fn session(&self, item: &Item, status: &Status, is_review: bool) -> Result<Option<Attempt>> {
+    pub(super) async fn session(
+        &self,
+        item: &Item,
+        status: &Status,
+        is_review: bool,
+    ) -> Result<Option<Attempt>> {
         let status = if is_review {
             self.effects.temporal.last_status(&Item::new(&item.repo, status.pr.into()).review_id()).await?
         } else {
@@ -80,12 +81,37 @@ impl Api {
             Some(review) => newest_report(store, review).await?,
             None => None,
         };
-        let findings = report.iter().flat_map(|it| {
-            let open = it.open.iter().map(|it| finding(it, &format!("{:?}", it.finding.severity)));
-            open.chain(it.fixed.iter().map(|it| finding(it, "fixed")))
-        });
-        let rows = details.gate.iter().flat_map(|gate| gate.rows());
+        let findings: Vec<_> = report
+            .iter()
+            .flat_map(|it| {
+                let open = it.open.iter().map(|it| finding(it, &format!("{:?}", it.finding.severity)));
+                open.chain(it.fixed.iter().map(|it| finding(it, "fixed")))
+            })
+            .collect();
+        let rows = details.gate.as_ref().map(|gate| gate.rows()).into_iter().flatten();
+        let advice = details.advice(&self.effects.settings()).filter(|_| !status.has_ended());
+        let (kin, mut unread) = (self.kin(&details.attempt).await, Vec::new());
+        for key in &details.unread {
+            unread.extend(
+                store
+                    .find::<Feedback>(key)
+                    .await?
+                    .iter()
+                    .flat_map(Feedback::remarks_of_people)
+                    .map(|it| super::log::wrote(it.by, &it.text)),
+            );
+        }
         Ok(ItemDetail {
+            can_resume: details.is_paused || advice.as_ref().is_some_and(|it| it.is_to_resume),
+            advice: advice.map(|it| it.text).unwrap_or_default(),
+            agents_words: match details.agents_words() {
+                Some(key) => store.get(&key).await?,
+                None => String::new(),
+            },
+            has_an_agent: details.has_an_agent,
+            unread,
+            reviewed_head: report.as_ref().map(|it| it.head.to_string()).unwrap_or_default(),
+            earlier_cost_usd: kin.earlier_cost_usd,
             is_running: health.is_some_and(|it| it.is_running()) && !status.has_ended(),
             is_paused: details.is_paused,
             workflow_diff,
@@ -100,34 +126,61 @@ impl Api {
                     state: format!("{mark:?}").to_lowercase(),
                 })
                 .collect(),
-            findings: findings.collect(),
+            findings,
             review_summary: report.map(|it| it.summary).unwrap_or_default(),
             runs: records.iter().map(run).collect(),
-            relatives: self.relatives(&item.repo, &details).await?,
+            relatives: self.relatives(&item.repo, &details, kin).await?,
             links: self.links(&item, &status, details),
             status: Some(status),
         })
     }
 
-    async fn relatives(&self, repo: &Repo, details: &Details) -> Result<Vec<Relative>> {
-        let mut begun =
-            BTreeSet::from_iter(details.children.iter().filter(|it| it.repo.is_none()).map(|it| it.number));
-        begun.extend(
-            children(&self.effects.store, &details.attempt).await?.iter().map(|child| child.item.number),
-        );
-        let all = (details.parent.map(|number| ("parent", Reference::own(number))).into_iter())
-            .chain(details.blockers.iter().map(|it| ("blocker", it.clone())))
-            .chain(begun.into_iter().map(|number| ("child", Reference::own(number))));
+    /// The page must open while GitHub is away, so then it has none.
+    async fn kin(&self, attempt: &Attempt) -> Kin {
+        if let Some(kin) = self.caches.kin.get(&attempt.path()) {
+            return kin;
+        }
+        let Ok(Ok(kin)) = tokio::time::timeout(KIN_PATIENCE, self.effects.kin(attempt)).await else {
+            return Kin::default();
+        };
+        self.caches.kin.insert(attempt.path(), kin.clone());
+        kin
+    }
+
+    async fn relatives(
+        &self,
+        repo: &Repo,
+        details: &Details,
+        Kin { blockers, sub_issues, .. }: Kin,
+    ) -> Result<Vec<Relative>> {
+        let all: Vec<_> =
+            (details.parent.map(|number| ("parent", (Reference::own(number), String::new()))).into_iter())
+                .chain(blockers.into_iter().map(|it| ("blocker", it)))
+                .chain(sub_issues.into_iter().map(|it| ("child", it)))
+                .collect();
         let mut relatives = Vec::new();
-        for (relation, Reference { repo: other, number }) in all.take(MAX_RELATIVES).collect::<Vec<_>>() {
+        for (relation, (Reference { repo: other, number }, title)) in all {
             // The phase of an item in another repo is hidden, because the viewer may have no access to that repo.
             let (is_beside, name) = (other.is_none(), other.unwrap_or(repo.name.clone()));
             let item = Item { repo: Repo { name, ..repo.clone() }, number };
-            let status = self.effects.temporal.last_status(&item.to_string()).await?.filter(|_| is_beside);
-            let (phase, url) =
-                (status.map(|it| it.phase).unwrap_or_default(), self.effects.dev.page_of(&item));
-            relatives.push(Relative { relation: relation.into(), item: item.to_string(), phase, url });
+            let status = self
+                .effects
+                .temporal
+                .last_status(&item.to_string())
+                .await?
+                .filter(|_| is_beside)
+                .unwrap_or_default();
+            let (title, url) =
+                (if title.is_empty() { status.title } else { title }, self.effects.dev.page_of(&item));
+            relatives.push(Relative {
+                relation: relation.into(),
+                item: item.to_string(),
+                phase: status.phase,
+                url,
+                title,
+            });
         }
+
         Ok(relatives)
     }
 
@@ -144,52 +197,6 @@ impl Api {
             ("Temporal".into(), self.temporal_ui.as_ref().map(|list| format!("{list}/{workflow}"))),
         ];
         links.into_iter().filter_map(|(text, url)| Some(Link { text, url: url? })).collect()
-    }
-
-    pub(super) async fn log(
-        &self,
-        ReadLogRequest { item, is_review, cursor }: ReadLogRequest,
-    ) -> Result<LogPage> {
-        let ((item, status), store) = (self.find(&item).await?, &self.effects.store);
-        let Some(attempt) = self.session(&item, &status, is_review).await? else {
-            return Ok(LogPage::default());
-        };
-        let earliest = skip_to_the_end(store, &attempt, LOG_PARTS).await?;
-        let (skips, mut cursor) = (earliest > cursor, earliest.max(cursor));
-        let mut lines: Vec<_> = read_log(store, &attempt, &mut cursor).await?.iter().map(line).collect();
-        let is_cut = lines.drain(..lines.len().saturating_sub(LOG_LINES)).count() > 0 || skips;
-        Ok(LogPage { lines, cursor, is_cut })
-    }
-
-    pub(super) async fn send(
-        &self,
-        SteerRequest { item, signal, actor, head, text, id }: SteerRequest,
-    ) -> Result<SteerResponse> {
-        let ((item, status), refuse) =
-            (self.find(&item).await?, |why: String| Err(tonic::Status::failed_precondition(why).into()));
-        let Some(signal) = STEERING.into_iter().find(|it| it.name() == signal) else {
-            return Err(tonic::Status::invalid_argument("that is not a signal to steer by").into());
-        };
-        let head = (signal == Signal::HumanApproved).then_some(head);
-        if head.as_ref().is_some_and(|head| head.is_empty() || *head != status.approvable) {
-            return refuse(format!("{item} no longer asks for an approval of that commit; look at it again"));
-        } else if signal == Signal::HumanMessage && !(1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()) {
-            return refuse(format!("a message needs some words, and at most {MAX_MESSAGE_BYTES} bytes"));
-        }
-        // Secrets are masked, because the text is recorded in the workflow's history.
-        let text = self.effects.store.mask().text(&text.replace("\r\n", "\n")).into_owned();
-        let payload = SignalPayload {
-            id: Some(id),
-            actor: Some(actor),
-            head,
-            text: Some(text),
-            ..SignalPayload::default()
-        };
-        let has_ended = status.has_ended();
-        if has_ended || !self.effects.temporal.signal(&item.to_string(), signal, &payload).await? {
-            return refuse(format!("{item} has ended; label it again to begin afresh"));
-        }
-        Ok(SteerResponse {})
     }
 }
 
@@ -215,19 +222,6 @@ fn run(record: &Record) -> AgentRun {
     }
 }
 
-fn line(entry: &LogEntry) -> LogLine {
-    let (kind, tool, text) = match entry {
-        LogEntry::Begun { turn, worker, .. } => ("begun", "", format!("Turn {turn}, on {worker}")),
-        LogEntry::Told { text } => ("told", "", text.clone()),
-        LogEntry::Said { text } => ("said", "", text.clone()),
-        LogEntry::Used { tool, input } if tool == "StructuredOutput" => {
-            let words = ["message", "summary"].iter().find_map(|name| input[name].as_str());
-            ("said", "", words.map_or_else(|| LogEntry::input_as_text(input, true), String::from))
-        }
-        LogEntry::Used { tool, input } => {
-            ("used", tool.trim_start_matches("mcp__"), LogEntry::input_as_text(input, false))
-        }
-        LogEntry::Got { text, failed } => (if *failed { "failed" } else { "got" }, "", text.clone()),
-    };
-    LogLine { kind: kind.into(), tool: tool.into(), text: cut(text.trim(), MAX_LINE_BYTES) }
+fn unknown(id: &str) -> tonic::Status {
+    tonic::Status::not_found(format!("rig has no item {id}"))
 }

@@ -1,11 +1,15 @@
 //! The conductor's gRPC service, with health and reflection. Those two need no token, and tell nothing private.
 
 mod access;
+mod approvals;
 mod board;
 mod costs;
 mod fleet;
 mod item;
+mod log;
+mod news;
 mod settings;
+mod steer;
 
 use std::{sync::Arc, time::Duration};
 
@@ -50,6 +54,8 @@ pub struct Caches {
     /// The key is a login and a repo id.
     standings: Cache<(String, u64), Option<access::Standing>>,
     boards: Cache<ListItemsRequest, ItemPage>,
+    /// The key is an attempt's path.
+    kin: Cache<String, rig_effects::Kin>,
     ledger: Ledger,
 }
 
@@ -58,6 +64,7 @@ impl Default for Caches {
         Self {
             standings: Cache::builder().time_to_live(Duration::from_secs(30)).build(),
             boards: Cache::builder().time_to_live(Duration::from_secs(2)).build(),
+            kin: Cache::builder().time_to_live(Duration::from_secs(30)).build(),
             ledger: Ledger::default(),
         }
     }
@@ -140,6 +147,11 @@ service! {
     get_item(GetItemRequest) -> ItemDetail = item;
     read_log(ReadLogRequest) -> LogPage = log;
     steer(SteerRequest) -> SteerResponse = send;
+    get_news(GetNewsRequest) -> News = news;
+    list_approvals(ListApprovalsRequest) -> ApprovalList = approvals;
+    get_change(GetChangeRequest) -> Change = change;
+    read_screenshot(ReadScreenshotRequest) -> ScreenshotFile = screenshot;
+    end_session(EndSessionRequest) -> Saved = sign_out;
     get_costs(GetCostsRequest) -> CostReport = costs;
     list_digests(ListDigestsRequest) -> DigestList = digests;
     read_digest_file(ReadDigestFileRequest) -> DigestFile = digest_file;

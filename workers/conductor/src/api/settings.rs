@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use rig_effects::{guidance, preferences as stored};
-use rig_github::{Found, model::User};
+use rig_github::{Found, Permission, model::User};
 use rig_lifecycle::{
     messages::OPERATOR,
     names::Repo,
-    reports::guidance::TooLong,
+    reports::guidance::Refused,
     settings::preferences::{self, NotSaved, Owner, Preferences},
 };
 use rig_proto::{
@@ -32,6 +32,7 @@ impl Api {
         &self,
         GetSettingsRequest { login }: GetSettingsRequest,
     ) -> Result<SettingsPage> {
+        self.require_known(&login).await?;
         let (owner, saved) = (owner(&login)?, stored::read(&self.effects.store).await?);
         let setting = |key: &&str| {
             let locked = preferences::locked(&self.supervisor.file, owner, key);
@@ -50,6 +51,7 @@ impl Api {
         SaveSettingsRequest { login, actor, changes }: SaveSettingsRequest,
     ) -> Result<Saved> {
         let owner = owner(&login)?;
+        self.require_known(&login).await?;
         let refusal = |why: NotSaved| match why {
             NotSaved::Invalid { .. } => Status::invalid_argument(why.to_string()),
             NotSaved::Conflict { .. } => Status::aborted(why.to_string()),
@@ -92,6 +94,29 @@ impl Api {
         stored::change(&self.effects.store, if login.is_empty() { OPERATOR } else { &login }, change).await?;
         self.supervisor.reload().await?;
         self.supervisor.schedule().await.map(|()| Saved {})
+    }
+
+    /// A profile of a login with a slip in it would never apply to anyone.
+    async fn require_known(&self, login: &str) -> Result<()> {
+        let Some(login) = owner(login)? else { return Ok(()) };
+        if self.effects.dev.identity().is(login)
+            || self.admins.iter().any(|it| it.eq_ignore_ascii_case(login))
+        {
+            return Ok(());
+        }
+        for repo in &self.effects.settings().repos {
+            if self
+                .standing(login, repo, false)
+                .await?
+                .is_some_and(|(permission, _)| permission != Permission::None)
+            {
+                return Ok(());
+            }
+        }
+        Err(Status::not_found(format!(
+            "nobody called `{login}` on GitHub can read a repository that rig serves; check the login"
+        ))
+        .into())
     }
 
     /// A repo that rig cannot see gets the same answer, so that nobody learns which exist.
@@ -139,18 +164,21 @@ impl Api {
         &self,
         EditGuidanceRequest { repo, actor, base, text }: EditGuidanceRequest,
     ) -> Result<Saved> {
-        match guidance::edit(&self.effects.store, &self.served(&repo)?, base, &text, &actor).await {
-            Err(error) if error.is::<TooLong>() => Err(Status::invalid_argument(error.to_string()).into()),
-            edited => edited.map(|_| Saved {}),
-        }
+        saved(guidance::edit(&self.effects.store, &self.served(&repo)?, base, &text, &actor).await)
     }
 
     pub(super) async fn roll_back(
         &self,
-        RollBackGuidanceRequest { repo, actor, version }: RollBackGuidanceRequest,
+        RollBackGuidanceRequest { repo, actor, version, base }: RollBackGuidanceRequest,
     ) -> Result<Saved> {
-        guidance::roll_back(&self.effects.store, &self.served(&repo)?, version, &actor)
-            .await
-            .map(|_| Saved {})
+        saved(guidance::roll_back(&self.effects.store, &self.served(&repo)?, version, base, &actor).await)
     }
+}
+
+fn saved(version: Result<u32>) -> Result<Saved> {
+    version.map(|_| Saved {}).map_err(|error| match error.downcast_ref() {
+        Some(Refused::Conflict) => Status::aborted(error.to_string()).into(),
+        Some(Refused::TooLong(_)) => Status::invalid_argument(error.to_string()).into(),
+        None => error,
+    })
 }

@@ -12,8 +12,10 @@ use serde::Deserialize;
 use super::{Page, ask, render};
 use crate::{Problem, show, viewer::Viewer};
 
-const RANGES: [u32; 3] = [7, 30, 90];
-const FILES: [&str; 4] = ["report.md", "pull_requests.csv", "pr_reviews.csv", "pr_comments.csv"];
+const RANGES: [u32; 4] = [1, 7, 30, 90];
+const ITEMS_LISTED: usize = 20;
+const FILES: [&str; 5] =
+    ["report.md", "summary.json", "pull_requests.csv", "pr_reviews.csv", "pr_comments.csv"];
 
 #[derive(Deserialize)]
 pub struct Range {
@@ -63,8 +65,12 @@ async fn digests(viewer: &Viewer) -> Result<Vec<DigestRun>, Problem> {
 }
 
 pub async fn show(viewer: Viewer, Query(Range { days }): Query<Range>) -> Page {
-    let days = days.unwrap_or(RANGES[1]);
-    let report = ask!(viewer, get_costs, GetCostsRequest { repos: viewer.repos(), days })?;
+    let days = days.unwrap_or(RANGES[2]);
+    let report = ask!(
+        viewer,
+        get_costs,
+        GetCostsRequest { repos: viewer.repos(), days, with_former_repos: viewer.access.is_admin }
+    )?;
     render(Cost {
         digests: digests(&viewer).await?,
         total: report.total.clone().unwrap_or_default(),

@@ -35,6 +35,10 @@ pub struct Action {
     head: String,
     #[serde(default)]
     text: String,
+    #[serde(default)]
+    only_push: bool,
+    /// Set by the review page: the item that it goes on to, or nothing for the first.
+    next: Option<String>,
 }
 
 #[derive(Template)]
@@ -44,6 +48,7 @@ struct Item {
     item: ItemDetail,
     status: Status,
     can_steer: bool,
+    log_is_open: bool,
     is_review: bool,
     /// `None` for someone who may not read it.
     log: Option<Log>,
@@ -62,17 +67,13 @@ struct Log {
 impl Item {
     /// The forms change only when this does, so that nothing moves under a person's hand.
     fn offer(&self) -> String {
-        format!("{} {} {}", self.item.is_running, self.is_stopped(), self.item.is_paused)
+        format!("{} {} {}", self.item.is_running, self.item.can_resume, self.item.is_paused)
     }
 
     /// An address at the end of the text becomes a link only if it is one of the item's own.
     fn linked<'a>(&'a self, text: &'a str) -> (&'a str, Option<&'a Link>) {
         let ending = |link: &'a Link| Some((text.strip_suffix(&link.url)?, Some(link)));
         self.item.links.iter().find_map(ending).unwrap_or((text, None))
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.item.is_paused || self.status.is(Phase::Blocked) || self.status.is(Phase::Parked)
     }
 }
 
@@ -107,7 +108,8 @@ pub async fn show(viewer: Viewer, named: Named, Query(reading): Query<Reading>) 
     };
     let (status, can_steer, nonce) =
         (item.status.clone().unwrap_or_default(), repo.can_write, uuid::Uuid::new_v4().to_string());
-    render(Item { viewer, item, status, can_steer, is_review: reading.review, log, nonce })
+    let log_is_open = is_inside(repo);
+    render(Item { log_is_open, viewer, item, status, can_steer, is_review: reading.review, log, nonce })
 }
 
 pub async fn more_of_the_log(viewer: Viewer, named: Named, Query(reading): Query<Reading>) -> Page {
@@ -117,11 +119,16 @@ pub async fn more_of_the_log(viewer: Viewer, named: Named, Query(reading): Query
 }
 
 pub async fn steer(viewer: Viewer, named: Named, Form(action): Form<Action>) -> Result<Redirect, Problem> {
-    let ((repo, item), Action { signal, id, head, text }) = (names(named), action);
+    let ((repo, item), Action { signal, id, head, text, next, only_push }) = (names(named), action);
     viewer.require_writer(&repo).map_err(|it| it.keeping(&text))?;
-    let back = format!("{}?done={signal}", show::path_of(&item));
+    let back = match &next {
+        Some(next) => format!("{}&done={signal}", show::review_path(next)),
+        None => format!("{}?done={signal}", show::path_of(&item)),
+    };
+    let again = if next.is_some() { show::review_path(&item) } else { show::path_of(&item) };
     let id = digest(&format!("{id} {signal} {head} {text}"));
-    let request = SteerRequest { id, actor: viewer.name().into(), text: text.clone(), item, signal, head };
-    ask!(viewer, steer, request).map_err(|it| it.keeping(&text))?;
+    let request =
+        SteerRequest { id, actor: viewer.name().into(), text: text.clone(), item, signal, head, only_push };
+    ask!(viewer, steer, request).map_err(|it| it.keeping(&text).with_way_out("Back to the item", again))?;
     Ok(Redirect::to(&back))
 }

@@ -40,6 +40,9 @@ pub struct Revision {
     /// The version that the text began as, or with no text the one to go back to.
     version: u32,
     text: Option<String>,
+    /// For going back: the newest version that the page showed.
+    #[serde(default)]
+    base: u32,
 }
 
 #[derive(Template)]
@@ -164,11 +167,11 @@ pub async fn guidance(viewer: Viewer, Path((owner, name)): Path<(String, String)
 pub async fn change_guidance(
     viewer: Viewer,
     Path((owner, name)): Path<(String, String)>,
-    Form(Revision { version, text }): Form<Revision>,
+    Form(Revision { version, text, base }): Form<Revision>,
 ) -> Result<Redirect, Problem> {
     let (repo, actor) = (format!("{owner}/{name}"), viewer.name().to_owned());
     viewer.require_writer(&repo)?;
-    let back = format!("/settings/guidance/{repo}?done=saved");
+    let page = format!("/settings/guidance/{repo}");
     match text {
         Some(text) => ask!(
             viewer,
@@ -176,7 +179,8 @@ pub async fn change_guidance(
             EditGuidanceRequest { repo, actor, base: version, text: text.clone() }
         )
         .map_err(|it| it.keeping(&text)),
-        None => ask!(viewer, roll_back_guidance, RollBackGuidanceRequest { repo, actor, version }),
-    }?;
-    Ok(Redirect::to(&back))
+        None => ask!(viewer, roll_back_guidance, RollBackGuidanceRequest { repo, actor, version, base }),
+    }
+    .map_err(|it| it.with_way_out("Back to the guidance", &page))?;
+    Ok(Redirect::to(&format!("{page}?done=saved")))
 }

@@ -151,7 +151,7 @@ impl Command {
                     "there is no earlier version; `rig guidance edit {}` can empty it",
                     repo.name
                 );
-                guidance::roll_back(store, repo, to, OPERATOR).await?;
+                guidance::roll_back(store, repo, to, 0, OPERATOR).await?;
             }
         }
         of.show(store, repo, None).await

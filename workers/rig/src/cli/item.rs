@@ -2,11 +2,16 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use rig_config::Config;
-use rig_lifecycle::names::RepoName;
-use rig_proto::Status;
+use rig_lifecycle::{
+    issue::{self, Details},
+    messages,
+    names::RepoName,
+};
+use rig_proto::{Phase, Status};
 use rig_temporal::{Listed, Temporal};
 
 use crate::{clients, exit::Exit};
+use rig_effects::stored_brief;
 
 /// How many ended items are searched for a PR's.
 const ENDED_ITEMS_SEARCHED: usize = 1000;
@@ -66,6 +71,30 @@ fn workflow_id(typed: &str, repos: &[RepoName]) -> Result<String> {
     Ok(format!("{repo}#{number}{suffix}"))
 }
 
+pub async fn details(temporal: &Temporal, id: &str) -> Result<Details> {
+    Ok(issue::details(temporal.state(id).await?.with_context(|| format!("Temporal no longer has {id}"))?)?)
+}
+
+/// What the item shows whoever is to approve it. It is empty if the item asks for no approval.
+pub async fn brief(temporal: &Temporal, status: &Status, config: &Config) -> Result<String> {
+    if !status.is(Phase::Approval) {
+        return Ok(String::new());
+    }
+    let (details, store) = (details(temporal, &status.item).await?, clients::store(config)?);
+    let found = match (&details.workflow_diff, &details.brief) {
+        (Some((commit, diff)), _) if commit.as_str() == status.approvable => store
+            .find::<String>(diff)
+            .await?
+            .map(|it| it.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")),
+        (_, Some(it)) if it.head.as_str() == status.head => {
+            stored_brief(&store, &it.pr, &it.head).await?.map(|it| messages::brief_for_a_terminal(&it))
+        }
+        _ => None,
+    };
+    Ok(found.unwrap_or_else(|| {
+        format!("The store {} has no brief for this commit.", clients::store_name(config))
+    }))
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -69,6 +69,7 @@ impl Logs {
                 );
             }
             LogEntry::Told { text } => (AnsiColor::Cyan.on_default(), "told", text.clone()),
+            LogEntry::Wrote { by, text } => (AnsiColor::Cyan.on_default(), "from", format!("{by}: {text}")),
             LogEntry::Said { text } => (BOLD, "says", text.clone()),
             LogEntry::Used { tool, input } if tool == "StructuredOutput" => {
                 (AnsiColor::Green.on_default(), "ends", LogEntry::input_as_text(input, true))

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agents;
+mod approve;
 mod cost;
 mod days;
 mod digest;
@@ -16,6 +17,7 @@ mod signal;
 mod status;
 mod steer;
 mod table;
+mod takeover;
 
 use std::path::PathBuf;
 
@@ -94,9 +96,14 @@ enum Command {
     /// End an item. Its pull request stays open
     #[command(after_help = "Example:\n  rig cancel owner/repo#42")]
     Cancel(steer::One),
-    /// Approve an item's commit. CI and the review must still pass
-    #[command(after_help = "Example:\n  rig approve 42 d488bf3")]
-    Approve(steer::Approve),
+    /// Approve the commits of some items. CI and the review must still pass
+    Approve(approve::Approve),
+    /// Pause an item, and put its agent's work and conversation on this machine
+    #[command(after_help = "Example:\n  rig takeover 42 ../issue-42")]
+    Takeover(takeover::Place),
+    /// Give the commits and the conversation back, and let the item go on
+    #[command(after_help = "Example:\n  rig handback 42 ../issue-42")]
+    Handback(takeover::Place),
     /// Send a signal to an item, as the operator
     Signal(signal::Send),
     /// Show the workers, and what each is doing
@@ -155,8 +162,10 @@ impl Cli {
             Command::Start(item) => item.start(&config).await,
             Command::Pause(items) => items.send(Signal::Pause, &config).await,
             Command::Resume(items) => items.send(Signal::Resume, &config).await,
-            Command::Cancel(item) => item.send(Signal::Cancel, None, &config).await,
-            Command::Approve(approval) => approval.send(&config).await,
+            Command::Cancel(item) => item.send(Signal::Cancel, &config).await,
+            Command::Approve(approval) => approval.run(&config).await,
+            Command::Takeover(place) => place.take_over(&config).await,
+            Command::Handback(place) => place.hand_back(&config).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "rig", &mut script);

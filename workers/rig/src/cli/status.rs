@@ -43,7 +43,7 @@ impl Show {
         let mut shown = String::new();
         loop {
             let page = match &id {
-                Some(id) => self.item_page(&temporal, id).await?,
+                Some(id) => self.item_page(&temporal, id, config).await?,
                 None => self.list_page(&temporal, config).await?,
             };
             if page != shown {
@@ -60,7 +60,7 @@ impl Show {
         }
     }
 
-    async fn item_page(&self, temporal: &Temporal, id: &str) -> Result<String> {
+    async fn item_page(&self, temporal: &Temporal, id: &str, config: &Config) -> Result<String> {
         let (status, timeline) =
             (temporal.status(id).await?.unwrap_or_default(), temporal.past(id).await?.timeline);
         if self.json {
@@ -71,7 +71,8 @@ impl Show {
         let events = timeline.into_iter().map(|(at, text)| {
             [at.to_zoned_datetime(TimeZone::system()).strftime("%b %d %H:%M:%S").to_string(), text]
         });
-        Ok(format!("{}\n\n{}", one(&status), table(events)).trim_end().to_owned())
+        let parts = [one(&status), item::brief(temporal, &status, config).await?, table(events)];
+        Ok(parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n"))
     }
 
     async fn list_page(&self, temporal: &Temporal, config: &Config) -> Result<String> {

@@ -1,8 +1,8 @@
-//! `rig start`, `pause`, `resume`, `cancel` and `approve`.
+//! `rig start`, `pause`, `resume` and `cancel`.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rig_config::Config;
 use rig_effects::pause_fleet;
 use rig_lifecycle::{issue, messages, names::Item};
@@ -20,6 +20,8 @@ use crate::{
 
 /// How long a command waits to see what came of it.
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// How long it waits for the item to take its signal.
+const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -41,14 +43,6 @@ pub struct OneOrAll {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Approve {
-    #[command(flatten)]
-    one: One,
-    /// The commit that you have read [default: the one that the item now asks about]
-    sha: Option<String>,
 }
 
 impl One {
@@ -84,42 +78,51 @@ impl One {
         Ok(())
     }
 
-    pub async fn send(self, signal: Signal, sha: Option<String>, config: &Config) -> Result<()> {
+    pub async fn send(self, signal: Signal, config: &Config) -> Result<()> {
         let (temporal, id, before) = item::find(&self.item, config).await?;
-        let head = match signal {
-            Signal::HumanApproved => Some(
-                sha.or_else(|| Some(before.approvable.clone()).filter(|it| !it.is_empty())).with_context(
-                    || format!("{id} does not ask for an approval now; to give one ahead, name the commit"),
-                )?,
-            ),
-            _ => None,
-        };
-        let actor = config.variables().get("USER").map(|user| format!("{user}, at a terminal"));
-        let payload = SignalPayload { head, actor, ..SignalPayload::default() };
-        ensure!(
-            temporal.signal(&id, signal, &payload).await?,
-            "{id} has ended; `rig start {id}` begins afresh"
-        );
-        let after = timeout(TIMEOUT, what_came_of(&temporal, &id, signal, &before)).await.ok().transpose()?;
-        let (has_moved, after) = (after.is_some(), after.unwrap_or(before));
-        let waits =
-            Some(&after.waiting_for).filter(|it| !it.is_empty()).map(|it| format!(", waiting for {it}"));
-        let done = payload.head.map_or(format!("Sent {signal}."), |head| format!("Approved {head}."));
+        let after = send(&temporal, &id, &before, signal, SignalPayload::default(), config).await?;
         if self.json {
             say(serde_json::to_string_pretty(&after)?)
-        } else if has_moved || signal != Signal::HumanApproved {
-            say(format_args!("{done} {id}: {}{}.", after.phase, waits.unwrap_or_default()))
         } else {
-            say(format_args!("{done} Follow it with `rig status {id} --watch`."))
+            say(format_args!("Sent {signal}. {id}: {}.", standing(&after)))
         }
         Ok(())
     }
 }
 
+pub fn standing(status: &Status) -> String {
+    let waits = Some(&status.waiting_for).filter(|it| !it.is_empty()).map(|it| format!(", waiting for {it}"));
+    format!("{}{}", status.phase, waits.unwrap_or_default())
+}
+
+pub fn actor(config: &Config) -> Option<String> {
+    config.variables().get("USER").map(|user| format!("{user}, at a terminal"))
+}
+
+/// Returns the item's status once it has moved, or after a few seconds.
+pub async fn send(
+    temporal: &Temporal,
+    id: &str,
+    before: &Status,
+    signal: Signal,
+    payload: SignalPayload,
+    config: &Config,
+) -> Result<Status> {
+    let signal_id = uuid::Uuid::new_v4().to_string();
+    let payload = SignalPayload { id: Some(signal_id.clone()), actor: actor(config), ..payload };
+    ensure!(temporal.signal(id, signal, &payload).await?, "{id} has ended; `rig start {id}` begins afresh");
+    let outcome = timeout(PATIENCE, temporal.outcome_of_signal(id, &signal_id)).await;
+    outcome
+        .ok()
+        .with_context(|| format!("{id} has not taken it yet, and still may; see `rig status {id}`"))??
+        .map_err(anyhow::Error::msg)?;
+    timeout(TIMEOUT, next_phase(temporal, id, before)).await.unwrap_or_else(|_| Ok(before.clone()))
+}
+
 impl OneOrAll {
     pub async fn send(self, signal: Signal, config: &Config) -> Result<()> {
         if let Some(item) = self.item {
-            return One { item, json: self.json }.send(signal, None, config).await;
+            return One { item, json: self.json }.send(signal, config).await;
         }
         let (temporal, is_paused) = (clients::temporal(config, "rig-cli").await?, signal == Signal::Pause);
         pause_fleet(&temporal, is_paused).await?;
@@ -132,21 +135,9 @@ impl OneOrAll {
     }
 }
 
-impl Approve {
-    pub async fn send(self, config: &Config) -> Result<()> {
-        self.one.send(Signal::HumanApproved, self.sha, config).await
-    }
-}
-
-async fn what_came_of(temporal: &Temporal, id: &str, signal: Signal, before: &Status) -> Result<Status> {
-    let refusal = messages::ignored_signal(signal, "");
+async fn next_phase(temporal: &Temporal, id: &str, before: &Status) -> Result<Status> {
     loop {
         let now = temporal.status(id).await?.context("the item is gone")?;
-        if let Some(note) =
-            now.notes.iter().find(|note| note.starts_with(&refusal) && !before.notes.contains(note))
-        {
-            bail!("{note}");
-        }
         if now.phase != before.phase {
             return Ok(now);
         }

@@ -135,6 +135,9 @@ pub struct DevTurn {
     pub notes: Vec<AgentInput>,
     /// The policy's `setup`.
     pub setup: Option<String>,
+    /// The policy's `verify`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
     /// People opened these hosts with `/rig allow`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
@@ -167,6 +170,8 @@ pub enum AgentInput {
     BranchMoved,
     /// The agent said `ready` with nothing committed.
     NothingCommitted,
+    /// The agent did not say `ready`, and its clone has work that must not be left behind.
+    Unpushed,
     /// The agent said `ready`, and its clone has changes that are not committed.
     Uncommitted,
     /// The push was held back, because the agent rewrote commits that were pushed.
@@ -217,6 +222,12 @@ pub enum Feedback {
     FailedChecks(Vec<FailedCheck>),
     /// Someone sent the signal `CI_FAILED` by hand.
     CiFailed(Remark),
+    /// The policy's `verify` failed on the agent's commit, which was not pushed.
+    FailedVerify(crate::evidence::CommandRun),
+    /// This person has worked in the agent's clone and its session, and has given both back.
+    HandedBack {
+        by: String,
+    },
     /// `failed_on` is the merge commit, or a later one.
     FailedSmoke {
         merge: Sha,
@@ -253,10 +264,27 @@ impl Feedback {
                 images.iter().chain(comments.iter().flat_map(|it| &it.images)).collect()
             }
             Self::Message(remark) => remark.images.iter().collect(),
-            Self::Review { .. } | Self::FailedChecks(_) | Self::CiFailed(_) | Self::FailedSmoke { .. } => {
-                Vec::new()
-            }
+            Self::Review { .. }
+            | Self::FailedVerify(_)
+            | Self::HandedBack { .. }
+            | Self::FailedChecks(_)
+            | Self::CiFailed(_)
+            | Self::FailedSmoke { .. } => Vec::new(),
         }
+    }
+
+    /// What people wrote in it, without the words of rig's reviewer and of bots.
+    pub fn remarks_of_people(&self) -> Vec<Remark> {
+        let all = match self {
+            Self::Message(remark) => std::slice::from_ref(remark),
+            Self::Review { by, remarks, .. }
+                if by != crate::names::OWN_REVIEWER && !by.ends_with("[bot]") =>
+            {
+                remarks
+            }
+            _ => &[],
+        };
+        all.iter().filter(|it| !it.text.trim().is_empty()).cloned().collect()
     }
 }
 
@@ -304,6 +332,15 @@ pub struct DevOutcome {
     /// The files that differ from the clone's head, and that git does not ignore.
     #[serde(default, skip_serializing_if = "Truncated::is_empty")]
     pub uncommitted: Truncated,
+    /// Whether the worker gathered the evidence of `commit`. One of an older release does not, and ignores `verify`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_evidence: bool,
+    /// If `commit` has failed the policy's `verify`, this holds what the agent is to be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_verify: Option<Key>,
+    /// The key holds the screenshots that the agent attached in this turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screenshots: Option<Key>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

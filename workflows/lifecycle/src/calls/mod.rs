@@ -2,6 +2,7 @@
 
 mod agent;
 mod claim;
+mod convoy;
 mod digest;
 mod family;
 mod fleet;
@@ -17,6 +18,7 @@ mod train;
 
 pub use agent::*;
 pub use claim::*;
+pub use convoy::*;
 pub use digest::*;
 pub use family::*;
 pub use fleet::*;
@@ -106,6 +108,7 @@ calls! {
     SurveyQueue -> Survey;
     FileIssue -> Result<Filed, String>;
     StartIssues -> ();
+    ApproveAll -> crate::names::Key;
     ShowWaiting -> ();
     ReopenIssue -> ();
     ObserveIncident -> IncidentSeen;

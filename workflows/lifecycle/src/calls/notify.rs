@@ -16,6 +16,9 @@ pub struct UpdateStatus {
     pub attempt: Attempt,
     pub comment: u64,
     pub text: String,
+    /// A parent's sub-issues, which are shown as a table below the text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sub_issues: Option<Key>,
     /// Records that the attempt has ended, so that nothing starts it again.
     pub ended: Option<Status>,
     /// The ledger records this when the attempt ends.
@@ -42,6 +45,31 @@ pub struct Post {
     /// The chat mentions the person with this login, whose answer is needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs: Option<String>,
+    /// It stands where the quote would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exhibit: Option<Exhibit>,
+}
+
+/// Something that a post shows, and that is too large for a workflow to hold.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exhibit {
+    Brief(Box<BriefRequest>),
+    Screenshots(Item, Key),
+    SubIssues(Key),
+}
+
+/// What only the item knows of the brief for an approval.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BriefRequest {
+    pub pr: Item,
+    pub head: Sha,
+    /// The agent's newest commit, which is the one that has evidence.
+    pub last_push: Option<Sha>,
+    pub cost: String,
+    /// Whether a person has overridden the review of this head.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_overruled: bool,
 }
 
 /// Posts a comment, and returns its cause.
@@ -139,8 +167,21 @@ pub struct Tell {
 pub enum Message {
     Review(ReviewRequest),
     Ride(super::Ride),
+    HandBack(HandBack),
     #[serde(untagged)]
     Alert(Alert),
+}
+
+/// A person has saved their work as a checkpoint of the item's session.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HandBack {
+    pub attempt: u64,
+    pub by: String,
+    pub epoch: u32,
+    /// How many turns have an outcome in the store. The item may not have heard of the last, which is of older work.
+    pub finished_turns: u32,
+    /// What the agent is told.
+    pub note: Key,
 }
 
 /// An item asks its PR's reviewer for a review.

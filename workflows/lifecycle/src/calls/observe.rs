@@ -87,6 +87,9 @@ pub struct Candidate {
     pub approvals_after: u64,
     /// Only an approval from the chat is passed in, because the gate reads those on GitHub itself.
     pub approval_in_chat: Option<Approval>,
+    /// The head that was last approved on the dashboard, at a terminal or through a parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by_signal: Option<Sha>,
     pub checks: Option<ChecksSeen>,
     /// This is set while rig holds the PR as a draft, and counts how often rig has converted it to one.
     pub own_drafts: Option<usize>,
@@ -189,6 +192,8 @@ pub struct ItemPolicy {
     pub max_turn_minutes: u32,
     pub setup: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub convoy_budget_usd: Option<f64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_smoke: bool,
@@ -211,6 +216,7 @@ impl ItemPolicy {
             budget_usd: policy.budget_usd,
             max_turn_minutes: policy.max_turn_minutes,
             setup: policy.setup.clone(),
+            verify: policy.verify.clone(),
             convoy_budget_usd: policy.convoy_budget_usd,
             has_smoke: !policy.smoke.is_empty(),
             sign_off: policy.sign_off,

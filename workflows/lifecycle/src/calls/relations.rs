@@ -141,6 +141,14 @@ pub struct Children {
     /// What a convoy of this size may spend, where the policy names no budget for one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget_usd: Option<f64>,
+    /// The key holds a `SubIssue` for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<super::Offer>,
+    /// Some wait for a person, and none is at work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stalled: bool,
 }
 
 impl Children {

@@ -14,6 +14,8 @@ use crate::settings::model_choice::{Effort, ModelName};
 pub enum Command {
     /// With the digits of a commit, if the person named one.
     Approve(Option<String>),
+    /// For a parent's sub-issues, with the code that stands for their heads if the person gave one.
+    ApproveAll(Option<String>),
     OverrideCi,
     OverrideReview,
     Pause,

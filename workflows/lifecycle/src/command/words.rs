@@ -62,6 +62,10 @@ fn exact(words: &[&str]) -> Option<Command> {
     Some(match *words {
         ["approve"] => Command::Approve(None),
         ["approve", sha] if is_sha(sha) => Command::Approve(Some(sha.to_owned())),
+        ["approve", "all"] => Command::ApproveAll(None),
+        ["approve", "all", code] if code.len() <= 64 && code.chars().all(|c| c.is_ascii_alphanumeric()) => {
+            Command::ApproveAll(Some(code.to_owned()))
+        }
         ["override", "ci"] => Command::OverrideCi,
         ["override", "review"] => Command::OverrideReview,
         ["pause"] => Command::Pause,

@@ -53,3 +53,31 @@ impl Commit {
             || (is_by_github && is_a_bot(&self.author, &self.object.author))
     }
 }
+
+/// One file of a comparison.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct ChangedFile {
+    #[serde(rename = "filename")]
+    pub path: String,
+    #[serde(rename = "previous_filename")]
+    pub old_path: Option<String>,
+    pub status: String,
+    #[serde(rename = "sha")]
+    pub blob: Option<String>,
+    pub additions: u32,
+    pub deletions: u32,
+    /// GitHub gives none for a large or binary file.
+    pub patch: Option<String>,
+}
+
+impl ChangedFile {
+    /// The lines that begin with this sign, without it.
+    pub fn lines(&self, sign: char) -> impl Iterator<Item = &str> {
+        self.patch.iter().flat_map(|it| it.lines()).filter_map(move |line| line.strip_prefix(sign))
+    }
+
+    pub fn as_change(&self) -> crate::gate::FileChange {
+        let Self { path, old_path, status, blob, patch, .. } = self.clone();
+        crate::gate::FileChange { path, old_path, status, blob, mode: None, patch }
+    }
+}

@@ -71,9 +71,8 @@ pub struct Descendant {
     pub number: u64,
     pub attempt: u64,
     pub parent_attempt: u64,
-    pub cost_usd: f64,
-    /// How many items under it may take a turn at once, by its own status.
-    pub spenders: u32,
+    /// It is empty if the attempt has no workflow yet.
+    pub status: Status,
     /// Whether the store has its ending.
     pub has_ended: bool,
 }

@@ -272,7 +272,7 @@ impl Incident {
             quote: finding.and_then(Result::ok).cloned(),
             action: Some(messages::after_triage(self.starts_a_fix(), is_again, &step.settings.labels.ready)),
             speaker: Some(MONITOR_NAME.into()),
-            needs: None,
+            ..Post::default()
         }
     }
 }

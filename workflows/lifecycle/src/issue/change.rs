@@ -21,7 +21,12 @@ pub(super) struct Change {
     pub pr: Option<Pr>,
     /// The work that the agent last called ready, until it is pushed. A message may come between.
     pub unpushed: Option<Delivery>,
+    /// A person has handed work back, and the agent has yet to call it ready.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_handed_back: bool,
     pub last_push: Option<Sha>,
+    /// The screenshots that people have yet to be shown.
+    pub screenshots: Option<Key>,
     /// Present while the branch builds on another item's PR.
     pub stack: Option<super::stacking::Stack>,
     /// The head with which the branch last followed that PR or left it, unless the agent has pushed since.
@@ -73,6 +78,8 @@ pub(super) struct Pr {
     pub review_command: Option<u64>,
     pub adopt_command: Option<u64>,
     pub approval_in_chat: Option<Approval>,
+    /// Unlike the other overrides, an approval outlives a merge that leaves the PR's own diff as it was.
+    pub approved_by_signal: Option<Sha>,
     pub draft: Draft,
     /// How often rig has turned the PR into a draft. Any further time was a person's doing.
     pub conversions: usize,
@@ -173,6 +180,7 @@ impl Pr {
             adopt_command: None,
             review_command: None,
             approval_in_chat: None,
+            approved_by_signal: None,
             draft: if is_own_draft { Draft::Held } else { Draft::Lifted },
             conversions: 0,
             at_head: AtHead::default(),
@@ -190,6 +198,9 @@ impl Pr {
     }
 
     pub fn add_override(&mut self, stands_for: Requirement) {
+        if stands_for == Requirement::Approval {
+            self.approved_by_signal = Some(self.head.clone());
+        }
         let added = Override { stands_for, head: self.head.clone() };
         if !self.at_head.overrides.contains(&added) {
             self.at_head.overrides.push(added);

@@ -57,7 +57,7 @@ impl Issue {
         } else if !self.has_ended() {
             writes.extend([
                 self.status_comment(step),
-                self.news_for_relatives(),
+                self.news_for_relatives(settings),
                 self.news_for_dependants(),
                 self.former_review(),
             ]);
@@ -209,7 +209,7 @@ impl Issue {
             return None;
         }
         let call = self.status_call(step.settings)?;
-        let version = digest(&call.text);
+        let version = digest(&format!("{}{}", call.text, call.sub_issues.as_ref().map_or("", |it| &it.0)));
         Some(Desired::new(Task::Status, call, format!("Status comment: {}", self.phase())).version(version))
     }
 
@@ -220,6 +220,13 @@ impl Issue {
             attempt: self.attempt(),
             comment,
             text,
+            sub_issues: self
+                .work
+                .relatives
+                .children
+                .as_ref()
+                .filter(|it| it.is_convoy)
+                .and_then(|it| it.table.clone()),
             ended: None,
             had_human_fix,
             merged_at: None,

@@ -7,18 +7,20 @@ use serde::{Deserialize, Serialize};
 use super::{Issue, Task, desired::Desired};
 use crate::{
     calls::{
-        FileIssue, Filed, Filing, FilingKind, Parent, Permit, Priority, Purpose, StartAuthorization,
-        StartIssues, Target, Wake,
+        ApproveAll, FileIssue, Filed, Filing, FilingKind, Parent, Permit, Priority, Purpose,
+        StartAuthorization, StartIssues, SubIssueState, Target, Wake,
     },
-    contract::json,
+    contract::{Route, json},
     machine::Step,
     messages,
     names::{Platform, digest},
     reasons::{Block, MAX_DEPTH, MAX_FILINGS, Notification, ShortCall, WaitReason},
     reference::Reference,
+    settings::Settings,
     text::{MAX_REASON, clip},
     watch::Watch,
 };
+use jiff::SignedDuration;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +31,8 @@ pub(super) struct Family {
     filed: usize,
     /// Whether any issue has this one as its parent.
     pub has_children: bool,
+    /// The id of a `/rig approve all` without a code, until it is answered.
+    asks_for_a_code: Option<u64>,
 }
 
 impl Family {
@@ -144,10 +148,30 @@ impl Issue {
         self.wait_on(WaitReason::Call(ShortCall::StartChildren), step);
     }
 
+    pub(super) fn approve_all(&mut self, code: Option<String>, by: String, comment: u64, step: &mut Step) {
+        let Some(code) = code else { return self.work.family.asks_for_a_code = Some(comment) };
+        let call = ApproveAll { parent: self.attempt(), code, by, comment };
+        // The command is heard only once, so this call outlasts an outage.
+        let route = Route { tries: 0, total_timeout: SignedDuration::from_hours(24), ..step.on_conductor() };
+        self.running.start(Task::ApproveAll, call, "Approve the sub-issues", route, step);
+    }
+
+    /// The look that heard the question has also read the sub-issues, so the answer follows that.
+    pub(super) fn tell_the_code(&mut self, step: &mut Step) {
+        if let Some(comment) = self.work.family.asks_for_a_code.take() {
+            let offer = self.work.relatives.children.as_ref().and_then(|it| it.offer.clone());
+            self.tell(Notification::ApprovalOffer { offer, comment }, step);
+        }
+    }
+
     /// Children read a pause and a budget from their parents' status, and parents add up what their children spent.
-    pub(super) fn news_for_relatives(&self) -> Option<Desired> {
+    pub(super) fn news_for_relatives(&self, settings: &Settings) -> Option<Desired> {
         let work = &self.work;
-        let for_parents = work.relatives.ancestry.as_ref().map(|it| (&it.numbers, work.cost_usd()));
+        let for_parents = work
+            .relatives
+            .ancestry
+            .as_ref()
+            .map(|it| (&it.numbers, work.cost_usd(), SubIssueState::of(&self.status(settings))));
         let for_children = work.family.has_children.then(|| (self.holds_its_children(), self.budget_usd()));
         (for_parents.is_some() || for_children.is_some()).then(|| {
             let version = digest(&json(&(for_parents, for_children)).to_string());

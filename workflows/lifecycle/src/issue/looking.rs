@@ -142,6 +142,7 @@ impl Issue {
             was_orphaned: self.is_orphaned(),
             approvals_after: change.approvals_after,
             approval_in_chat: pr.approval_in_chat.clone(),
+            approved_by_signal: pr.approved_by_signal.clone(),
             checks: pr.seen.as_ref().map(|seen| seen.checks.clone()),
         });
         let question =

@@ -39,7 +39,7 @@ mod turns;
 mod view;
 mod wind_up;
 
-pub use details::{Details, details};
+pub use details::{Details, SessionPlace, details};
 pub use next_action::{NextAction, Rehearsal, Verdict, next_action};
 pub(crate) use state::Issue;
 

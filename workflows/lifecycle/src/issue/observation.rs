@@ -125,10 +125,9 @@ impl Issue {
         }
         let is_a_persons = !pr.at_head.is_updating && (pr.at_head.is_a_persons || !seen.is_by_bots);
         let waits_on_the_head = *self.work.stage == Stage::Checking && !self.work.hold.is_on();
-        if is_trustworthy
-            && pr.move_to(&seen.head, is_a_persons && self.work.change.last_push.as_ref() != Some(&seen.head))
-            && waits_on_the_head
-        {
+        let is_rigs = pr.at_head.is_updating || self.work.change.last_push.as_ref() == Some(&seen.head);
+        let has_moved = is_trustworthy && pr.move_to(&seen.head, is_a_persons && !is_rigs);
+        if has_moved && waits_on_the_head {
             self.work.wait = None;
         }
         if pr.at_head.is_a_persons {
@@ -166,6 +165,9 @@ impl Issue {
         let summary = seen.review_summary.clone();
         let gate = (seen.head == pr.head).then_some(seen.is_open_to_others);
         pr.seen = Some(PrSeen { review_summary: None, ..seen });
+        if has_moved && !is_rigs {
+            self.tell(Notification::PushedByOthers, step);
+        }
         if let Some(is_open_to_others) = gate {
             self.see_gate(is_open_to_others);
         }
@@ -236,6 +238,7 @@ impl Issue {
             }
             Command::OverrideReview => Requirement::Review,
             Command::Approve(typed) => return self.hear_approval(typed, by, comment, head, step),
+            Command::ApproveAll(code) => return self.approve_all(code, by, comment, step),
             Command::Help(help) => return self.tell(Notification::Help { help, comment }, step),
             Command::Pause => return self.pause(step),
             Command::Resume => return self.resume(step),

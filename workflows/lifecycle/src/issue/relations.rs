@@ -231,6 +231,7 @@ impl Issue {
                 step,
             );
         }
+        self.tell_the_code(step);
         if let Some(waking) = waking {
             self.see_waking(waking, step);
         }
@@ -262,9 +263,13 @@ impl Issue {
         }
     }
 
+    pub(super) fn has_no_agent(&self) -> bool {
+        self.work.relatives.is_convoy() && !self.running.has(Task::Turn)
+    }
+
     /// A convoy has no agent to read it.
     pub(super) fn turns_messages_away(&mut self, step: &mut Step) -> bool {
-        let is_convoy = self.work.relatives.is_convoy() && !self.running.has(Task::Turn);
+        let is_convoy = self.has_no_agent();
         if is_convoy {
             self.tell(Notification::NoAgent { at: step.now }, step);
         }

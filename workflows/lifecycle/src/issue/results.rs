@@ -60,6 +60,7 @@ impl Issue {
             Task::CloseGate => self.absorb_gate_closing(step),
             Task::File => self.absorb_filing(from_value(output)?, step),
             Task::Reopen => self.absorb_reopening(step),
+            Task::ApproveAll => self.tell(Notification::ApprovedAll(from_value(output)?), step),
             Task::Permits => self.work.permits.take_answer(from_value(output)?),
             Task::Status => {
                 if let Some(assignment) = &mut self.work.assignment {
@@ -170,6 +171,7 @@ impl Issue {
                 });
                 if is_news {
                     self.tell(Notification::Pushed(message), step);
+                    self.show_screenshots(step);
                     self.name_uncommitted_files(step);
                 }
                 if let Some(replies) = replies {
@@ -179,7 +181,7 @@ impl Issue {
         }
     }
 
-    fn redo_push(&mut self, note: AgentInput) {
+    pub(super) fn redo_push(&mut self, note: AgentInput) {
         let work = &mut self.work;
         work.stage.apply(Event::PushRejected);
         work.inbox.add(note);
@@ -195,6 +197,7 @@ impl Issue {
             Ok(opened) => {
                 if self.pr().is_none() {
                     self.take_pr(opened, step);
+                    self.show_screenshots(step);
                     self.name_uncommitted_files(step);
                 }
                 // A message may have sent the item back to work meanwhile.

@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 use rig_proto::{Signal, SignalPayload};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
@@ -12,9 +13,9 @@ use super::{
     transitions::{Delivery, Event, Stage, WorkflowChange},
 };
 use crate::{
-    calls::{AdoptPr, AgentInput, Feedback, KeepMessage, Remark},
+    calls::{AdoptPr, AgentInput, Feedback, HandBack, KeepMessage, Message, Remark},
     contract::Route,
-    gate::{Concern, Refusal, Requirement},
+    gate::{Concern, GateWait, Refusal, Requirement},
     machine::Step,
     messages::OPERATOR,
     names::{FLEET_ID, Item, Key, Sha, digest},
@@ -24,6 +25,9 @@ use crate::{
 
 impl Issue {
     pub(super) fn absorb_signal(&mut self, name: Signal, payload: Result<Value, String>, step: &mut Step) {
+        if let Ok(Ok(Message::HandBack(work))) = payload.as_ref().map(Message::deserialize) {
+            return self.take_back(work, step);
+        }
         let Some(payload) = self.signals.admit(name, payload) else { return };
         if name == Signal::WorkStarted {
             return self.note_start(&payload, step);
@@ -39,8 +43,8 @@ impl Issue {
         }
         if payload.is_from_intake() {
             self.expect_news(step);
-        } else if let Err(why) = self.take_by_hand(name, payload, step) {
-            self.signals.ignore(name, why);
+        } else if let Err(why) = self.take_by_hand(name, payload.clone(), step) {
+            self.signals.ignore_with_id(name, payload.id.as_deref(), why);
         }
     }
 
@@ -78,6 +82,9 @@ impl Issue {
                 self.override_requirement(Requirement::Review, by, self.head_meant(&payload)?, step)?
             }
             Signal::HumanApproved if self.approve_push(|commit| is_meant(&payload, commit)) => {}
+            Signal::HumanApproved if payload.only_push() => {
+                return Err("it is for a push that no longer waits");
+            }
             Signal::HumanApproved => {
                 self.override_requirement(Requirement::Approval, by, self.head_meant(&payload)?, step)?
             }
@@ -119,6 +126,10 @@ impl Issue {
             return Err("it is not about the head");
         }
         pr.add_override(requirement);
+        // Or whoever approved would be asked again until the next look at GitHub.
+        if requirement == Requirement::Approval {
+            self.work.wait.take_if(|it| matches!(it.on, WaitReason::Gate(GateWait::Approval { .. })));
+        }
         self.tell(Notification::Overridden { requirement, by }, step);
         Ok(())
     }
@@ -156,6 +167,9 @@ impl Issue {
         step: &mut Step,
     ) -> Result<(), &'static str> {
         self.head_meant(payload)?;
+        if self.turns_messages_away(step) {
+            return Err("no agent works on this issue itself; write on one of its sub-issues");
+        }
         if self.work.inbox.notes().len() + self.running.count(Task::Keep) >= MAX_NOTES {
             return Err("the agent's inbox is full");
         }
@@ -187,6 +201,31 @@ impl Issue {
                 self.work.stage.apply(Event::AgentHasInput);
             }
         }
+    }
+
+    /// The checkpoint replaces the session's own, so it is taken only while no turn can write another.
+    fn take_back(
+        &mut self,
+        HandBack { attempt, by, epoch, finished_turns, note }: HandBack,
+        step: &mut Step,
+    ) {
+        let is_idle = self.work.hold.paused
+            && self.work.ending.is_none()
+            && !self.running.has_any(&[Task::Turn, Task::Push, Task::Merge]);
+        if !is_idle || attempt != self.attempt().id || epoch <= self.work.session.epoch {
+            return;
+        }
+        let work = &mut self.work;
+        (work.session.epoch, work.session.checkpoint) = (epoch, Some(epoch));
+        work.session.finished_turns = work.session.finished_turns.max(finished_turns);
+        (work.hold.paused, work.human_fix) = (false, HumanFix::Made);
+        work.change.is_handed_back = true;
+        work.hold.resumes += 1;
+        work.inbox.add(AgentInput::Stored(note.clone()));
+        work.stage.apply(Event::AgentHasInput);
+        self.running.reset_backoff(Task::Turn);
+        self.take_message(note, step);
+        self.tell(Notification::HandedBack { by: clip(&by, 48) }, step);
     }
 
     pub(super) fn pause(&mut self, step: &mut Step) {

@@ -18,7 +18,7 @@ use crate::{
         StackBase, StackQuery, StackSeen,
     },
     contract::json,
-    gate::{Concern, Defect, GateWait, PrEnd, Refusal},
+    gate::{Concern, Defect, GateWait, PrEnd, Refusal, Requirement},
     machine::Step,
     names::{Sha, digest},
     reasons::{Block, Ending, Notification, ShortCall, WaitReason},
@@ -186,7 +186,7 @@ impl Issue {
             self.pr().zip(self.work.policy()).is_some_and(|(pr, policy)| pr.base == policy.base);
         // CI then treats the PR as it does any other. A job that runs only when a PR is opened would be awaited in vain.
         let has_all_checks = |pr: &Pr| {
-            pr.at_head.overrides.is_empty()
+            pr.at_head.overrides.iter().all(|it| it.stands_for != Requirement::Ci)
                 && pr.seen.as_ref().and_then(|it| it.caveats).is_some_and(|it| !it.ci_is_to_come)
         };
         if self.pr().is_some_and(has_all_checks) {

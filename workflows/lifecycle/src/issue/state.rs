@@ -23,7 +23,7 @@ use crate::{
         signals::Signals, wait::Wait,
     },
     messages,
-    names::{Attempt, Item, Sha},
+    names::{Attempt, Item, Key, Sha},
     reasons::{Ending, Notification},
     settings::{
         Settings,
@@ -82,6 +82,8 @@ pub(super) struct Work {
 
     pub session: Session,
     pub inbox: Inbox,
+    /// The agent's newest question.
+    pub question: Option<Key>,
     pub budget: Budget,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub autofix_is_off: bool,
@@ -125,6 +127,7 @@ pub(super) enum Task {
     Merge,
     File,
     StartChildren,
+    ApproveAll,
     // The reconciler starts these, from `desired.rs`.
     CloseGate,
     OpenGate,

@@ -116,6 +116,9 @@ pub(super) struct Delivery {
     pub proposal: Option<Key>,
     pub replies: Option<Key>,
     pub workflows: WorkflowChange,
+    /// Such a commit is never pushed. It is kept for its texts, which the next one may not repeat.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_failed_verify: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,6 +142,7 @@ mod tests {
     fn the_diagram_in_the_docs_is_this_table() {
         let (head, key) = (sha('a'), Key("key".into()));
         let delivery = Delivery {
+            has_failed_verify: false,
             commit: head.clone(),
             checkpoint: 1,
             message: key.clone(),

@@ -59,6 +59,7 @@ impl Issue {
                 last_push,
                 notes,
                 setup: policy.setup,
+                verify: policy.verify,
                 allowed_hosts,
                 is_off_trunk,
                 sign_off: policy.sign_off,
@@ -158,6 +159,9 @@ impl Issue {
             until,
             reverts,
             uncommitted,
+            has_evidence,
+            failed_verify,
+            screenshots,
         } = outcome;
         self.work.inbox.confirm(&read);
         if self.work.human_fix == HumanFix::Perhaps && commit.is_some() {
@@ -167,6 +171,11 @@ impl Issue {
         }
         if self.work.ending.is_some() || *self.work.stage != Stage::Working {
             return None;
+        }
+        self.work.change.screenshots = screenshots.or(self.work.change.screenshots.take());
+        // Screenshots of a commit wait until it is pushed.
+        if status != DevStatus::Ready || commit.is_none() {
+            self.show_screenshots(step);
         }
         if let Some(block) = self.queue_filings(filings, step) {
             self.tell(Notification::Remark(message), step);
@@ -192,15 +201,30 @@ impl Issue {
         if matches!(status, DevStatus::Ready | DevStatus::NoChange) {
             work.change.uncommitted = uncommitted;
         }
-        let still_stands = work.change.unpushed.clone().filter(|it| Some(&it.commit) == commit.as_ref());
+        let still_stands = work
+            .change
+            .unpushed
+            .clone()
+            .filter(|it| Some(&it.commit) == commit.as_ref() && !it.has_failed_verify);
         if let (DevStatus::NoChange, Some(delivery)) = (status, still_stands) {
             work.stage.apply(Event::AgentCommitted(Delivery { checkpoint, ..delivery }));
             self.tell(Notification::Reply(message), step);
             return None;
         }
+        // The head on GitHub must not merge without a person's work, or without a change that `verify` held back.
+        let must_push = work.change.is_handed_back
+            || work.change.unpushed.as_ref().is_some_and(|it| it.has_failed_verify);
+        if commit.is_none() || status == DevStatus::Ready {
+            work.change.is_handed_back = false;
+        }
+        let skipped_verify = !has_evidence && work.policy().is_some_and(|it| it.verify.is_some());
         match (status, commit, &mut work.change.pr) {
+            (DevStatus::NoChange | DevStatus::Rerun, Some(_), _) if must_push => {
+                return (!work.inbox.nudge(AgentInput::Unpushed)).then_some(Block::AgentBlocked(message));
+            }
             (DevStatus::Question, ..) => {
                 work.stage.apply(Event::AgentAsked);
+                work.question = Some(message.clone());
                 self.tell(Notification::Question(message), step);
             }
             (DevStatus::Prerequisite, ..) => self.tell(Notification::Remark(message), step),
@@ -227,9 +251,18 @@ impl Issue {
                 let proposal = proposal.or(earlier.as_ref().and_then(|it| it.proposal.clone()));
                 let replies = replies.or(earlier.and_then(|it| it.replies));
                 let workflows = WorkflowChange::NoneKnown;
-                let delivery = Delivery { commit, checkpoint, message, proposal, replies, workflows };
+                let has_failed_verify = failed_verify.is_some() || skipped_verify;
+                let delivery =
+                    Delivery { commit, checkpoint, message, proposal, replies, workflows, has_failed_verify };
                 work.change.unpushed = Some(delivery.clone());
-                if !(has_left_new_files && work.inbox.nudge(AgentInput::Uncommitted)) {
+                if let Some(failure) = failed_verify {
+                    self.redo_push(AgentInput::Stored(failure));
+                    self.tell(Notification::VerifyFailed(delivery.commit), step);
+                } else if skipped_verify {
+                    return Some(Block::TurnFailed(
+                        "its worker is too old to run `verify`; upgrade it".into(),
+                    ));
+                } else if !(has_left_new_files && work.inbox.nudge(AgentInput::Uncommitted)) {
                     work.stage.apply(Event::AgentCommitted(delivery));
                 }
             }
@@ -256,6 +289,12 @@ impl Issue {
             }
         }
         None
+    }
+
+    pub(super) fn show_screenshots(&mut self, step: &mut Step) {
+        if let Some(screenshots) = self.work.change.screenshots.take() {
+            self.tell(Notification::Screenshots(screenshots), step);
+        }
     }
 
     pub(super) fn name_uncommitted_files(&mut self, step: &mut Step) {

@@ -4,7 +4,7 @@ use rig_proto::{Phase, Status};
 
 use super::{Issue, state::Task, transitions::Stage};
 use crate::{
-    calls::{Decline, Permit, Priority, Shortage, SmokeState},
+    calls::{BriefRequest, Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
     gate::{Busy, GateWait},
     machine::{self, wait::Wait},
@@ -176,6 +176,7 @@ impl Issue {
             needs_person: work.wait.as_ref().is_some_and(Wait::is_for_a_person) || self.has_a_failing_call(),
             waiting_since: work.wait.as_ref().map(|wait| format!("{:.0}", wait.since)).unwrap_or_default(),
             approvable: self.approvable().map(Sha::to_string).unwrap_or_default(),
+            is_stalled: work.relatives.children.as_ref().is_some_and(|it| it.is_stalled),
             branch: self.branches().0,
             stacked_on: subject
                 .stack
@@ -186,6 +187,21 @@ impl Issue {
             stackable: self.stackable_head().map(Sha::to_string).unwrap_or_default(),
             checks_from: work.change.checks_from.as_ref().map(Sha::to_string).unwrap_or_default(),
         }
+    }
+
+    pub(super) fn brief_request(&self, head: &Sha) -> Option<BriefRequest> {
+        Some(BriefRequest {
+            pr: self.pr_item(self.pr()?.number),
+            head: head.clone(),
+            is_overruled: self
+                .pr()?
+                .at_head
+                .overrides
+                .iter()
+                .any(|it| it.stands_for == crate::gate::Requirement::Review),
+            last_push: self.work.change.last_push.clone(),
+            cost: messages::dollars(self.work.cost_usd(), self.work.session.cost_is_estimate),
+        })
     }
 
     fn approvable(&self) -> Option<&Sha> {
@@ -244,6 +260,8 @@ impl Issue {
                     caveats: pr.and_then(|pr| pr.seen.as_ref()?.caveats),
                 }
             }),
+            item: Some(&self.item),
+            brief: head.and_then(|head| self.brief_request(head)),
             chat: settings.chat.service,
             chat_listens: settings.chat.listens,
             starter_is_the_author: assignment.is_some_and(|it| settings.acts_as(&it.by)),

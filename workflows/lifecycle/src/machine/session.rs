@@ -148,6 +148,11 @@ impl Session {
         self.old_branch_until = Some(self.epoch);
     }
 
+    /// Whether a checkpoint of this epoch holds work for the present branch.
+    pub fn is_of_this_branch(&self, epoch: u32) -> bool {
+        Some(epoch) > self.old_branch_until
+    }
+
     pub fn lose_worker(&mut self) {
         self.held = false;
     }

@@ -3,8 +3,9 @@
 use crate::command::Help;
 
 /// Each command as it is typed, and what it does.
-const COMMANDS: [(&str, &str); 13] = [
+const COMMANDS: [(&str, &str); 14] = [
     ("approve", "approves the commit that rig last showed"),
+    ("approve all CODE", "on a parent, approves the commits that its table lists"),
     ("pause", "stops all work, and keeps it"),
     ("resume", "goes on after a pause or a block"),
     ("cancel", "ends the item"),

@@ -1,6 +1,9 @@
 //! Every message that rig writes to people.
 
+mod brief;
 mod chat;
+mod convoy;
+mod dashboard;
 mod help;
 mod incidents;
 mod ledger;
@@ -18,7 +21,10 @@ mod train;
 mod waits;
 mod workers;
 
+pub use brief::*;
 pub use chat::*;
+pub use convoy::*;
+pub use dashboard::*;
 pub use incidents::*;
 pub use ledger::*;
 pub use limits::*;
@@ -63,6 +69,9 @@ pub struct Subject<'a> {
     /// The checks that fail on the base's tip, if any do.
     pub red_base: Option<&'a crate::text::Truncated>,
     pub stack: Option<StackPlace<'a>>,
+    pub item: Option<&'a crate::names::Item>,
+    /// What a request to approve the head is to show.
+    pub brief: Option<crate::calls::BriefRequest>,
 }
 
 impl<'a> Subject<'a> {
@@ -81,6 +90,8 @@ impl<'a> Subject<'a> {
             starter_is_the_author: false,
             red_base: None,
             stack: None,
+            item: None,
+            brief: None,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     warning,
 };
 use crate::{
-    calls::{Post, TurnWarning},
+    calls::{Exhibit, Post, TurnWarning},
     gate::{GateWait, Requirement},
     hosts::MAX_ALLOWED_HOSTS,
     names::Key,
@@ -22,6 +22,9 @@ pub fn post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
         Notification::Warning(it) => warning(it).1,
         Notification::Failing(call, _) => Some(action_on_failing(*call).into()),
         Notification::Help { help, .. } => Some(help::action(help)),
+        Notification::ApprovalOffer { offer: Some(offer), .. } => {
+            Some(super::how_to_approve_all(&offer.code))
+        }
         _ => None,
     };
     Post {
@@ -29,7 +32,21 @@ pub fn post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
         text: headline(notice, subject),
         quote: quote(notice).cloned(),
         action,
+        exhibit: exhibit(notice, subject),
         ..Post::default()
+    }
+}
+
+fn exhibit(notice: &Notification, subject: &Subject) -> Option<Exhibit> {
+    match notice {
+        Notification::Needs(WaitReason::Gate(on)) if on.is_for_approval() => {
+            subject.brief.clone().map(|it| Exhibit::Brief(it.into()))
+        }
+        Notification::Screenshots(key) => Some(Exhibit::Screenshots(subject.item?.clone(), key.clone())),
+        Notification::ApprovalOffer { offer: Some(offer), .. } => {
+            Some(Exhibit::SubIssues(offer.rows.clone()))
+        }
+        _ => None,
     }
 }
 
@@ -51,8 +68,10 @@ pub fn news(notice: &Notification, subject: &Subject) -> String {
 fn headline(notice: &Notification, subject: &Subject) -> String {
     let (head, pr) = (subject.head(), subject.pr());
     match notice {
-        Notification::LandsUntested => "The base moved each time that CI tested this together with it. It lands on the last green result, without the base's newest commits.".into(),
-Notification::ConvoyBegan { sub_issues, budget_usd } => {
+        Notification::LandsUntested => "The base moved each time that CI tested this together with it. \
+            It lands on the last green result, without the base's newest commits."
+            .into(),
+        Notification::ConvoyBegan { sub_issues, budget_usd } => {
             format!("Its sub-issues, {sub_issues} in all, may spend ${budget_usd:.2} together.")
         }
         Notification::Started { by } => {
@@ -76,6 +95,19 @@ Notification::ConvoyBegan { sub_issues, budget_usd } => {
         Notification::Warning(it) => warning(it).0,
         Notification::Opened => format!("Pull request {pr} is open at {head}."),
         Notification::Pushed(_) => format!("Pushed {head}:"),
+        Notification::VerifyFailed(commit) => {
+            format!("{} was not pushed, because the policy's `verify` failed on it.", code(commit.short()))
+        }
+        Notification::Screenshots(_) => "The agent attached screenshots:".into(),
+        Notification::PushedByOthers => format!("Someone else pushed {head}."),
+        Notification::HandedBack { by } => format!("{} worked on it, and has handed it back.", code(by)),
+        Notification::ApprovalOffer { offer: Some(_), .. } => {
+            "Nothing is approved without a code. This is how things stand:".into()
+        }
+        Notification::ApprovalOffer { offer: None, .. } => {
+            "No sub-issue of this issue waits for an approval.".into()
+        }
+        Notification::ApprovedAll(_) => "`/rig approve all` was answered:".into(),
         Notification::Progress(_) => "The agent reports progress:".into(),
         Notification::ThreadIsHere => thread_is_here(subject.chat, subject.thread),
         Notification::Unheard(why) => unheard(why),
@@ -183,13 +215,14 @@ fn vouched(requirement: Requirement, by: &str, head: &str) -> String {
     }
 }
 
-fn quote(notice: &Notification) -> Option<&Key> {
+pub fn quote(notice: &Notification) -> Option<&Key> {
     match notice {
         Notification::Question(key)
         | Notification::Reply(key)
         | Notification::Pushed(key)
         | Notification::Progress(key)
         | Notification::Remark(key)
+        | Notification::ApprovedAll(key)
         | Notification::Reviewed { summary: Some(key), .. }
         | Notification::Warning(TurnWarning::SetupFailed(key) | TurnWarning::LacksTools(key))
         | Notification::Needs(

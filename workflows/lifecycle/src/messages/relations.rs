@@ -97,7 +97,8 @@ pub(super) fn smoke_failed(names: &Truncated) -> String {
 pub fn progress(children: &Children, budget_usd: f64) -> String {
     let (closed, Children { total, cost_usd, .. }) = (children.closed(), children);
     let of_the_budget = if budget_usd > 0.0 { format!(" of ${budget_usd:.2}") } else { String::new() };
-    format!("{closed} of {total} sub-issues done, for ${cost_usd:.2}{of_the_budget}.")
+    let stalled = if children.is_stalled { " The rest cannot go on without a person." } else { "" };
+    format!("{closed} of {total} sub-issues done, for ${cost_usd:.2}{of_the_budget}.{stalled}")
 }
 
 /// The first line of an issue that the agent asked for.

@@ -129,6 +129,8 @@ pub fn turn_summary(call: &DevTurn) -> String {
         AgentInput::Stored(key) => match key.0.rsplit('/').next().and_then(|name| name.split('-').next()) {
             Some("issue") => "work on the issue",
             Some("checks") => "repair the failed checks",
+            Some("verify") => "repair what `verify` found",
+            Some("handback") => "go on from a person's work",
             Some("review") => "answer the review",
             Some("smoke") => "mend what the merge broke",
             _ => "read a message",
@@ -137,7 +139,7 @@ pub fn turn_summary(call: &DevTurn) -> String {
         AgentInput::BranchMoved => "take in the branch's new commits",
         AgentInput::RewroteHistory => "add a commit in place of a rewrite",
         AgentInput::NothingCommitted | AgentInput::Uncommitted => "commit the work",
-        AgentInput::NoOutcome => "say how it went",
+        AgentInput::Unpushed | AgentInput::NoOutcome => "say how it went",
         AgentInput::ClosesOtherIssue => "reword a commit",
         AgentInput::Unpushable(_) => "rewrite commits that cannot be pushed",
         AgentInput::HoldsSecret => "take a secret out of a commit",

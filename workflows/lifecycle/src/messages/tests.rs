@@ -143,6 +143,8 @@ fn notices() -> Vec<Notification> {
         { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", "lands_untested", { "convoy_began": { "sub_issues": 5, "budget_usd": 100 } }, { "uncommitted": names("notes.txt") },
         { "failing": ["read", "no answer"] }, { "failing": ["comment", "no answer"] }, { "failing": ["push", "no answer"] }, { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
         "landed", { "smoke_failed": names("smoke") }]);
+    let of_a_sitting = json!([{ "verify_failed": sha('b') }, { "screenshots": "KEY" }, "pushed_by_others",
+        { "handed_back": { "by": "maintainer" } }, { "approval_offer": { "offer": null, "comment": 1 } }, { "approved_all": "OUTCOME" }]);
     let withdrawals = ["unlabelled", "relabelled", "closed", "gone"].map(|why| json!({ "withdrawn": why }));
     let endings = [
         json!("merged"),
@@ -156,6 +158,7 @@ fn notices() -> Vec<Notification> {
     ];
     let groups = [
         own.as_array().unwrap().clone(),
+        of_a_sitting.as_array().unwrap().clone(),
         each::<TurnWarning>(
             "aside",
             json!(["started_afresh", "session_replaced", { "refused_hosts": names("registry.example.com") }, { "setup_failed": "OUTPUT" }, { "lacks_tools": "TOOLS" }]),
@@ -228,7 +231,10 @@ fn the_owner_of_the_one_token_is_offered_only_what_github_lets_them_do() {
     let action = |wait: GateWait, starter_is_the_author| {
         with_subject(|subject| {
             let notice = Notification::Needs(WaitReason::Gate(wait.clone()));
-            post("", &notice, &Subject { starter_is_the_author, ..*subject }).action.into_iter().collect()
+            post("", &notice, &Subject { starter_is_the_author, brief: None, ..*subject })
+                .action
+                .into_iter()
+                .collect()
         })
     };
     let approval = || GateWait::Approval { lapsed: None };

@@ -82,10 +82,12 @@ pub(super) fn failing(call: ShortCall, why: &str) -> String {
 pub(super) fn action_on_failing(call: ShortCall) -> &'static str {
     match call {
         ShortCall::Read => {
-            "Commands still work. rig goes on by itself once the cause is mended, which `rig doctor` may help with."
+            "Commands still work. rig goes on by itself once the cause is mended, which `rig doctor` may \
+             help with."
         }
         ShortCall::Comment => {
-            "Its other comments go out, and it tries this one for two hours. If rig's account has a pending review here, submit or discard it."
+            "Its other comments go out, and it tries this one for two hours. If rig's account has a pending \
+             review here, submit or discard it."
         }
         _ => {
             "Nothing is lost. rig tries for two hours, and goes on by itself if the cause is mended by then."
@@ -141,10 +143,9 @@ pub(super) fn concern(concern: &Concern) -> String {
             format!("the pull request now targets {}, not {}", code(to), code(from))
         }
         Concern::HistoryRewritten => "the branch was rewritten and no longer has rig's last push".into(),
-        Concern::InAStack => {
-            "the pull request is in one of GitHub's stacks, where its merge would also merge those below it"
-                .into()
-        }
+        Concern::InAStack => "the pull request is in one of GitHub's stacks, where its merge would also \
+                              merge those below it"
+            .into(),
         Concern::ReviewIncomplete => "there is no complete review of this commit".into(),
         Concern::NoMergeMethod => "the repo does not allow the policy's `merge_method`".into(),
         Concern::CheckNeedsPerson { check, link } => {
@@ -233,7 +234,7 @@ pub fn cap_reached(cap: Cap) -> &'static str {
     }
 }
 
-const GUIDE: &str = "comment `/rig` followed by what the agent should do";
+pub(super) const GUIDE: &str = "comment `/rig` followed by what the agent should do";
 
 /// What to type, or do, to end a wait.
 pub(super) fn action(on: &WaitReason, subject: &Subject) -> String {
@@ -241,45 +242,70 @@ pub(super) fn action(on: &WaitReason, subject: &Subject) -> String {
     match on {
         WaitReason::Call(_) => "rig keeps trying. `rig status` shows the error, if there is one.".into(),
         WaitReason::Worker { queue } => start_a_worker(queue),
-        WaitReason::Turn { .. } => "Comment `/rig pause` to stop it, or `/rig cancel` to end the item.".into(),
+        WaitReason::Turn { .. } => {
+            "Comment `/rig pause` to stop it, or `/rig cancel` to end the item.".into()
+        }
         WaitReason::Answer => "Answer in a comment, and the agent goes on.".into(),
         WaitReason::WorkflowApproval { commit, .. } => format!(
-            "Workflows run with the repo's secrets once pushed. Comment `/rig approve {}` to push, or {GUIDE}.",
+            "Workflows run with the repo's secrets once pushed. Comment `/rig approve {}` to push, or \
+             {GUIDE}.",
             commit.short()
         ),
         WaitReason::Gate(it) if it.is_for_approval() => {
-            let red_base = subject.red_base.map(|it| format!("{} ", red_base(it)));
-            let before = red_base.into_iter().chain(subject.stack.map(super::stack::before_approving));
-            before.chain([gate_action(it, subject)]).collect()
+            [caveats(subject), vec![gate_action(it, subject)]].concat().join(" ")
         }
         WaitReason::Gate(it) => gate_action(it, subject),
-        WaitReason::ExternalMerge => "The gate is clear. Merge it, or check the automation that should.".into(),
+        WaitReason::ExternalMerge => {
+            "The gate is clear. Merge it, or check the automation that should.".into()
+        }
         WaitReason::MergeQueue => "See what the queue waits for. Comment `/rig pause` to take it out.".into(),
-        WaitReason::Permit(_) => "rig goes on by itself. `rig status` shows what the other items wait for.".into(),
+        WaitReason::Permit(_) => {
+            "rig goes on by itself. `rig status` shows what the other items wait for.".into()
+        }
         WaitReason::Shortage(it) => shortage_action(it).into(),
         WaitReason::NextPush => "Comment `/rig review` for another review.".into(),
-WaitReason::Wake(_) => "Comment `/rig resume` to go on now.".into(),
-WaitReason::Blockers(_) | WaitReason::SubIssues(_) | WaitReason::Prerequisite(_) => {
-    format!("rig goes on by itself after that. See that each has {ready}, or that someone is on it.")
-}
+        WaitReason::Wake(_) => "Comment `/rig resume` to go on now.".into(),
+        WaitReason::Blockers(_) | WaitReason::SubIssues(_) | WaitReason::Prerequisite(_) => {
+            format!("rig goes on by itself after that. See that each has {ready}, or that someone is on it.")
+        }
         WaitReason::Lower(pr) => gate_action(&GateWait::Lower(*pr), subject),
-        WaitReason::Block(Block::LowerIsLost { pr, why, may_abandon }) => super::stack::action_on_loss(*pr, *why, *may_abandon, &ready),
+        WaitReason::Block(Block::LowerIsLost { pr, why, may_abandon }) => {
+            super::stack::action_on_loss(*pr, *why, *may_abandon, &ready)
+        }
         WaitReason::Parent(number, _) => format!("Comment `/rig resume` on #{number}."),
-WaitReason::Smoke(_) | WaitReason::SmokeFailedBefore(_) => {
-    "rig closes the issue once that passes on a commit that has the change. Comment `/rig override ci` to close it without.".into()
-}
-WaitReason::Block(Block::Foreign(ForeignClaim::Pr { number, is_from_a_fork: false, .. })) => {
-    format!("Comment `/rig adopt` on #{number} to have rig finish that, or `/rig resume` here to have it begin anew.")
-}
-WaitReason::Block(Block::Foreign(_)) => "Comment `/rig resume` to have rig work on it all the same.".into(),
-WaitReason::Block(Block::Blocker(it, _)) => format!("Correct what it is blocked by, or comment `/rig resume` to go on without {it}."),
-WaitReason::Block(Block::NeverWakes(..) | Block::IssueRefused(_)) => "Comment `/rig resume` to go on without.".into(),
-WaitReason::Block(Block::ChildIsStuck(child, Stuck::Stopped)) => format!("Close {child}, or remove {ready} from it and add it again."),
-WaitReason::Block(Block::ChildIsStuck(child, _)) => format!("Read {child}, and add {ready} to it yourself, or close it."),
-WaitReason::Block(Block::TooManyIssues) => format!("File it yourself and comment `/rig park until #N`, or {GUIDE}."),
-WaitReason::Block(Block::SmokeFailed(..)) => {
-    "rig's other merges here wait until it passes. Mend it, comment `/rig resume` to let the agent try, or `/rig cancel` to let them go on.".into()
-}
+        WaitReason::Smoke(_) | WaitReason::SmokeFailedBefore(_) => {
+            "rig closes the issue once that passes on a commit that has the change. Comment `/rig override \
+             ci` to close it without."
+                .into()
+        }
+        WaitReason::Block(Block::Foreign(ForeignClaim::Pr { number, is_from_a_fork: false, .. })) => {
+            format!(
+                "Comment `/rig adopt` on #{number} to have rig finish that, or `/rig resume` here to have \
+                 it begin anew."
+            )
+        }
+        WaitReason::Block(Block::Foreign(_)) => {
+            "Comment `/rig resume` to have rig work on it all the same.".into()
+        }
+        WaitReason::Block(Block::Blocker(it, _)) => {
+            format!("Correct what it is blocked by, or comment `/rig resume` to go on without {it}.")
+        }
+        WaitReason::Block(Block::NeverWakes(..) | Block::IssueRefused(_)) => {
+            "Comment `/rig resume` to go on without.".into()
+        }
+        WaitReason::Block(Block::ChildIsStuck(child, Stuck::Stopped)) => {
+            format!("Close {child}, or remove {ready} from it and add it again.")
+        }
+        WaitReason::Block(Block::ChildIsStuck(child, _)) => {
+            format!("Read {child}, and add {ready} to it yourself, or close it.")
+        }
+        WaitReason::Block(Block::TooManyIssues) => {
+            format!("File it yourself and comment `/rig park until #N`, or {GUIDE}.")
+        }
+        WaitReason::Block(Block::SmokeFailed(..)) => "rig's other merges here wait until it passes. Mend \
+                                                      it, comment `/rig resume` to let the agent try, or \
+                                                      `/rig cancel` to let them go on."
+            .into(),
         WaitReason::Resume => "Comment `/rig resume` to go on, or `/rig cancel` to end the item.".into(),
         WaitReason::Concern(Concern::Retargeted { from, .. }) => {
             format!("Target {} again, or comment `/rig cancel` and merge it yourself.", code(from))
@@ -287,18 +313,22 @@ WaitReason::Block(Block::SmokeFailed(..)) => {
         WaitReason::Concern(Concern::HistoryRewritten) => {
             "Comment `/rig resume` to go on with the branch as it is.".into()
         }
-        WaitReason::Concern(Concern::ReviewIncomplete) => {
-            "Comment `/rig review` to try again, or read it yourself and comment `/rig override review`."
-                .into()
+        WaitReason::Concern(Concern::ReviewIncomplete) => "Comment `/rig review` to try again, or read it \
+                                                           yourself and comment `/rig override review`."
+            .into(),
+        WaitReason::Concern(Concern::InAStack) => {
+            "Take it out of the stack, or comment `/rig cancel` and merge the stack yourself.".into()
         }
-        WaitReason::Concern(Concern::InAStack) => "Take it out of the stack, or comment `/rig cancel` and merge the stack yourself.".into(),
-WaitReason::Concern(Concern::NoMergeMethod) => format!("Change the repo's settings, or {}.", code(POLICY_PATH)),
+        WaitReason::Concern(Concern::NoMergeMethod) => {
+            format!("Change the repo's settings, or {}.", code(POLICY_PATH))
+        }
         WaitReason::Concern(_) => {
             "Run the check again, or list it under `ci_ignore` if it need not pass.".into()
         }
         WaitReason::Block(Block::Tampered { .. }) => {
             format!(
-                "Comment `/rig resume` to go on with the text as it was labelled, or remove {ready} and add it again."
+                "Comment `/rig resume` to go on with the text as it was labelled, or remove {ready} and add \
+                 it again."
             )
         }
         WaitReason::Block(Block::TamperedBeforeStart) => {
@@ -308,41 +338,66 @@ WaitReason::Concern(Concern::NoMergeMethod) => format!("Change the repo's settin
             "Put it back in `repos` and comment `/rig resume`, or end the item with `rig cancel`.".into()
         }
         WaitReason::Block(Block::NoBase(_)) => "Push a first commit to that branch, and rig goes on.".into(),
-WaitReason::Block(Block::NeedsRewrite) => "Rewrite the branch yourself if that is needed, then comment `/rig resume`.".into(),
-WaitReason::Block(Block::NotRepaired(_, Skip::NeedsSignOff)) => format!(
-    "Set `sign_off = true` in {}. For this pull request, run `git rebase --signoff` and force-push, then comment `/rig resume`.", code(POLICY_PATH)),
-WaitReason::Block(Block::Capped(Cap::Commits)) => "The work is still on its worker. Tell the agent what to leave out.".into(),
-WaitReason::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
+        WaitReason::Block(Block::NeedsRewrite) => {
+            "Rewrite the branch yourself if that is needed, then comment `/rig resume`.".into()
+        }
+        WaitReason::Block(Block::NotRepaired(_, Skip::NeedsSignOff)) => format!(
+            "Set `sign_off = true` in {}. For this pull request, run `git rebase --signoff` and force-push, \
+             then comment `/rig resume`.",
+            code(POLICY_PATH)
+        ),
+        WaitReason::Block(Block::Capped(Cap::Commits)) => {
+            "The work is still on its worker. Tell the agent what to leave out.".into()
+        }
+        WaitReason::Block(Block::BrokenPolicy(_)) => "Mend it on the default branch, and rig goes on.".into(),
         WaitReason::Block(Block::Capped(cap)) if cap.is_the_sandboxs() => {
-            "The work so far is kept. Tell the agent how to do with less, or raise the cap in the workers' `rig.toml` \
-             and comment `/rig resume`."
+            "The work so far is kept. Tell the agent how to do with less, or raise the cap in the workers' \
+             `rig.toml` and comment `/rig resume`."
                 .into()
         }
         WaitReason::Block(Block::BudgetSpent { .. } | Block::Capped(_)) => {
             "The work so far is kept. Comment `/rig resume` to grant as much again, or `/rig cancel`.".into()
         }
         WaitReason::Block(
-            Block::PushRefused(_) | Block::PrRefused(_) | Block::MergeRefused(_) | Block::TurnFailed(_) | Block::CallFailed(..),
+            Block::PushRefused(_)
+            | Block::PrRefused(_)
+            | Block::MergeRefused(_)
+            | Block::TurnFailed(_)
+            | Block::CallFailed(..),
         ) => "Mend the cause, then comment `/rig resume`.".into(),
         WaitReason::Block(Block::NoDraft(_)) => {
             "Make `rig/gate` a required check, or set `merge = \"rig\"`. Then comment `/rig resume`.".into()
         }
-        WaitReason::Block(Block::Ejected | Block::RoundsSpent(_)) => format!("Comment `/rig resume` to go on, or {GUIDE}."),
-        WaitReason::Block(Block::NotRepaired(_, Skip::BaseIsRed)) => {
-            "rig goes on by itself once the base is green. Comment `/rig resume` to have the agent repair it here.".into()
+        WaitReason::Block(Block::Ejected | Block::RoundsSpent(_)) => {
+            format!("Comment `/rig resume` to go on, or {GUIDE}.")
         }
+        WaitReason::Block(Block::NotRepaired(_, Skip::BaseIsRed)) => "rig goes on by itself once the base \
+                                                                      is green. Comment `/rig resume` to \
+                                                                      have the agent repair it here."
+            .into(),
         WaitReason::Block(Block::NotRepaired(_, Skip::SwitchedOff(Switch::Pr))) => {
             format!("Push a fix, comment `/rig autofix on`, or {GUIDE}.")
         }
         WaitReason::Block(Block::NotRepaired(_, Skip::SwitchedOff(_))) => format!("Push a fix, or {GUIDE}."),
         WaitReason::Block(Block::NotRepaired(Defect::Findings, _)) => {
-            format!("Comment `/rig override review` to side with the agent, `/rig resume` for another round, or {GUIDE}.")
+            format!(
+                "Comment `/rig override review` to side with the agent, `/rig resume` for another round, or \
+                 {GUIDE}."
+            )
         }
-        WaitReason::Block(Block::NotRepaired(..)) => format!("Push a fix, comment `/rig resume` to let the agent try, or {GUIDE}."),
-        WaitReason::Block(Block::AgentBlocked(_) | Block::AgentSeesNoChange(_) | Block::NothingCommitted | Block::NoOutcome) => {
-            "Answer in a comment and the agent goes on, or comment `/rig cancel`.".into()
+        WaitReason::Block(Block::NotRepaired(..)) => {
+            format!("Push a fix, comment `/rig resume` to let the agent try, or {GUIDE}.")
         }
+        WaitReason::Block(
+            Block::AgentBlocked(_) | Block::AgentSeesNoChange(_) | Block::NothingCommitted | Block::NoOutcome,
+        ) => "Answer in a comment and the agent goes on, or comment `/rig cancel`.".into(),
     }
+}
+
+/// What a person should know before they approve.
+pub fn caveats(subject: &Subject) -> Vec<String> {
+    let stack = subject.stack.map(|it| super::stack::before_approving(it).trim_end().to_owned());
+    subject.red_base.map(red_base).into_iter().chain(stack).collect()
 }
 
 fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
@@ -350,23 +405,34 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
         GateWait::Approval { .. } => {
             let sha = subject.head.map(|head| format!(" {}", head.short())).unwrap_or_default();
             let review = if subject.starter_is_the_author { "" } else { "approve the pull request or " };
-format!("To merge it, {review}comment `/rig approve{sha}`.")
+            format!("To merge it, {review}comment `/rig approve{sha}`.")
         }
         GateWait::ChecksToAppear(_) => format!(
             "Comment `/rig override ci` to go on without. If the repo has no CI, set `ci = \"none\"` in {}.",
             code(POLICY_PATH)
         ),
-        GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle => "Comment `/rig override ci` to go on without.".into(),
-        GateWait::Review => {
-            "See that `rig worker review` runs. Comment `/rig review` to ask again, or `/rig override review`.".into()
+        GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle => {
+            "Comment `/rig override ci` to go on without.".into()
         }
+        GateWait::Review => "See that `rig worker review` runs. Comment `/rig review` to ask again, or \
+                             `/rig override review`."
+            .into(),
         GateWait::Rerun(_) => "Run it again, or comment `/rig resume` to stop waiting for that.".into(),
-        GateWait::RequiredReviews(_) if subject.starter_is_the_author => format!("Someone other than {}, whose token opened it, must approve the pull request in a review.", code(subject.starter)),
-GateWait::RequiredReviews(_) => "Approve the pull request in a review. `/rig approve` does not count for the rule.".into(),
+        GateWait::RequiredReviews(_) if subject.starter_is_the_author => format!(
+            "Someone other than {}, whose token opened it, must approve the pull request in a review.",
+            code(subject.starter)
+        ),
+        GateWait::RequiredReviews(_) => {
+            "Approve the pull request in a review. `/rig approve` does not count for the rule.".into()
+        }
         GateWait::Resolution => "Resolve them, and rig goes on.".into(),
-GateWait::SmokeOf(item) => format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting."),
+        GateWait::SmokeOf(item) => {
+            format!("rig goes on by itself after that. Comment `/rig cancel` on #{item} to stop waiting.")
+        }
         GateWait::Lower(pr) => format!("rig goes on by itself after that. See what #{pr} waits for."),
-        GateWait::Train => "rig goes on by itself. Its draft pull request from `rig/train/` shows what CI is doing.".into(),
+        GateWait::Train => {
+            "rig goes on by itself. Its draft pull request from `rig/train/` shows what CI is doing.".into()
+        }
         GateWait::GitHubsConsent => "The pull request's page says what is missing.".into(),
         GateWait::LastPush => "If the branch was reset on purpose, comment `/rig resume`.".into(),
         GateWait::Objector(_) => "rig goes on once they approve, or their review is dismissed.".into(),

@@ -37,6 +37,21 @@ pub enum Notification {
     Reply(Key),
     Opened,
     Pushed(Key),
+    /// The policy's `verify` failed on this commit.
+    VerifyFailed(crate::names::Sha),
+    Screenshots(Key),
+    /// Someone other than rig has pushed the head.
+    PushedByOthers,
+    HandedBack {
+        by: String,
+    },
+    /// `/rig approve all` came without a code. The offer is `None` if there is nothing to approve.
+    ApprovalOffer {
+        offer: Option<crate::calls::Offer>,
+        comment: u64,
+    },
+    /// The key holds what came of `/rig approve all`.
+    ApprovedAll(Key),
     /// The agent's answers, each for its own review thread.
     Answers(Key),
     /// The comment by which the team's pipeline finds the thread.
@@ -133,6 +148,8 @@ impl Notification {
                 | Self::ConvoyBegan { .. }
                 | Self::Stacked(_)
                 | Self::Unstacked
+                | Self::VerifyFailed(_)
+                | Self::PushedByOthers
                 | Self::TurnStarted { .. }
                 | Self::Opened
                 | Self::Progress(_)

@@ -31,8 +31,14 @@ pub struct Line {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the guidance would have {0} bytes, and may have {MAX_BYTES}; shorten it")]
-pub struct TooLong(usize);
+pub enum Refused {
+    #[error("the guidance would have {0} bytes, and may have {MAX_BYTES}; shorten it")]
+    TooLong(usize),
+    #[error(
+        "someone else has changed the same lines meanwhile; open the guidance again, and make your change to that"
+    )]
+    Conflict,
+}
 
 /// Neither a bullet, letter case nor a full stop makes another rule.
 fn gist(line: &str) -> String {
@@ -44,29 +50,25 @@ impl Guidance {
         self.lines.iter().map(|line| format!("{}\n", line.text)).collect()
     }
 
-    /// A person has turned `base` into `typed`. What others have changed since `base` stays changed.
-    pub fn edited(&self, base: &Self, typed: &str) -> Result<Self, TooLong> {
-        let typed: Vec<_> =
-            typed.trim_start_matches('\u{feff}').trim_end().lines().map(str::trim_end).collect();
-        let find = |it: &Self, text: &str| it.lines.iter().find(|line| line.text == text).cloned();
-        let keep = |text: &&str| match find(base, text) {
-            Some(_) => find(self, text),
-            None => Some(Line { text: text.replace('\0', ""), is_a_persons: true }),
+    /// A person has turned `base` into `typed`. That is merged with what others have changed since `base`.
+    pub fn edited(&self, base: &Self, typed: &str) -> Result<Self, Refused> {
+        let typed = typed.trim_start_matches('\u{feff}').trim_end().replace('\0', "");
+        let typed: String = typed.lines().map(|line| format!("{}\n", line.trim_end())).collect();
+        let merged = diffy::merge(&base.text(), &typed, &self.text()).map_err(|_| Refused::Conflict)?;
+        let line = |text: &str| {
+            let known = self.lines.iter().find(|line| line.text == text);
+            known.cloned().unwrap_or(Line { text: text.into(), is_a_persons: true })
         };
-        let is_theirs =
-            |line: &&Line| find(base, &line.text).is_none() && !typed.contains(&line.text.as_str());
-        let lines: Vec<_> =
-            typed.iter().filter_map(keep).chain(self.lines.iter().filter(is_theirs).cloned()).collect();
-
+        let lines: Vec<_> = merged.lines().map(line).collect();
         let mut removed = self.removed.clone();
-        removed.extend(base.lines.iter().map(|line| line.text.clone()));
+        removed.extend(self.lines.iter().map(|line| line.text.clone()));
         removed
             .retain(|text| !gist(text).is_empty() && lines.iter().all(|line| gist(&line.text) != gist(text)));
         removed.drain(..removed.len().saturating_sub(REMEMBERED_REMOVALS));
 
         let edited = Self { lines, removed };
         match edited.text().len() {
-            size if size > MAX_BYTES => Err(TooLong(size)),
+            size if size > MAX_BYTES => Err(Refused::TooLong(size)),
             _ => Ok(edited),
         }
     }
@@ -111,11 +113,16 @@ mod tests {
     }
 
     #[test]
-    fn two_edits_of_one_version_both_count() {
-        let base = Guidance::default().refined(&lessons(&["One.", "Two."]));
-        let first = base.edited(&base, "- Two.\n- Mine.").unwrap();
-        let second = first.edited(&base, "- One.\n- Yours.").unwrap();
-        assert_eq!(second.text(), "- Yours.\n- Mine.\n");
+    fn two_edits_of_one_version_are_merged_unless_they_touch_the_same_lines() {
+        let empty = Guidance::default();
+        let base = empty.edited(&empty, "# Block\n- a\n- same\n\n# Ignore\n- b\n- same").unwrap();
+        let theirs = base.edited(&base, "# Block\n- a\n- same\n- theirs\n\n# Ignore\n- b\n- same").unwrap();
+        let merged = |typed: &str| theirs.edited(&base, typed).map(|it| it.text().replace('\n', " ")).ok();
+        assert_eq!(
+            merged("# Block\n- a\n- same\n\n# Ignore\n- b\n- mine").unwrap(),
+            "# Block - a - same - theirs  # Ignore - b - mine "
+        );
+        assert_eq!(merged("# Block\n- a\n- same\n- mine\n\n# Ignore\n- b\n- same"), None);
         assert!(base.edited(&base, &"x".repeat(MAX_BYTES)).is_err());
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     facts::{Missing, Review, Snapshot, User},
     gate::{Announcements, Approval, PersonReview, Stance},
     marker::Marker,
+    messages::OPERATOR,
     names::Sha,
 };
 
@@ -46,6 +47,11 @@ pub(super) fn of(
     // Write access is checked again at each look, so an approval lapses with it.
     let in_chat = candidate.approval_in_chat.clone().filter(|it| context.is_writer(&User::named(&it.by)));
 
+    let by_signal = candidate.approved_by_signal.clone().map(|head| Approval {
+        id: 0,
+        by: OPERATOR.into(),
+        head: Some(head),
+    });
     let bind = |same_change: &[Sha]| -> Vec<Approval> {
         let on_github = commands.iter().map(|(comment, typed)| {
             let (id, at) = (comment.id, comment.created_at);
@@ -60,7 +66,7 @@ pub(super) fn of(
             };
             Approval { id, by: comment.writing.user.login.clone(), head }
         });
-        on_github.chain(in_chat.clone()).collect()
+        by_signal.clone().into_iter().chain(on_github).chain(in_chat.clone()).collect()
     };
 
     // Which earlier heads make the same change matters only if someone has approved another head than this.

@@ -2,12 +2,18 @@
 
 use rig_proto::{Phase, Status};
 
-use super::{Context, claim, filed_by};
+use super::{Context, Text, claim, filed_by};
 use crate::{
-    calls::{Ancestry, Children, FleetStatus, Parent, ParentBudget, Permit, Purpose, Stuck},
-    facts::{Descendant, Details, Identity, Issue, Missing, RelationFacts},
-    names::Attempt,
+    calls::{
+        Ancestry, Children, FleetStatus, Offer, Parent, ParentBudget, Permit, Purpose, Stuck, SubIssue,
+        SubIssueState, offer_key,
+    },
+    contract::json,
+    facts::{Descendant, Details, Identity, Issue, Missing, Related, RelationFacts},
+    names::{Attempt, Key, digest},
+    reference::Reference,
     settings::policy::Policy,
+    text::clip,
 };
 
 /// How many children one call starts.
@@ -28,6 +34,7 @@ pub(super) fn children(
     facts: &RelationFacts,
     details: &Details,
     policy: Option<&Policy>,
+    texts: &mut Vec<(Key, Text)>,
     context: &Context,
 ) -> Result<Option<Children>, Missing> {
     if facts.children.is_empty() {
@@ -53,8 +60,17 @@ pub(super) fn children(
     }
     // An open child takes one turn at a time, unless it has children of its own that take several.
     let at_work = facts.descendants.iter().filter(|it| it.parent_attempt == parent.id && !it.has_ended);
-    let spenders = open.len() + at_work.map(|it| it.spenders.saturating_sub(1) as usize).sum::<usize>();
+    let spenders =
+        open.len() + at_work.map(|it| it.status.children_spending.saturating_sub(1) as usize).sum::<usize>();
     let spenders = spenders.min(context.settings.caps.open_prs.get());
+    let rows = table(parent, facts);
+    let has = |is_it: fn(&SubIssueState) -> bool| rows.iter().any(|it| is_it(&it.state));
+    let is_stalled = has(|it| matches!(it, SubIssueState::NeedsApproval(_) | SubIssueState::NeedsAPerson))
+        && !has(|it| *it == SubIssueState::AtWork);
+    let offer = approval_code(&rows).map(|code| Offer { rows: offer_key(parent, &code), code });
+    let table = parent.key(format!("tables/{}", digest(&json(&rows).to_string())));
+    texts.extend(offer.iter().map(|it| (it.rows.clone(), Text::SubIssues(offered(&rows)))));
+    texts.push((table.clone(), Text::SubIssues(rows)));
     Ok(Some(Children {
         // What an earlier attempt's agent asked for is waited for again, and makes no convoy.
         is_convoy: facts
@@ -66,10 +82,49 @@ pub(super) fn children(
         open: open.into_iter().collect(),
         to_start,
         stuck,
-        cost_usd: facts.descendants.iter().map(|it| it.cost_usd).sum::<f64>().max(0.0),
+        cost_usd: facts.descendants.iter().map(|it| it.status.cost_usd).sum::<f64>().max(0.0),
         spenders: spenders.try_into().unwrap_or(u32::MAX),
         budget_usd: policy.map(|policy| default_budget(facts, policy.budget_usd, context)),
+        table: Some(table),
+        offer,
+        is_stalled,
     }))
+}
+
+fn table(parent: &Attempt, facts: &RelationFacts) -> Vec<SubIssue> {
+    let row = |child: &Related| {
+        let is_it =
+            |it: &&Descendant| it.parent_attempt == parent.id && Reference::own(it.number) == child.reference;
+        let attempt = facts.descendants.iter().rfind(is_it);
+        SubIssue {
+            reference: child.reference.clone(),
+            // Those who read this repo may not be able to read the other.
+            title: child
+                .issue
+                .iter()
+                .filter(|_| child.reference.repo.is_none())
+                .map(|it| clip(&it.title, 80))
+                .collect(),
+            pr: attempt.map(|it| it.status.pr).filter(|pr| *pr > 0),
+            state: match attempt {
+                _ if !child.is_unfinished() => SubIssueState::Closed,
+                Some(it) if it.status.is(Phase::Cancelled) => SubIssueState::NeedsAPerson,
+                Some(it) => SubIssueState::of(&it.status),
+                None => SubIssueState::NotStarted,
+            },
+        }
+    };
+    facts.children.iter().map(row).collect()
+}
+
+fn offered(rows: &[SubIssue]) -> Vec<SubIssue> {
+    rows.iter().filter(|it| matches!(it.state, SubIssueState::NeedsApproval(_))).cloned().collect()
+}
+
+/// `None` if no sub-issue waits for an approval.
+pub fn approval_code(rows: &[SubIssue]) -> Option<String> {
+    let heads: Vec<_> = offered(rows).into_iter().map(|it| (it.reference, it.state)).collect();
+    (!heads.is_empty()).then(|| digest(&json(&heads).to_string()))
 }
 
 /// An item's budget for each sub-issue, within the operator's caps. One that has sub-issues counts as that many.

@@ -115,6 +115,7 @@ fn relations_of(
             related,
             &facts.details,
             facts.repo.policy.as_ref().ok(),
+            texts,
             context,
         )?,
         ancestry: family::ancestry(&related.ancestors, &facts.fleet),

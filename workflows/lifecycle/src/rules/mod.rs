@@ -8,6 +8,7 @@ pub mod claim;
 pub mod comments;
 pub mod default_branch;
 pub mod family;
+pub mod flags;
 pub(crate) mod fleet;
 pub mod look;
 pub mod merge_message;
@@ -114,6 +115,7 @@ pub enum Text {
     },
     /// The output of these checks on the PR's head.
     FailedChecks(Vec<Check>),
+    SubIssues(Vec<crate::calls::SubIssue>),
     /// The open findings of rig's newest review.
     Findings,
     /// The output of each named smoke check, on the commit where it failed.

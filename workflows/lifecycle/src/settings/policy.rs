@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use crate::{
+    evidence::MAX_COMMAND_BYTES,
     names::Platform,
     settings::{
         Caps,
@@ -14,7 +15,6 @@ use crate::{
 
 pub const POLICY_PATH: &str = ".github/rig.toml";
 
-const MAX_SETUP_BYTES: usize = 400;
 const MAX_SMOKE_CHECKS: usize = 10;
 const HIGHEST_STACK: usize = 20;
 
@@ -76,6 +76,8 @@ pub struct Policy {
     pub sign_off: bool,
     /// `None` goes by the lock files.
     pub setup: Option<String>,
+    /// A command that must pass on a commit before it is pushed.
+    pub verify: Option<String>,
     /// For a parent and all its sub-issues. `None` is `budget_usd` for each of those.
     pub convoy_budget_usd: Option<f64>,
     /// Checks, or deployment environments.
@@ -116,6 +118,7 @@ impl Default for Policy {
             draft: false,
             sign_off: false,
             setup: None,
+            verify: None,
             convoy_budget_usd: None,
             smoke: Vec::new(),
             incidents: Incidents::Report,
@@ -150,10 +153,13 @@ impl Policy {
         if !(1..=24 * 60).contains(&policy.max_turn_minutes) {
             return Err(BadSettings("`max_turn_minutes` must be from 1 to 1440".into()));
         }
-        if policy.setup.as_ref().is_some_and(|command| command.len() > MAX_SETUP_BYTES) {
-            return Err(BadSettings(format!(
-                "`setup` is over {MAX_SETUP_BYTES} bytes; move it into a script in the repo"
-            )));
+        policy.verify.take_if(|command| command.trim().is_empty());
+        for (key, command) in [("setup", &policy.setup), ("verify", &policy.verify)] {
+            if command.as_ref().is_some_and(|command| command.len() > MAX_COMMAND_BYTES) {
+                return Err(BadSettings(format!(
+                    "`{key}` is over {MAX_COMMAND_BYTES} bytes; move it into a script in the repo"
+                )));
+            }
         }
         Ok(policy)
     }

@@ -142,7 +142,8 @@ fn a_push_does_not_repeat_a_block_that_is_not_about_the_head() {
     for head in ['b', 'c'] {
         driver.sees(head, Some(Refusal::Wait(GateWait::Item(crate::gate::Busy::Held))));
     }
-    assert_eq!((driver.status().head.as_str(), driver.news.len()), (sha('c').as_str(), said));
+    assert_eq!(driver.status().head, sha('c').as_str());
+    assert!(driver.news[said..].iter().all(|it| it.contains("Someone else pushed")));
 }
 
 #[test]

@@ -142,9 +142,14 @@ impl TestDriver {
         commit: Option<char>,
         cost_usd: f64,
     ) {
-        let call = self.call::<DevTurn>().expect("a turn is in flight");
-        let outcome = DevOutcome {
-            read: call.notes,
+        let outcome =
+            DevOutcome { uncommitted: uncommitted.iter().copied().collect(), ..self.outcome(status, commit) };
+        self.end_try(TurnEnd::Finished(outcome), cost_usd);
+    }
+
+    fn outcome(&self, status: DevStatus, commit: Option<char>) -> DevOutcome {
+        DevOutcome {
+            read: self.call::<DevTurn>().expect("a turn is in flight").notes,
             status,
             message: key("message"),
             proposal: None,
@@ -153,9 +158,11 @@ impl TestDriver {
             filings: Vec::new(),
             until: String::new(),
             reverts: None,
-            uncommitted: uncommitted.iter().copied().collect(),
-        };
-        self.end_try(TurnEnd::Finished(outcome), cost_usd);
+            uncommitted: Default::default(),
+            has_evidence: true,
+            failed_verify: None,
+            screenshots: None,
+        }
     }
 
     fn sees(&mut self, head: char, refusal: Option<Refusal>) {

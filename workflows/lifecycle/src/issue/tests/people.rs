@@ -64,7 +64,7 @@ fn a_shortage_is_told_once_however_often_people_push() {
         driver.sees(head, Some(Refusal::Wait(GateWait::Item(crate::gate::Busy::Working))));
         driver.pass(SignedDuration::from_secs(1));
     }
-    assert_eq!(driver.news.len(), said + 1);
+    assert_eq!(driver.news[said..].iter().filter(|it| !it.contains("Someone else pushed")).count(), 1);
 }
 
 #[test]
@@ -140,4 +140,14 @@ fn an_approval_in_the_chat_that_was_for_a_push_does_not_approve_the_merge() {
     assert!(!is_approved(&driver));
     driver.hears(approval(driver.now + jiff::SignedDuration::from_secs(1)));
     assert!(is_approved(&driver));
+}
+
+#[test]
+fn a_late_approval_of_a_push_does_not_approve_the_merge() {
+    let mut driver = TestDriver::checking();
+    driver.sees('a', Some(Refusal::Wait(GateWait::Approval { lapsed: None })));
+    driver.signal(Signal::HumanApproved, json!({ "head": sha('a'), "only_push": true }));
+    assert_eq!(driver.status().approvable, sha('a').as_str());
+    driver.signal(Signal::HumanApproved, json!({ "head": sha('a') }));
+    assert_eq!(driver.status().approvable, "");
 }

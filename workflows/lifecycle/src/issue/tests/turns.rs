@@ -185,3 +185,51 @@ fn a_rewrite_goes_back_to_the_agent_only_if_a_new_commit_could_do_the_same() {
         );
     }
 }
+
+#[test]
+fn a_commit_that_fails_verify_is_never_pushed_and_counts_as_a_repair() {
+    let mut driver = TestDriver::working();
+    let ends = |driver: &mut TestDriver, status, proposal, failed_verify| {
+        let outcome = DevOutcome { proposal, failed_verify, ..driver.outcome(status, Some('a')) };
+        driver.end_try(TurnEnd::Finished(outcome), 1.0);
+    };
+    for round in 0..4 {
+        ends(&mut driver, DevStatus::Ready, (round == 0).then(|| key("proposal")), Some(key("verify")));
+        assert!(driver.run::<Push>().is_none());
+    }
+    assert_eq!(driver.status().waiting_for, "a person: the agent has had its 3 rounds");
+
+    driver.signal(Signal::Resume, Value::Null);
+    driver.looks_before_its_turn();
+    ends(&mut driver, DevStatus::NoChange, None, None);
+    assert!(driver.run::<Push>().is_none(), "standing by the commit does not get it pushed");
+    assert_eq!(driver.call::<DevTurn>().unwrap().notes, [AgentInput::Unpushed]);
+    ends(&mut driver, DevStatus::Ready, None, None);
+    driver.answer::<Push>(Pushed::Done);
+    assert_eq!(driver.call::<Propose>().unwrap().proposal, Some(key("proposal")));
+}
+
+#[test]
+fn the_old_head_does_not_go_on_without_a_commit_that_verify_held_back() {
+    for status in [DevStatus::NoChange, DevStatus::Rerun] {
+        let mut driver = TestDriver::checking();
+        driver.sees('a', red());
+        let outcome =
+            DevOutcome { failed_verify: Some(key("verify")), ..driver.outcome(DevStatus::Ready, Some('b')) };
+        driver.end_try(TurnEnd::Finished(outcome), 1.0);
+        driver.end_turn(status, Some('b'), 1.0);
+        driver.end_turn(status, Some('b'), 1.0);
+        assert_eq!(driver.status().phase, "blocked");
+    }
+}
+
+#[test]
+fn a_worker_that_ignores_verify_gets_nothing_pushed() {
+    let (mut driver, mut seen) = (TestDriver::claimed(), observation(None));
+    seen.policy.as_mut().unwrap().verify = Some("make".into());
+    driver.answer::<Observe>(seen);
+    driver.answer::<AskForPermits>(vec![Permit::OpenPr]);
+    let outcome = DevOutcome { has_evidence: false, ..driver.outcome(DevStatus::Ready, Some('a')) };
+    driver.end_try(TurnEnd::Finished(outcome), 1.0);
+    assert!(driver.run::<Push>().is_none() && driver.status().waiting_for.contains("upgrade it"));
+}

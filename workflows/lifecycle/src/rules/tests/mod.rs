@@ -153,6 +153,7 @@ impl Look {
         let checks = vec![check("tests", CheckState::Succeeded)];
         let digest = crate::gate::checks_digest(sha('b').as_str(), &[&checks[0]]);
         look.call.candidate = Some(Candidate {
+            approved_by_signal: None,
             pr: 57,
             base: "main".into(),
             trunk_tip: Some(sha('0')),
