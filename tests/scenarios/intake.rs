@@ -139,7 +139,9 @@ fn each_of_githubs_sample_payloads_wakes_what_it_is_about() {
                 watch
             }
             WakeUp::AttendToMergeGroups => Watch::Repo,
-            WakeUp::Start(_) | WakeUp::Attend(_) => panic!("no sample has rig's label or command"),
+            WakeUp::Start(_) | WakeUp::Attend(_) | WakeUp::Plan(_) => {
+                panic!("no sample has rig's label or command")
+            }
         });
         assert_eq!(first, expected, "{event} {}", payload["action"]);
     }

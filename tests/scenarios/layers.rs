@@ -26,7 +26,9 @@ const LAYERS: [&[&str]; 7] = [
     &["rig-conductor", "rig-dashboard"],
     &["rig", "rig-bench", "rig-chaos"],
 ];
-const PURE_CRATES: [&str; 13] = [
+const PURE_CRATES: [&str; 15] = [
+    "croner",
+    "diffy",
     "encoding_rs",
     "globset",
     "jiff",

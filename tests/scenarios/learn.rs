@@ -58,11 +58,11 @@ async fn guidance_is_learned_from_writers_used_in_reviews_and_refined_around_a_p
     );
     let issue = story.label_issue("script: echo BUG > a.txt; echo BUG > b.txt").await;
     let pr = story.approve_and_merge(issue).await;
-    assert!(
-        story.turns(AgentRole::Review)[0].body["system"]
-            .to_string()
-            .contains(r"- Always add a test.\nNever unwrap.")
-    );
+    for role in [AgentRole::Review, AgentRole::Dev] {
+        assert!(
+            story.turns(role)[0].body["system"].to_string().contains(r"- Always add a test.\nNever unwrap.")
+        );
+    }
     let findings = maintainer.list(&format!("pulls/{pr}/comments")).await;
     for (finding, person) in findings.iter().zip([&maintainer, &outsider]) {
         person.post(&format!("pulls/comments/{}/reactions", finding["id"]), json!({ "content": "-1" })).await;

@@ -53,7 +53,12 @@ async fn an_item_is_started_followed_paused_and_approved_from_the_terminal() {
     }
     let approved = story.rig(&["approve", "1"]).env("USER", "operator").output().await.unwrap();
     let said = printed(&approved);
-    assert!(said.starts_with("Approved") && !said.contains("a maintainer's approval"), "{said}");
+    assert!(
+        said.contains("Evidence:")
+            && said.contains("\nApproved")
+            && !said.contains("a maintainer's approval"),
+        "{said}"
+    );
     story.is_merged(issue, &head).await;
     story.comment_with(pr, "operator, at a terminal").await;
     eventually("the follower to end", async || follower.has_ended().then_some(())).await;

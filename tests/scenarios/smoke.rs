@@ -18,7 +18,7 @@ pub async fn land(story: &Story, issue: u64) -> String {
 #[tokio::test]
 async fn a_failed_smoke_test_holds_other_merges_until_the_original_session_has_merged_a_fix() {
     let mut story = Story::with_conductor(apps()).await;
-    story.set_policy("smoke = ['smoke']").await;
+    story.set_policy("smoke = ['smoke']\nmax_stack = 1").await;
     let first_worker = story.dev_worker("first").await;
     story.worker(&["review"]).await;
     let (maintainer, ci) = (story.maintainer(), story.ci());

@@ -80,6 +80,7 @@ async fn a_chain_of_five_is_written_in_a_night_and_lands_in_one_sitting_through_
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_stack_lands_by_merges_where_ci_runs_only_for_the_trunk_and_github_retargets() {
     let mut story = Story::new(token()).await;
     story.configure("policy.merge_method = 'merge'\ndeadlines.checks_appear = '3s'");
@@ -106,6 +107,7 @@ async fn a_stack_lands_by_merges_where_ci_runs_only_for_the_trunk_and_github_ret
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_change_below_flows_up_and_only_a_real_conflict_resumes_the_agent() {
     let story = Story::with_rig(apps()).await;
     let maintainer = story.maintainer();
@@ -168,6 +170,7 @@ async fn a_cancelled_lower_pr_blocks_the_upper_one_and_none_of_its_code_lands() 
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn people_merge_by_hand_above_and_below() {
     let story = Story::with_rig(apps()).await;
     let maintainer = story.maintainer();

@@ -70,7 +70,7 @@ async fn a_person_goes_on_with_the_agents_work_and_conversation_and_gives_both_b
 
     let (code, said) = as_the_person("handback").await;
     assert!(code == 1 && said.contains("draft.txt"), "{said}");
-    shell("git rm -rq .claude .mcp.json .gitattributes; echo finished > draft.txt; git add -A; git commit -qm 'The rest'").await;
+    shell("git rm -rq .claude .mcp.json .gitattributes; echo finished > rest.txt; git add -A; git commit -qm 'The rest'").await;
     shell("git switch -q --detach").await;
     let (code, said) = as_the_person("handback").await;
     assert!(code == 1 && said.contains("is not on"), "{said}");
@@ -87,6 +87,6 @@ async fn a_person_goes_on_with_the_agents_work_and_conversation_and_gives_both_b
     assert!(code == 1 && said.contains("has gone on since"), "{said}");
     story.run(&["resume", &issue.to_string()]).await;
     story.approve_and_merge(issue).await;
-    assert_eq!(story.maintainer().file("main", "draft.txt").await.unwrap(), "finished\n");
+    assert_eq!(story.maintainer().file("main", "rest.txt").await.unwrap(), "finished\n");
     story.finish().await;
 }

@@ -126,6 +126,7 @@ async fn each_role_gets_its_own_servers_and_instructions_and_the_shell_none_of_t
         mcp_tools(&dev),
         [
             "local__look",
+            "rig__attach_screenshot",
             "rig__fetch_page",
             "rig__post_progress",
             "rig__read_check_log",

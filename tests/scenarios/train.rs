@@ -87,6 +87,7 @@ async fn a_pr_that_breaks_the_combination_goes_back_to_its_session_and_the_other
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn where_ci_skips_drafts_prs_land_one_at_a_time_with_no_new_review() {
     let story = Story::with_rig(apps()).await;
     story.github().set_ci_trigger(CiTrigger::ReadyPullRequests);

@@ -131,7 +131,7 @@ impl Conductor {
         // 1970 began on a Thursday.
         let (every, offset) = (HOUR * 24 * days.into(), HOUR * (u32::from(4 % days) * 24 + u32::from(hour)));
         let job = Job { workflow_type: digest::WORKFLOW_TYPE, id: SCHEDULE.into(), input };
-        self.temporal.schedule(&job, Rhythm { every, offset }).await
+        self.temporal.schedule(&job, Rhythm::Interval { every, offset }).await
     }
 }
 

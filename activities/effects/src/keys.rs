@@ -29,11 +29,13 @@ pub(crate) fn started_key(parent: &Attempt, child: u64) -> Key {
 }
 
 /// Exists once a request has been dealt with. A labelling on Linear that was taken has a link instead.
+/// For a routine it is a folder, whose versions are the numbers of its issues.
 pub(crate) fn request_record_key(request: &Request) -> Key {
     Key(match request {
         Request::Adoption { pr, comment } => format!("adoptions/{}/{comment}/done", pr.repo.id),
         Request::Mention { .. } => format!("requests/{}/done", request.cause()),
         Request::Linear { cause, .. } => format!("linear/refusals/{cause}"),
+        Request::Routine { repo, .. } => format!("routines/{}/issues/{}", repo.id, request.cause()),
     })
 }
 

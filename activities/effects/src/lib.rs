@@ -117,6 +117,7 @@ activity::register! {
     AskForPermits => ask_for_permits,
     SurveyQueue => survey_queue,
     FileIssue => file_issue,
+    FileStep => file_step,
     StartIssues => start_issues,
     ApproveAll => approve_all,
     ShowWaiting => show_waiting,

@@ -150,7 +150,7 @@ impl Conductor {
         // The first comes a whole interval after the first study.
         let offset = Duration::from_secs(first.as_second().unsigned_abs() % every.as_secs().max(1));
         let job = Job { workflow_type: Learn::WORKFLOW_TYPE, id: input.id(), input };
-        self.temporal.schedule(&job, Rhythm { every, offset }).await
+        self.temporal.schedule(&job, Rhythm::Interval { every, offset }).await
     }
 }
 

@@ -22,10 +22,11 @@ pub struct Job<T> {
     pub input: T,
 }
 
-/// At each multiple of `every` since 1970, plus `offset`.
-pub struct Rhythm {
-    pub every: Duration,
-    pub offset: Duration,
+pub enum Rhythm {
+    /// At each multiple of `every` since 1970, plus `offset`.
+    Interval { every: Duration, offset: Duration },
+    /// In UTC.
+    Cron(String),
 }
 
 impl Temporal {
@@ -61,9 +62,13 @@ impl Temporal {
     }
 
     /// Makes the Schedule, or brings it up to date. One that a person has paused stays paused.
-    pub async fn schedule(&self, job: &Job<impl Serialize>, Rhythm { every, offset }: Rhythm) -> Result<()> {
-        let spec =
-            ScheduleSpec::builder().intervals(vec![ScheduleIntervalSpec::new(every, Some(offset))]).build();
+    pub async fn schedule(&self, job: &Job<impl Serialize>, rhythm: Rhythm) -> Result<()> {
+        let spec = match rhythm {
+            Rhythm::Interval { every, offset } => ScheduleSpec::builder()
+                .intervals(vec![ScheduleIntervalSpec::new(every, Some(offset))])
+                .build(),
+            Rhythm::Cron(cron) => ScheduleSpec::builder().cron_strings(vec![cron]).build(),
+        };
         let input = raw(&job.input)?;
         let action = || {
             ScheduleAction::start_workflow(

@@ -65,7 +65,8 @@ impl World {
         }
         let number = 1 + self.dice.below(self.scenario.issues);
         let by = self.dice.pick(&[WRITERS[0], WRITERS[0], WRITERS[1], OUTSIDER]);
-        match self.dice.below(30) {
+        match self.dice.below(31) {
+            30 => self.comment(number, by, Some(Command::Plan)),
             27..=28 => self.chat_among_themselves(number, by),
             29 => {
                 self.edit().issue(number).priority =

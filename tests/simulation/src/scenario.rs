@@ -59,7 +59,7 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn draw(dice: &mut Dice) -> Self {
-        let is_a_night = dice.percent(20);
+        let is_a_night = dice.percent(28);
         let policy = Policy {
             approval: if is_a_night || dice.percent(40) { ApprovalMode::Human } else { ApprovalMode::Auto },
             merge_method: dice.percent(20).then_some(MergeMethod::Merge),
@@ -112,7 +112,7 @@ impl Scenario {
             rules,
             settings,
             mishaps,
-            meddlings: dice.below(12),
+            meddlings: dice.below(if is_a_night { 4 } else { 12 }),
             is_a_night,
             tests_only_for_the_base: dice.percent(30),
             has_clashes: dice.percent(40),

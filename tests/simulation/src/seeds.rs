@@ -25,7 +25,8 @@ const BATCH: u64 = 100;
 const HONEST: Tamper = |_| {};
 
 /// The least share of runs, in percent, in which each thing must happen.
-const FAIR_SHARES: [(&str, u64); 31] = [
+const FAIR_SHARES: [(&str, u64); 32] = [
+    ("plan filed", 1),
     ("stack", 5),
     ("stack left", 3),
     ("lower PR followed", 1),

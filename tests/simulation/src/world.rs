@@ -126,6 +126,7 @@ impl World {
         }
         if self.scenario.is_a_night {
             self.after(DISORDER / 2, Event::AskForAChange);
+            self.after(DISORDER * 2 / 3, Event::AskForAChange);
             self.after(DISORDER * 4 / 5, Event::Sitting);
         }
         self.announce_base();

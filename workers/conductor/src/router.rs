@@ -30,6 +30,8 @@ pub enum WakeUp {
     /// This PR may have no item, and still want a review or a status.
     Attend(u64),
     AttendToMergeGroups,
+    /// A plan may have been asked for on this issue, which may have no item.
+    Plan(u64),
 }
 
 /// One key's deliveries, which run one at a time.
@@ -120,7 +122,10 @@ impl Router {
             WakeUp::Attend(pr) if self.only.is_none() && watchers(&Watch::Pr(pr)).await?.is_empty() => {
                 return self.effects.attend_to_pr(&Item::new(repo, pr), source).await;
             }
-            WakeUp::Attend(_) => return Ok(()),
+            WakeUp::Plan(number) if self.only.is_none_or(|only| only == number) => {
+                return self.effects.attend_to_plan_request(&Item::new(repo, number)).await;
+            }
+            WakeUp::Attend(_) | WakeUp::Plan(_) => return Ok(()),
             WakeUp::AttendToMergeGroups => {
                 return self.effects.attend_to_merge_groups(&self.effects.dev.repo(repo)).await;
             }

@@ -26,6 +26,7 @@ pub struct Agent {
     pub max_model_calls: NonZeroU32,
     dev: AgentRole,
     review: AgentRole,
+    architect: AgentRole,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -60,13 +61,18 @@ impl Default for Agent {
             max_model_calls: NonZeroU32::new(300).expect("not zero"),
             dev: AgentRole::default(),
             review: AgentRole::default(),
+            architect: AgentRole::default(),
         }
     }
 }
 
 impl Agent {
     pub fn role(&self, role: Role) -> &AgentRole {
-        if role == Role::Developer { &self.dev } else { &self.review }
+        match role {
+            Role::Developer => &self.dev,
+            Role::Reviewer => &self.review,
+            Role::Architect => &self.architect,
+        }
     }
 
     /// The team's, for a role.
@@ -77,11 +83,14 @@ impl Agent {
     }
 
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        self.dev.mcp.values().chain(self.review.mcp.values()).filter_map(|server| server.secret.as_deref())
+        [&self.dev, &self.review, &self.architect]
+            .into_iter()
+            .flat_map(|it| it.mcp.values())
+            .filter_map(|server| server.secret.as_deref())
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        for (key, role) in [("dev", &self.dev), ("review", &self.review)] {
+        for (key, role) in [("dev", &self.dev), ("review", &self.review), ("architect", &self.architect)] {
             ensure!(
                 role.instructions.len() <= MAX_INSTRUCTION_BYTES,
                 "`agent.{key}.instructions` has over {MAX_INSTRUCTION_BYTES} bytes; move some to the repo's CLAUDE.md"

@@ -27,8 +27,8 @@ function field(form, name) {
   return found && "value" in found && !(found instanceof RadioNodeList) ? found : null;
 }
 
-// A form that was sent is forgotten only once rig says that it has taken it.
-if (document.querySelector("#done")) sessionStorage.removeItem(sessionStorage.getItem(SENT) ?? "");
+// A form that was sent is forgotten only once rig has taken it, or has refused it and shows what was typed.
+if (document.querySelector("#done, #typed")) sessionStorage.removeItem(sessionStorage.getItem(SENT) ?? "");
 sessionStorage.removeItem(SENT);
 
 for (const form of document.forms) {

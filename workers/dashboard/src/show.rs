@@ -72,6 +72,11 @@ pub fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
 
+/// Without the spaces of no width that keep an agent's words from acting on GitHub.
+pub fn as_typed(markdown: &str) -> String {
+    markdown.replace('\u{200b}', "")
+}
+
 /// A Markdown code block, without its first and last line.
 pub fn unfenced(block: &str) -> &str {
     block.trim().split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n')).map_or(block, |(code, _)| code)

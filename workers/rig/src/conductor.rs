@@ -299,6 +299,7 @@ async fn create_labels(api: &RepoApi, labels: &Labels) -> Result<()> {
         api.labels().await.with_context(|| format!("cannot read the labels of {}", api.repo().name))?;
     for (name, color, description) in [
         (&labels.ready, "0e8a16", "rig takes this issue to a merged change"),
+        (&labels.plan, "1d76db", "rig draws up a plan for this issue, and waits for its approval"),
         (&labels.macos, "5319e7", "rig works on this issue on a Mac"),
         (&labels.waiting, "fbca04", "rig has parked this issue, and wakes it by itself"),
     ] {

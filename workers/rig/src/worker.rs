@@ -38,6 +38,7 @@ pub struct Worker {
     home: Home,
     claude: Claude,
     settings: RoleSettings,
+    architect: RoleSettings,
 }
 
 pub async fn run(config: &Config, role: Role, name: Option<String>) -> Result<()> {
@@ -85,6 +86,11 @@ impl Worker {
     pub async fn prepare(config: &Config, role: Role, name: Option<String>) -> Result<Self> {
         let own_platform = if cfg!(target_os = "macos") { "macos" } else { "linux" };
         let settings = role_settings(config, role.agent())?;
+        let architect = if role == Role::Review {
+            role_settings(config, model_choice::Role::Architect)?
+        } else {
+            RoleSettings::default()
+        };
         let (queue, suffix, role, platform) = match role {
             Role::Dev => (Platform::Linux.dev_queue(), "dev", "dev", "linux"),
             Role::MacosDev => (Platform::Macos.dev_queue(), "macos", "dev", "macos"),
@@ -118,7 +124,7 @@ impl Worker {
             slots: config.worker.slots.get().try_into()?,
             ..Agent::default()
         };
-        Ok(Self { agent, home, claude, settings })
+        Ok(Self { agent, home, claude, settings, architect })
     }
 
     pub fn also_serve(&mut self, platform: Platform) {
@@ -134,7 +140,7 @@ impl Worker {
         temporal: Temporal,
         drain: CancellationToken,
     ) -> Result<()> {
-        let (Self { agent, home, claude, settings }, stats) =
+        let (Self { agent, home, claude, settings, architect }, stats) =
             (self, Arc::new(WorkerStats::new(config.worker.slots.get())));
         let commits = &config.commits;
         let effects = Arc::new(rig_effects::Worker {
@@ -145,6 +151,7 @@ impl Worker {
             home,
             agent: Box::new(claude),
             role: settings,
+            architect,
             live_messages: Default::default(),
             rates: config.rates.clone(),
             timing: config.timing.clone(),

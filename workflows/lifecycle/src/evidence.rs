@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    calls::Image,
+    calls::{CommandRun, Image},
     names::{Item, Key, Repo, Sha},
+    text::MAX_COMMAND_BYTES,
 };
 
-pub const MAX_COMMAND_BYTES: usize = 400;
 pub const MAX_TEST_FILES: usize = 50;
 
 /// How to test your change. rig runs this itself on a clean checkout, and shows people the result.
@@ -41,27 +41,11 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CommandRun {
-    pub command: String,
-    /// `None` if rig ended the command, or could not run it.
-    pub exit_code: Option<i32>,
-    /// The end of what it printed.
-    pub output: String,
-    pub seconds: i64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Screenshot {
     /// A digest of its bytes, with the file ending of its type.
     pub name: String,
     pub caption: String,
     pub image: Image,
-}
-
-impl CommandRun {
-    pub fn has_passed(&self) -> bool {
-        self.exit_code == Some(0)
-    }
 }
 
 impl Evidence {

@@ -7,6 +7,7 @@ pub mod default_branch;
 pub mod evidence;
 pub mod facts;
 pub mod findings;
+pub mod flags;
 pub mod fleet;
 pub mod gate;
 pub mod hosts;
@@ -18,6 +19,7 @@ pub mod mask;
 pub mod messages;
 pub mod migration;
 pub mod names;
+pub mod plans;
 #[cfg(test)]
 mod properties;
 pub mod reasons;

@@ -9,6 +9,7 @@ pub const FLEET_ID: &str = "fleet";
 pub const CONDUCTOR_QUEUE: &str = "rig-conductor";
 pub const REVIEW_QUEUE: &str = "rig-review";
 pub const REVIEWER_NAME: &str = "Review-E";
+pub const ARCHITECT_NAME: &str = "Architect-E";
 /// What the dev agent knows rig's reviewer as.
 pub const OWN_REVIEWER: &str = "rig's reviewer";
 pub const MONITOR_NAME: &str = "Monitor-E";
@@ -103,6 +104,14 @@ impl Sha {
     /// Whether a person who typed these digits meant this commit.
     pub fn is_named_by(&self, typed: &str) -> bool {
         typed.len() >= 7 && self.0.starts_with(&typed.to_ascii_lowercase())
+    }
+}
+
+impl Sha {
+    /// An id for a text that is approved as a commit is.
+    pub fn of_text(text: &str) -> Self {
+        let hash = Uuid::new_v5(&Uuid::NAMESPACE_URL, text.as_bytes());
+        Self(format!("{}{}", hash.simple(), &digest(text)[..8]))
     }
 }
 

@@ -1,4 +1,5 @@
-//! The machine for one request that comes without a label: `/rig adopt`, a mention in the chat, or a label on Linear.
+//! The machine for one request that comes without a label: `/rig adopt`, a mention in the chat, a label on Linear,
+//! or a routine.
 //!
 //! It gives the request a GitHub issue and labels that in the asker's name, so there is only one lifecycle.
 
@@ -29,6 +30,7 @@ fn workflow_id(request: &Request) -> String {
         Request::Adoption { pr, comment } => format!("{pr}/adopt/{comment}"),
         Request::Mention { .. } => format!("request/chat/{}", request.cause()),
         Request::Linear { cause, .. } => format!("request/linear/{cause}"),
+        Request::Routine { repo, .. } => format!("{}/routine/{}", repo.name, request.cause()),
     }
 }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// The longest reason, in bytes, that is kept in state.
 pub const MAX_REASON: usize = 200;
+/// The longest shell command that a policy or an agent may give.
+pub const MAX_COMMAND_BYTES: usize = 400;
 /// GitHub takes 65,536 characters; this leaves room for rig's own words around a quote.
 pub const MAX_QUOTE: usize = 60_000;
 

@@ -60,6 +60,7 @@ async fn take_turn(
             max_minutes: study.max_minutes,
             choice: Default::default(),
             old_branch_until: None,
+            old_role_until: None,
             for_issue: None,
             replaces_session: false,
         };

@@ -1,6 +1,8 @@
 //! What the conductor's pollers and webhooks call: starting the workflow that an event belongs to.
 
 mod alarms;
+mod plan_requests;
+mod routines;
 mod unmanaged_prs;
 
 use anyhow::Result;

@@ -7,9 +7,10 @@ use rig_lifecycle::{
     evidence::{Evidence, evidence_key},
     facts::ChangedFile,
     findings::ReviewReport,
+    flags,
     messages::{self, BriefFacts, Since},
     names::{Item, Key, Sha},
-    rules::{flags, reviews::newest_rig_review},
+    rules::reviews::newest_rig_review,
     text::clip,
 };
 use rig_proto::ApprovalBrief;

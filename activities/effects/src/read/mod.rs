@@ -28,6 +28,7 @@ pub use images::{MAX_IMAGE_BYTES, kind_of_image};
 pub use kin::Kin;
 pub(crate) use look::Look;
 pub(crate) use pull::may_have_a_queue;
+pub(crate) use requests::SHORTEST_RETENTION;
 pub(crate) use requests::ThreadOwner;
 pub(crate) use reviewable::review_facts;
 use rig_github::{RepoApi, model::Repository};

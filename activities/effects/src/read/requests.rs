@@ -1,4 +1,4 @@
-//! Finding what should come of a `/rig adopt`, or of a mention of rig in the chat.
+//! Finding what should come of a `/rig adopt`, of a mention of rig in the chat, or of a routine.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use rig_lifecycle::{
         Target, Unheard, Wake,
     },
     command, issue, messages,
-    names::{Item, Key},
+    names::{Item, Key, Repo},
     rules::{
         adoption::{self, AdoptionFacts},
         request,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Temporal keeps an ended workflow at least so long.
-const SHORTEST_RETENTION: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const SHORTEST_RETENTION: SignedDuration = SignedDuration::from_hours(1);
 
 /// The item that a thread is for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,14 +39,46 @@ pub(crate) struct ThreadOwner {
 
 impl Conductor {
     pub(crate) async fn read_request(&self, ReadRequest { request }: ReadRequest) -> Result<RequestPlan> {
-        if self.store.has(&request_record_key(&request)).await? {
+        if !matches!(request, Request::Routine { .. })
+            && self.store.has(&request_record_key(&request)).await?
+        {
             return Ok(RequestPlan::IGNORE);
         }
         match &request {
             Request::Adoption { pr, comment } => self.read_adoption(pr, *comment).await,
             Request::Mention { place, .. } => self.read_mention(&request, place).await,
             Request::Linear { issue, cause } => self.read_linear_request(issue, cause).await,
+            Request::Routine { repo, name } => self.read_routine(&request, repo, name).await,
         }
+    }
+
+    async fn read_routine(&self, request: &Request, repo: &Repo, name: &str) -> Result<RequestPlan> {
+        if !self.settings().serves(repo) {
+            return Ok(RequestPlan::IGNORE);
+        }
+        let (api, now) = (self.dev.repo(repo), Timestamp::now());
+        if let Some(last) = self.store.newest(&request_record_key(request)).await?
+            && api.issue(last).await?.is_some_and(|it| it.is_open())
+        {
+            return Ok(RequestPlan::IGNORE);
+        }
+        let state = self.repo_state(&api).await?;
+        let Some(routine) = state.sound_policy()?.routine.iter().find(|it| it.name == name) else {
+            return Ok(RequestPlan::IGNORE);
+        };
+        let text = Key(format!("routines/{}/texts/{}", repo.id, now.as_nanosecond()));
+        self.store
+            .put(&text, &messages::TitleAndBody { title: name.into(), body: routine.prompt.clone() })
+            .await?;
+        let filing =
+            FileIssue::on_its_own(repo, text, messages::lead_of_a_routine(name), Purpose::Routine, now);
+        Ok(RequestPlan::Start(Box::new(NewWork {
+            repo: repo.clone(),
+            issue: RequestedIssue::New(filing),
+            authorization: StartAuthorization::default(),
+            thread_name: None,
+            rewrite: None,
+        })))
     }
 
     async fn read_adoption(&self, pr: &Item, comment: u64) -> Result<RequestPlan> {
@@ -123,7 +155,12 @@ impl Conductor {
                 Purpose::Request,
                 message.at,
             )),
-            authorization: StartAuthorization { by: Some(by), images, ..StartAuthorization::default() },
+            authorization: StartAuthorization {
+                by: Some(by),
+                images,
+                wants_a_plan: rig_lifecycle::rules::plan::is_asked_for(&issue.title),
+                ..StartAuthorization::default()
+            },
             thread_name: Some(clip(&issue.title, 100)),
             rewrite: None,
         })))

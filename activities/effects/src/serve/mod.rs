@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use jiff::Timestamp;
 use rig_lifecycle::{
-    calls::{Call, ClearSession, DevTurn, HandOver, LearnTurn, Push, ReviewTurn, TriageTurn},
+    calls::{Call, ClearSession, DevTurn, HandOver, LearnTurn, PlanTurn, Push, ReviewTurn, TriageTurn},
     contract::HANDED_BACK,
     names::worker_queue,
 };
@@ -203,6 +203,9 @@ impl Worker {
             ReviewTurn::NAME => {
                 to_value(Box::pin(self.review_turn(from_value(input).with_context(too_new)?, stop)).await?)?
             }
+            PlanTurn::NAME => {
+                to_value(Box::pin(self.plan_turn(from_value(input).with_context(too_new)?, stop)).await?)?
+            }
             TriageTurn::NAME => {
                 to_value(Box::pin(self.triage_turn(from_value(input).with_context(too_new)?, stop)).await?)?
             }
@@ -236,5 +239,6 @@ impl Worker {
 }
 
 fn is_turn(task: &Task) -> bool {
-    [DevTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME, LearnTurn::NAME].contains(&task.name.as_str())
+    [DevTurn::NAME, PlanTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME, LearnTurn::NAME]
+        .contains(&task.name.as_str())
 }

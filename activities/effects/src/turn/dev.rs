@@ -7,11 +7,11 @@ use rig_lifecycle::{
         AgentInput, Answer, DevOutcome, DevStatus, DevTurn, Feedback, Filing, FilingKind, Image, StackBase,
         Turn, TurnEnd, TurnReport,
     },
-    evidence::{MAX_COMMAND_BYTES, MAX_TEST_FILES, TestPlan},
+    evidence::{MAX_TEST_FILES, TestPlan},
     messages::TitleAndBody,
     names::{Key, Sha},
     settings::model_choice::Role,
-    text::{clip, defuse},
+    text::{MAX_COMMAND_BYTES, clip, defuse},
     until::MAX_TYPED_BYTES,
 };
 use rig_store::Store;
@@ -26,7 +26,7 @@ use super::{
     guides,
     job::{Brief, Job, Memory, TurnContext},
     prompt,
-    recap::recap,
+    recap::{decisions, recap},
     relatives,
     sources::{Sources, Tips},
     tools::DevTools,
@@ -179,7 +179,9 @@ impl DevJob {
             AgentInput::Unpushable(why) => {
                 prompt::unpushable(&context.worker.store.get::<String>(why).await?)
             }
-            AgentInput::CarryOn => prompt::CARRY_ON.to_owned(),
+            AgentInput::CarryOn | AgentInput::PlanWanted(_) | AgentInput::UnfitPlan(_) => {
+                prompt::CARRY_ON.to_owned()
+            }
             AgentInput::PrerequisiteEnded(number) => {
                 let result =
                     relatives::of_a_prerequisite(&context.worker.store, &self.call.turn.attempt, *number)
@@ -277,7 +279,11 @@ impl Job for DevJob {
             Memory::Replaced => {
                 parts.push(recap(&context.worker.store, &self.call, prompt::SESSION_REPLACED).await?)
             }
-            Memory::None | Memory::Whole => {}
+            // What people said while it was planned still holds.
+            Memory::None => {
+                parts.extend(decisions(&context.worker.store, &self.call.turn.attempt.brief_key()).await?)
+            }
+            Memory::Whole => {}
         }
         let mut remarks = Vec::new();
         for note in &self.call.notes {
@@ -286,7 +292,9 @@ impl Job for DevJob {
                 remarks.extend(context.worker.store.get::<Feedback>(key).await?.remarks_of_people());
             }
         }
-        let guides = guides::for_developer(&context.mirror, &self.sources.tips.trunk).await?;
+        let guides = guides::for_developer(&context.mirror, &self.sources.tips.trunk).await?
+            + &guides::of_the_team(&context.worker.store, &self.call.turn.attempt.item.repo, Self::ROLE)
+                .await?;
         let place = Environment {
             dependencies: fetched,
             listed_hosts: &context.workspace.access().hosts,
@@ -398,6 +406,7 @@ impl Job for DevJob {
             until,
             reverts,
             uncommitted,
+            plan: None,
             has_evidence: false,
             failed_verify: None,
             screenshots,

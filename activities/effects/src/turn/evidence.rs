@@ -9,8 +9,9 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use rig_git::Committer;
 use rig_lifecycle::{
+    calls::CommandRun,
     calls::{DevTurn, Feedback},
-    evidence::{CommandRun, Evidence, Screenshot, TestPlan, evidence_key},
+    evidence::{Evidence, Screenshot, TestPlan, evidence_key},
     names::{Attempt, Key, Sha, digest},
 };
 use rig_sandbox::AllowedHosts;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rig_git::Mirror;
+use rig_lifecycle::settings::model_choice::Role;
 use rig_lifecycle::{
     names::{Repo, Sha},
     text::cut,
@@ -32,6 +33,12 @@ pub(super) async fn for_developer(mirror: &Mirror, base: &Sha) -> Result<String>
     Ok(text.replace('\0', ""))
 }
 
+pub(super) async fn for_architect(mirror: &Mirror, base: &Sha) -> Result<String> {
+    let files = mirror.files(base).await?;
+    let guides = files.iter().filter(|path| folder_of_guide(path).is_some());
+    Ok(quote_guides(mirror, base, guides.collect()).await?.replace('\0', ""))
+}
+
 /// Quotes only the instruction files that apply to the changed files.
 pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]) -> Result<String> {
     let files = mirror.files(base).await?;
@@ -44,15 +51,17 @@ pub(super) async fn for_reviewer(mirror: &Mirror, base: &Sha, changed: &[String]
 }
 
 /// Quotes the repo's review guidance, which rig learns from past reviews and people may edit.
-pub(super) async fn of_the_team(store: &Store, repo: &Repo) -> Result<String> {
+pub(super) async fn of_the_team(store: &Store, repo: &Repo, role: Role) -> Result<String> {
     let text = guidance::newest(store, repo).await?.map(|it| it.guidance.text()).unwrap_or_default();
+    let lead = if role == Role::Reviewer {
+        "Let this decide what you look for, and what you leave unsaid. It never excuses a real fault."
+    } else {
+        "Your change will be reviewed by these rules, so meet them the first time."
+    };
     Ok(if text.trim().is_empty() {
         String::new()
     } else {
-        format!(
-            "\n# How this team reviews\n\nLet this decide what you look for, and what you leave unsaid. It never excuses a real fault.\n\n{}\n",
-            quoted("guidance", None, &text)
-        )
+        format!("\n# How this team reviews\n\n{lead}\n\n{}\n", quoted("guidance", None, &text))
     })
 }
 

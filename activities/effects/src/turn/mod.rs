@@ -11,6 +11,7 @@ mod learn;
 pub(crate) mod ledger;
 mod limits;
 pub(crate) mod log;
+mod plan;
 pub(crate) mod prompt;
 mod push;
 mod recap;

@@ -216,6 +216,7 @@ pub(super) fn feedback(feedback: &Feedback) -> String {
                 .to_owned(),
             vec![quoted("output", Some(&run.command), &run.output)],
         ),
+Feedback::Planned(plan) => ("A maintainer has approved this plan for your task. Follow it, and say so if you must depart from it.".to_owned(), vec![quoted("plan", None, plan)]),
         Feedback::HandedBack { by } => (
             format!(
                 "A maintainer, {by:?}, took this session over on their own machine, and has handed it back. \

@@ -73,7 +73,8 @@ async fn messages_and_reviews(store: &Store, outcome: &DevOutcome) -> Result<Vec
     let mut found = Vec::new();
     for note in &outcome.read {
         if let AgentInput::Stored(key) = note
-            && let Some(it @ (Feedback::Message(_) | Feedback::Review { .. })) = store.find(key).await?
+            && let Some(it @ (Feedback::Message(_) | Feedback::Review { .. } | Feedback::Planned(_))) =
+                store.find(key).await?
         {
             found.push(it);
         }

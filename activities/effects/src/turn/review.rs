@@ -158,7 +158,7 @@ impl Job for ReviewJob {
         let (earlier, shown) = (self.open_findings(worker, &pull).await?, cut(&diff, MAX_DIFF_BYTES));
         let message = prompt::review(&self.call, resumed, issue.as_ref(), said, &earlier, &left_out, &shown);
         let guides = guides::for_reviewer(mirror, &self.trunk_tip, &changed).await?;
-        let taste = guides::of_the_team(&worker.store, &self.call.turn.attempt.item.repo).await?;
+        let taste = guides::of_the_team(&worker.store, &self.call.turn.attempt.item.repo, Self::ROLE).await?;
         self.diff = diff;
         Ok(Brief {
             instructions: format!("{}\n{guides}{taste}", include_str!("review.md")),

@@ -50,6 +50,7 @@ impl TurnContext<'_> {
     ) -> Result<RunResult> {
         let (log, ended, given) = (&Log::default(), CancellationToken::new(), &Mutex::new(Vec::new()));
         let worker = self.worker;
+        let role = if J::ROLE == Role::Architect { &worker.architect } else { &worker.role };
         let model =
             ModelRoute::new(worker.agent.api(), worker.rates.clone(), turn.max_usd.min(usd_left_today));
         let tally = model.spent();
@@ -57,10 +58,10 @@ impl TurnContext<'_> {
         let run = Run {
             role: J::ROLE,
             resume: start.transcript_bytes > 0,
-            instructions: &prompt::with_the_teams(&start.brief.instructions, &worker.role.instructions),
-            choice: &turn.choice.clone().or(worker.role.choice.clone()).or(stored),
+            instructions: &prompt::with_the_teams(&start.brief.instructions, &role.instructions),
+            choice: &turn.choice.clone().or(role.choice.clone()).or(stored),
             tools: start.brief.tools.as_deref(),
-            servers: &worker.role.servers,
+            servers: &role.servers,
             log: &|line| log.add(line),
             schema: &output_schema::<J::Output>(),
             model,

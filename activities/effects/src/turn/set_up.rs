@@ -39,7 +39,9 @@ impl TurnContext<'_> {
         let (agent, workspace) = (&self.worker.agent, &self.workspace);
         let saved = self.checkpoints.newest_for(turn).await?;
         let newest_epoch = saved.map(|place| place.0).max(turn.checkpoint);
-        let own = self.sound_progress(job, turn, newest_epoch).await?;
+        let is_this_roles = |epoch: Option<u32>| epoch > turn.old_role_until;
+        let own =
+            self.sound_progress(job, turn, newest_epoch).await?.filter(|it| is_this_roles(Some(it.epoch)));
         // Dependencies are fetched only into a workspace that the agent has not touched.
         let needs_others = |own: &Progress| {
             let may_mend = !own.was_retried && own.fetched.iter().any(|it| it.failure().is_some());
@@ -57,7 +59,7 @@ impl TurnContext<'_> {
                 let (transcript, work) = checkpoint.map(|it| (it.transcript, it.work)).unzip();
                 let work = work.flatten().filter(|_| saved.map(|place| place.0) > turn.old_branch_until);
                 let fetched = job.populate(self, work).await?;
-                if let Some(transcript) = transcript {
+                if let Some(transcript) = transcript.filter(|_| is_this_roles(saved.map(|place| place.0))) {
                     agent.restore_transcript(workspace, &transcript).await?;
                 }
                 (job.dependencies(), fetched, own.is_some_and(|own| own.dependencies == job.dependencies()))
@@ -68,7 +70,7 @@ impl TurnContext<'_> {
             agent.cut_transcript(workspace, 0).await?;
         }
         let transcript_bytes = agent.transcript_bytes(workspace).await?;
-        let memory = match (transcript_bytes, newest_epoch) {
+        let memory = match (transcript_bytes, newest_epoch.filter(|it| is_this_roles(Some(*it)))) {
             (1.., _) => Memory::Whole,
             (0, None) => Memory::None,
             (0, Some(_)) if turn.replaces_session => Memory::Replaced,

@@ -34,6 +34,8 @@ pub struct Worker {
     pub home: Home,
     pub agent: Box<dyn Agent>,
     pub role: RoleSettings,
+    /// A review worker takes these turns too.
+    pub architect: RoleSettings,
     pub rates: Rates,
     pub timing: Timing,
     /// A repo that has no entry here uses `common_access`.
@@ -46,7 +48,8 @@ pub struct Worker {
     pub live_messages: LiveMessages,
 }
 
-/// What the operator gives the agent of this worker's role.
+/// What the operator gives the agent in one role.
+#[derive(Default)]
 pub struct RoleSettings {
     pub choice: ModelChoice,
     pub instructions: String,

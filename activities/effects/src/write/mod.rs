@@ -11,6 +11,7 @@ mod pulls;
 mod requests;
 mod reviews;
 mod stack;
+mod steps;
 mod trials;
 
 pub use claim::leave_out;

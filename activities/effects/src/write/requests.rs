@@ -59,6 +59,12 @@ impl Conductor {
             Request::Linear { issue, cause } => {
                 self.answer_on_linear(issue, cause, outcome).await.map(|()| None)
             }
+            Request::Routine { repo, name } => {
+                if let RequestOutcome::Said(why) = outcome {
+                    tracing::warn!("the routine {name:?} of {}: {why}", repo.name);
+                }
+                Ok(None)
+            }
         }
     }
 
@@ -73,7 +79,12 @@ impl Conductor {
             }
             // A labelling that was refused stays so, or a later change of the settings would start work that nobody expects.
             (Request::Linear { .. }, Some(RequestOutcome::Said(why))) => self.store.put(&key, &why).await,
-            (Request::Linear { .. }, None) => Ok(()),
+            (Request::Routine { .. }, Some(RequestOutcome::Taken { item, .. })) => self
+                .store
+                .change(&key, |last| Ok((last != Some(item.number)).then_some(item.number)))
+                .await
+                .map(drop),
+            (Request::Linear { .. }, None) | (Request::Routine { .. }, _) => Ok(()),
             (Request::Adoption { .. } | Request::Mention { .. }, _) => self.store.put(&key, &true).await,
         }
     }

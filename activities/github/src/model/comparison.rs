@@ -7,7 +7,7 @@ use rig_lifecycle::facts::ChangedFile;
 pub struct Comparison {
     /// `identical`, `ahead`, `behind` or `diverged`: where the head stands, seen from the base.
     pub status: String,
-    pub merge_base_commit: Option<rig_lifecycle::facts::CommitId>,
+    pub merge_base_commit: Option<CommitId>,
     files: Option<Vec<ChangedFile>>,
     #[serde(default)]
     pub commits: Vec<rig_lifecycle::facts::Commit>,

@@ -3,6 +3,7 @@
 mod fleet;
 mod issues;
 mod observe;
+mod plans;
 mod publish;
 mod stack;
 mod train;
@@ -97,7 +98,7 @@ impl World {
             return self.answer(ticket, Err(failure));
         }
         let duration = match run.name.as_str() {
-            DevTurn::NAME | ReviewTurn::NAME | TriageTurn::NAME => {
+            DevTurn::NAME | "PlanTurn" | ReviewTurn::NAME | TriageTurn::NAME => {
                 self.begin_turn(ticket, &workflow, &run.input["turn"])
             }
             AskForPermits::NAME => self.send_wants(ticket, &run.input),
@@ -130,6 +131,8 @@ impl World {
             "ObservePr" => play(input, |call| self.observe_pr(call)),
             "Merge" => play(input, |call| self.merge(call)),
             "DevTurn" => play(input, |call| Ok(self.dev_turn(call, flight))),
+            "PlanTurn" => play(input, |call| Ok(self.plan_turn(call, flight))),
+            "FileStep" => play(input, |call| Ok(Ok(self.file_step(call)))),
             "ReviewTurn" => play(input, |call| Ok(self.review_turn(call, flight))),
             "Push" => play(input, |call| Ok(self.push(call))),
             "Propose" => play(input, |call| Ok(Ok(self.propose(call)))),

@@ -19,7 +19,7 @@ use rig_lifecycle::{
 use super::Answer;
 use crate::{
     facts::shown_reviews,
-    forge::{Forge, RIG, WRITERS, commit_id, item},
+    forge::{BASE, Forge, RIG, WRITERS, commit_id, item},
     promises::lasting::LASTING_ERROR,
     world::{Event, World},
 };
@@ -176,7 +176,7 @@ impl World {
         let facts = ReviewFacts {
             pull,
             same_change,
-            default_branch: crate::forge::BASE.into(),
+            default_branch: BASE.into(),
             reviews: shown_reviews(&forge.prs[&pr.number]),
             comments: None,
         };

@@ -66,6 +66,18 @@ impl World {
         self.report(&call.turn, end)
     }
 
+    pub(super) fn plan_turn(&mut self, call: PlanTurn, flight: &Flight) -> TurnReport<DevOutcome> {
+        let end = match self.session(&call.turn).outcomes.get(&call.turn.number).cloned() {
+            Some(outcome) => TurnEnd::Finished(outcome),
+            None => self.run_model(&call.turn, flight, 0.25).unwrap_or_else(|| {
+                let outcome = self.draft_plan(&call);
+                self.session(&call.turn).outcomes.insert(call.turn.number, outcome.clone());
+                TurnEnd::Finished(outcome)
+            }),
+        };
+        self.report(&call.turn, end)
+    }
+
     pub(super) fn review_turn(&mut self, call: ReviewTurn, flight: &Flight) -> TurnReport<Key> {
         let place = (call.turn.number, commit_id(&call.head));
         let end = match self.session(&call.turn).findings.get(&place).cloned() {
@@ -122,8 +134,8 @@ impl World {
     }
 
     fn develop(&mut self, call: &DevTurn) -> DevOutcome {
-        use DevStatus::{Blocked, NoChange, Park, Prerequisite, Question, Rerun};
-        let others = [Question, NoChange, Rerun, Blocked, Park, Prerequisite];
+        use DevStatus::{Blocked, NoChange, Park, Plan, Prerequisite, Question, Rerun};
+        let others = [Question, NoChange, Rerun, Blocked, Park, Prerequisite, Plan];
         let session = self.session(&call.turn);
         if std::mem::replace(&mut session.branch, call.branch.clone()) != call.branch {
             session.clone = None;
@@ -176,6 +188,7 @@ impl World {
             && commit.as_ref().is_some_and(|it| self.forge.fails_verify(commit_id(it)));
         DevOutcome {
             has_evidence: true,
+            plan: None,
             failed_verify: fails.then(|| call.turn.attempt.key(format!("verify-{}", call.turn.number))),
             screenshots: None,
             filings: prerequisite.into_iter().chain(follow_up).collect(),

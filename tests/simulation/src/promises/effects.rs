@@ -1,7 +1,7 @@
 //! Nothing twice, and everything bounded: judged as each call is ordered or takes effect.
 
 use rig_lifecycle::{
-    calls::{AgentInput, Call, DevTurn, Merge, PostComment, Propose, PublishReview, Push},
+    calls::{AgentInput, Call, DevTurn, Merge, PlanTurn, PostComment, Propose, PublishReview, Push},
     command::Command,
     contract::{Machine, Run},
     names::{Attempt, Key},
@@ -84,6 +84,17 @@ impl World {
         }
     }
 
+    /// The architect needs no permit, so its item does not count as at work.
+    pub fn witness_planning(&mut self, call: &PlanTurn) {
+        let id = call.turn.attempt.id;
+        for note in &call.notes {
+            let AgentInput::Stored(key) = note else { continue };
+            let is_new = self.ledger.attempts.entry(id).or_default().read.insert(key.clone());
+            self.require(is_new, || format!("a second turn was paid for {}", key.0));
+        }
+        self.ledger.rested.insert(id);
+    }
+
     fn kind_of_repair(&self, key: &Key) -> Option<&'static str> {
         let is_rigs = |id: &str| {
             self.forge.prs.values().flat_map(|pr| &pr.rig_reviews).any(|it| it.id.to_string() == id)
@@ -130,9 +141,17 @@ impl World {
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
                 let answered = format!(
                     "{}{lapsed}",
-                    ["unclear", "help", "not_parked", "no_agent", "allowed", "not_allowed"]
-                        .map(|kind| queued["notice"][kind].to_string())
-                        .concat()
+                    [
+                        "unclear",
+                        "help",
+                        "not_parked",
+                        "no_agent",
+                        "allowed",
+                        "not_allowed",
+                        "too_late_to_plan"
+                    ]
+                    .map(|kind| queued["notice"][kind].to_string())
+                    .concat()
                 );
                 format!(
                     "{turns} {answered} {} {:?}",

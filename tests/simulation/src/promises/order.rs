@@ -67,7 +67,10 @@ impl World {
     }
 
     fn is_a_convoy(&self, number: u64) -> bool {
-        self.forge.children(number).iter().any(|child| self.forge.issues[child].filed_for.is_none())
+        self.forge
+            .children(number)
+            .iter()
+            .any(|child| matches!(self.forge.issues[child].filed_for, None | Some((_, Purpose::Step))))
     }
 
     pub fn check_filing(&mut self, number: u64, purpose: Purpose) {

@@ -43,6 +43,7 @@ impl Conversation {
             role: match tool(SHELL_TOOL) {
                 Some(_) => AgentRole::Dev,
                 None if wants("suspects") => AgentRole::Triage,
+                None if wants("questions") => AgentRole::Plan,
                 None if wants("rules") => AgentRole::Learn,
                 None => AgentRole::Review,
             },

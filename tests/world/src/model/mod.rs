@@ -35,6 +35,7 @@ pub enum AgentRole {
     Review,
     Triage,
     Learn,
+    Plan,
 }
 
 /// One line of `model_log`.

@@ -45,6 +45,7 @@ pub fn next_step(conversation: &Conversation) -> Step {
         AgentRole::Review => review(&conversation.messages),
         AgentRole::Triage => triage(&conversation.messages.concat()),
         AgentRole::Learn => learn(&conversation.messages.concat()),
+        AgentRole::Plan => plan(&conversation.messages),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
             // Each of these lines is a command or a tool call of its own, before the order.
@@ -157,6 +158,34 @@ fn with_replies(mut output: Value, message: &str) -> Value {
         output["replies"] = replies.into();
     }
     output
+}
+
+/// Each line `step: TITLE` so far is a step, which the one before blocks. `ask:` and `output:` work as in a dev turn.
+fn plan(messages: &[String]) -> Value {
+    match order_in(messages.last().map_or("", String::as_str)) {
+        Order::Ask(question) => return json!({ "questions": question }),
+        Order::Output(text) if text.contains("steps") => {
+            return serde_json::from_str(text).unwrap_or_default();
+        }
+        _ => {}
+    }
+    let lines = messages.iter().flat_map(|it| it.lines());
+    let mut titles: Vec<_> = lines
+        .filter_map(|it| it.trim().trim_start_matches("/rig ").strip_prefix("step:"))
+        .map(str::trim)
+        .collect();
+    titles.extend(titles.is_empty().then_some("change"));
+    let step = |(place, title): (usize, &str)| {
+        json!({
+            "title": title,
+            "body": format!("script: echo {title} > {title}.txt"),
+            "done_when": format!("{title}.txt exists."),
+            "files": [format!("{title}.txt")],
+            "blocked_by": Vec::from_iter((place > 0).then_some(place)),
+        })
+    };
+    let steps: Vec<_> = titles.into_iter().enumerate().map(step).collect();
+    json!({ "plan": { "approach": "One file at a time.", "steps": steps } })
 }
 
 /// The newest merge is always the suspect.

@@ -61,6 +61,9 @@ impl Api {
         };
         if let Some((commit, diff)) = &details.workflow_diff {
             (change.head, change.workflow_diff) = (commit.to_string(), effects.store.get(diff).await?);
+        } else if let Some((version, text)) = &details.plan {
+            (change.head, change.plan) = (version.to_string(), effects.store.get(text).await?);
+            change.caveats = details.cost_of_the_plan().into_iter().collect();
         } else if let Some(request) = &details.brief {
             let (brief, last_seen) = (
                 effects.approval_brief(request).await?,

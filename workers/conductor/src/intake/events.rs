@@ -127,7 +127,15 @@ impl Event {
         let for_others = number
             .filter(|_| has_ended)
             .map(|number| WakeUp::Tell(Watch::Other(Reference::own(number)), Signal::Refresh));
-        self.for_its_own_item(name, labels).into_iter().chain(for_others).collect()
+        let for_a_plan = number.filter(|_| self.asks_for_a_plan(labels)).map(WakeUp::Plan);
+        self.for_its_own_item(name, labels).into_iter().chain(for_others).chain(for_a_plan).collect()
+    }
+
+    fn asks_for_a_plan(&self, labels: &Labels) -> bool {
+        let is_labelled = self.action == "labeled"
+            && self.label.as_ref().is_some_and(|it| same_label(&it.name, &labels.plan));
+        self.issue.as_ref().is_some_and(|it| it.pull_request.is_none())
+            && (is_labelled || self.address() == Address::Command(Command::Plan))
     }
 
     fn for_its_own_item(&self, name: &str, labels: &Labels) -> Vec<WakeUp> {
@@ -184,12 +192,16 @@ impl Event {
             && body.and_then(Marker::split).is_some()
     }
 
-    fn asks_to_attend(&self) -> bool {
+    fn address(&self) -> Address {
         let body = self.comment.as_ref().and_then(|comment| comment.body.as_deref()).unwrap_or_default();
         // This only wakes rig, so any name will do. The rules check that it is rig's.
         let mentioned = body.split('@').nth(1).and_then(|it| it.split([' ', ',', ':', '[']).next());
+        address(body, mentioned)
+    }
+
+    fn asks_to_attend(&self) -> bool {
         self.issue.as_ref().is_some_and(|issue| issue.pull_request.is_some())
-            && matches!(address(body, mentioned), Address::Command(Command::Review | Command::Adopt))
+            && matches!(self.address(), Address::Command(Command::Review | Command::Adopt))
     }
 
     fn on_push(&self) -> Vec<WakeUp> {

@@ -18,6 +18,7 @@ use rig_lifecycle::{
     gate::{Check, CheckState, checks_digest, newest_runs},
     names::{Item, Sha, digest, is_rigs_status},
     reference::Reference,
+    rules::plan::TAKEN_FOR,
     settings::Settings,
     watch::Watch,
 };
@@ -49,6 +50,10 @@ pub struct Poller {
     checks: BTreeMap<Sha, Vec<(u64, CheckState)>>,
     /// PRs that have changed, and may have no item.
     unattended: BTreeSet<u64>,
+    /// Issues that have changed, and on which a plan may have been asked for.
+    unplanned: BTreeSet<u64>,
+    /// The tip of the default branch whose routines have their Schedules.
+    routines_of: Option<Sha>,
     default_branch: Option<Branch>,
     /// This is a digest of the default branch's tip and its checks.
     its_checks: String,
@@ -64,6 +69,8 @@ impl Poller {
             rounds: 0,
             watchdog: Watchdog::default(),
             unattended: BTreeSet::new(),
+            unplanned: BTreeSet::new(),
+            routines_of: None,
             default_branch: None,
             its_checks: String::new(),
             is_red: false,
@@ -88,6 +95,8 @@ impl Poller {
                 self.unsettled_checks().await,
                 self.default_branch().await,
                 self.unmanaged_prs().await,
+                self.plan_requests().await,
+                self.routines().await,
             ];
             self.rounds += 1;
             let error = parts.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));
@@ -153,6 +162,14 @@ impl Poller {
             self.api.recently_changed(self.recent.as_ref().map_or(now, |(newest, _)| *newest)).await?;
         let digests: BTreeMap<_, _> =
             issues.iter().map(|issue| (issue.number, issue_digest(issue, now))).collect();
+        let has_changed = |it: &Issue| match &self.recent {
+            Some((_, known)) => known.get(&it.number) != digests.get(&it.number),
+            None => it.updated_at > now - TAKEN_FOR,
+        };
+        let may_ask = |it: &Issue| {
+            it.is_open() && !it.is_pr() && (it.comments > 0 || it.has_label(&self.settings.labels.plan))
+        };
+        self.unplanned.extend(issues.iter().filter(|it| may_ask(it) && has_changed(it)).map(|it| it.number));
         match &self.recent {
             // Anything may have happened while rig was down.
             None => {
@@ -254,6 +271,25 @@ impl Poller {
             outcome = outcome.and(attended);
         }
         outcome
+    }
+
+    async fn plan_requests(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        for issue in std::mem::take(&mut self.unplanned) {
+            let attended = self.wake(WakeUp::Plan(issue)).await;
+            self.unplanned.extend(attended.is_err().then_some(issue));
+            outcome = outcome.and(attended);
+        }
+        outcome
+    }
+
+    async fn routines(&mut self) -> Result<()> {
+        let tip = self.default_branch.as_ref().map(|it| it.commit.sha.clone());
+        if tip != self.routines_of && !self.router.is_for_one_issue() {
+            self.router.effects().schedule_routines(self.api.repo()).await?;
+            self.routines_of = tip;
+        }
+        Ok(())
     }
 
     async fn wake(&self, wake_up: WakeUp) -> Result<()> {

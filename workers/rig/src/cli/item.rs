@@ -81,10 +81,11 @@ pub async fn brief(temporal: &Temporal, status: &Status, config: &Config) -> Res
         return Ok(String::new());
     }
     let (details, store) = (details(temporal, &status.item).await?, clients::store(config)?);
-    let found = match (&details.workflow_diff, &details.brief) {
-        (Some((commit, diff)), _) if commit.as_str() == status.approvable => store
-            .find::<String>(diff)
+    let found = match (details.workflow_diff.as_ref().or(details.plan.as_ref()), &details.brief) {
+        (Some((id, text)), _) if id.as_str() == status.approvable => store
+            .find::<String>(text)
             .await?
+            .map(|it| it + &details.cost_of_the_plan().map(|it| format!("\n\n{it}")).unwrap_or_default())
             .map(|it| it.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")),
         (_, Some(it)) if it.head.as_str() == status.head => {
             stored_brief(&store, &it.pr, &it.head).await?.map(|it| messages::brief_for_a_terminal(&it))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shortage;
 use crate::{
-    names::{Attempt, Key, Sha},
+    names::{Attempt, Key, OWN_REVIEWER, Sha},
     settings::model_choice::ModelChoice,
     text::Truncated,
 };
@@ -32,6 +32,9 @@ pub struct Turn {
     /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_branch_until: Option<u32>,
+    /// A checkpoint up to this epoch holds another role's transcript, and only its work counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_role_until: Option<u32>,
     /// When the attempt reviews a PR, its cost is charged to this issue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_issue: Option<u64>,
@@ -172,6 +175,10 @@ pub enum AgentInput {
     NothingCommitted,
     /// The agent did not say `ready`, and its clone has work that must not be left behind.
     Unpushed,
+    /// A plan is wanted. If the dev agent asked for it, the key holds its reason.
+    PlanWanted(Option<Key>),
+    /// The key holds why the architect's plan cannot be shown.
+    UnfitPlan(Key),
     /// The agent said `ready`, and its clone has changes that are not committed.
     Uncommitted,
     /// The push was held back, because the agent rewrote commits that were pushed.
@@ -223,7 +230,9 @@ pub enum Feedback {
     /// Someone sent the signal `CI_FAILED` by hand.
     CiFailed(Remark),
     /// The policy's `verify` failed on the agent's commit, which was not pushed.
-    FailedVerify(crate::evidence::CommandRun),
+    FailedVerify(CommandRun),
+    /// A maintainer has approved this plan of one step.
+    Planned(String),
     /// This person has worked in the agent's clone and its session, and has given both back.
     HandedBack {
         by: String,
@@ -266,6 +275,7 @@ impl Feedback {
             Self::Message(remark) => remark.images.iter().collect(),
             Self::Review { .. }
             | Self::FailedVerify(_)
+            | Self::Planned(_)
             | Self::HandedBack { .. }
             | Self::FailedChecks(_)
             | Self::CiFailed(_)
@@ -277,11 +287,7 @@ impl Feedback {
     pub fn remarks_of_people(&self) -> Vec<Remark> {
         let all = match self {
             Self::Message(remark) => std::slice::from_ref(remark),
-            Self::Review { by, remarks, .. }
-                if by != crate::names::OWN_REVIEWER && !by.ends_with("[bot]") =>
-            {
-                remarks
-            }
+            Self::Review { by, remarks, .. } if by != OWN_REVIEWER && !by.ends_with("[bot]") => remarks,
             _ => &[],
         };
         all.iter().filter(|it| !it.text.trim().is_empty()).cloned().collect()
@@ -332,6 +338,9 @@ pub struct DevOutcome {
     /// The files that differ from the clone's head, and that git does not ignore.
     #[serde(default, skip_serializing_if = "Truncated::is_empty")]
     pub uncommitted: Truncated,
+    /// The architect's plan, or the key of its faults.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Result<super::PlanVersion, Key>>,
     /// Whether the worker gathered the evidence of `commit`. One of an older release does not, and ignores `verify`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_evidence: bool,
@@ -341,6 +350,30 @@ pub struct DevOutcome {
     /// The key holds the screenshots that the agent attached in this turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screenshots: Option<Key>,
+}
+
+impl DevOutcome {
+    /// An outcome that is words and nothing else.
+    pub fn said(read: Vec<AgentInput>, status: DevStatus, message: Key) -> Self {
+        let (proposal, replies, commit, filings, until, reverts, uncommitted) = Default::default();
+        let (plan, has_evidence, failed_verify, screenshots) = Default::default();
+        Self {
+            read,
+            status,
+            message,
+            proposal,
+            replies,
+            commit,
+            filings,
+            until,
+            reverts,
+            uncommitted,
+            plan,
+            has_evidence,
+            failed_verify,
+            screenshots,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -353,6 +386,7 @@ pub enum DevStatus {
     Blocked,
     Prerequisite,
     Park,
+    Plan,
 }
 
 /// Reviews a PR's head. The outcome is the store key of the findings.
@@ -419,4 +453,21 @@ pub struct RecordEnding {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClearSession {
     pub attempt: Attempt,
+}
+
+/// A command that rig ran on the agent's commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    /// `None` if rig ended the command, or could not run it.
+    pub exit_code: Option<i32>,
+    /// The end of what it printed.
+    pub output: String,
+    pub seconds: i64,
+}
+
+impl CommandRun {
+    pub fn has_passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
 }

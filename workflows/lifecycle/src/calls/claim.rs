@@ -40,6 +40,11 @@ pub struct Assignment {
     /// rig labelled it because the policy says so, and `by` is no person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_policy: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_a_plan: bool,
+    /// rig filed the issue for one of the policy's routines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_routine: bool,
     /// A priority label on the issue overrides this.
     #[serde(default)]
     pub priority: Priority,

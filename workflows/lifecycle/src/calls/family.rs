@@ -75,6 +75,8 @@ pub enum Purpose {
     Incident,
     Adoption,
     Request,
+    Step,
+    Routine,
 }
 
 impl Purpose {
@@ -101,6 +103,8 @@ pub struct StartAuthorization {
     pub by: Option<String>,
     pub parent: Option<Parent>,
     pub priority: Priority,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wants_a_plan: bool,
     pub adopts: Option<u64>,
     /// The adopted PR's comments up to this id came before `/rig adopt`, and are not for this attempt.
     pub pr_read_up_to: u64,

@@ -51,6 +51,9 @@ pub struct Cursors {
     /// A digest of each chat user who has been told that rig does not listen to them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unheard: Vec<String>,
+    /// The newest event that added the label which asks for a plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_label: Option<u64>,
     /// The name of the agent's newest report on its progress.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub progress: String,

@@ -22,6 +22,11 @@ pub enum Request {
         issue: String,
         cause: String,
     },
+    /// The time has come for one of the policy's routines.
+    Routine {
+        repo: Repo,
+        name: String,
+    },
 }
 
 impl Request {
@@ -31,6 +36,7 @@ impl Request {
             Self::Adoption { comment, .. } => format!("adopt.{comment}"),
             Self::Mention { place, message } => digest(&format!("{place} {message}")),
             Self::Linear { cause, .. } => cause.clone(),
+            Self::Routine { name, .. } => digest(name),
         }
     }
 }

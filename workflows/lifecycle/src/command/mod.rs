@@ -30,6 +30,7 @@ pub enum Command {
     /// With what follows the word, which the machine reads when it knows the time.
     Park(String),
     Adopt,
+    Plan,
     Allow(Vec<String>),
     /// The person is told how to give a command, and nothing else happens.
     Help(Help),

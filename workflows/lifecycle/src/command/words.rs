@@ -7,9 +7,9 @@ use crate::{
     until::MAX_TYPED_BYTES,
 };
 
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "approve", "override", "pause", "resume", "cancel", "review", "rerun", "autofix", "model", "effort",
-    "park", "adopt", "allow", "help",
+    "park", "adopt", "plan", "allow", "help",
 ];
 /// What people try when they do not know a command's name.
 const GUESSES: [(&str, &str); 7] = [
@@ -39,6 +39,7 @@ pub(super) fn command(line: &Addressed, is_alone: bool) -> Option<Command> {
         {
             None
         }
+        ["plan", _, ..] if line.is_a_mention => None,
         ["park", ..] => {
             let until = typed[1..].join(" ");
             Some(Command::Park(clip(until.trim_end_matches(['.', '!', ',']), MAX_TYPED_BYTES + 1)))
@@ -74,6 +75,7 @@ fn exact(words: &[&str]) -> Option<Command> {
         ["review"] => Command::Review,
         ["rerun"] => Command::Rerun,
         ["adopt"] => Command::Adopt,
+        ["plan"] => Command::Plan,
         ["autofix", switch @ ("on" | "off")] => Command::Autofix(switch == "on"),
         ["model", "default"] => Command::Model(None),
         ["model", name] => Command::Model(Some(name.parse().ok()?)),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{User, or_empty};
-use crate::names::Sha;
+use crate::{gate::FileChange, names::Sha};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Commit {
@@ -76,7 +76,7 @@ impl ChangedFile {
         self.patch.iter().flat_map(|it| it.lines()).filter_map(move |line| line.strip_prefix(sign))
     }
 
-    pub fn as_change(&self) -> crate::gate::FileChange {
+    pub fn as_change(&self) -> FileChange {
         let Self { path, old_path, status, blob, patch, .. } = self.clone();
         crate::gate::FileChange { path, old_path, status, blob, mode: None, patch }
     }

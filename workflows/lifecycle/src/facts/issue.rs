@@ -95,6 +95,10 @@ impl Issue {
             .ok()
     }
 
+    pub fn has_sub_issues(&self) -> bool {
+        self.sub_issues_summary.as_ref().is_some_and(|it| it.total > 0)
+    }
+
     pub fn is_beside(&self, other: &Self) -> bool {
         self.repository_url == other.repository_url
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Issue, IssueEvent, Pull};
 use crate::{
     calls::{Parent, StartAuthorization},
-    gate::{Check, CheckState},
+    gate::{Check, CheckState, Rules},
     names::Sha,
     reference::Reference,
 };
@@ -62,7 +62,7 @@ pub struct StackFacts {
     /// The commit that merged the item's own PR into the lower one, if someone did that.
     pub merged_as: Option<Sha>,
     pub trunk_tip: Sha,
-    pub trunk_rules: crate::gate::Rules,
+    pub trunk_rules: Rules,
     /// Whether CI has been late for a stacked PR of this repo before.
     pub ci_was_late: bool,
 }

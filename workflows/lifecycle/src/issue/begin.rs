@@ -66,6 +66,7 @@ impl Issue {
             Next::Restack => self.restack(step),
             Next::Merge => self.merge(step),
             Next::File => self.file_issue(step),
+            Next::FileStep => self.file_step(step),
             Next::StartChildren => self.start_children(step),
             Next::RepairSmoke(names, evidence) => {
                 self.queue_smoke_repair(names, evidence, step);

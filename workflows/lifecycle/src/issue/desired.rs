@@ -277,12 +277,10 @@ impl Issue {
             return Some(Desired::new(task, call, "Answer the review threads"));
         }
         let announces = match &queued.notice {
-            Notification::Needs(WaitReason::WorkflowApproval { commit, .. })
-            | Notification::Overdue(WaitReason::WorkflowApproval { commit, .. }) => Some(commit.clone()),
-            Notification::Pushed(_)
-            | Notification::Needs(_)
-            | Notification::Overdue(_)
-            | Notification::Unclear { .. } => queued.head.clone(),
+            Notification::Needs(on) | Notification::Overdue(on) => {
+                on.early_approval().or(queued.head.as_ref()).cloned()
+            }
+            Notification::Pushed(_) | Notification::Unclear { .. } => queued.head.clone(),
             _ => None,
         };
         // People's plain comments count as answers only while rig's newest comment is marked as a question.

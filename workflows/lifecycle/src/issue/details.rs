@@ -19,6 +19,8 @@ pub struct Details {
     pub is_paused: bool,
     /// While a push of workflow files waits for its approval.
     pub workflow_diff: Option<(Sha, Key)>,
+    /// While a plan waits for its approval: its version, and the key of its text.
+    pub plan: Option<(Sha, Key)>,
     /// While the head waits for its approval.
     pub brief: Option<BriefRequest>,
     /// `None` unless a PR is open.
@@ -48,11 +50,12 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
         let seen = pr.seen.as_ref().filter(|seen| seen.head == pr.head);
         seen.map_or_else(Checklist::of_an_unread_head, |seen| seen.checklist.clone())
     });
-    let (mut workflow_diff, mut brief) = (None, None);
+    let (mut workflow_diff, mut plan, mut brief) = (None, None, None);
     match work.wait.as_ref().map(|wait| &wait.on) {
         Some(WaitReason::WorkflowApproval { commit, diff }) => {
             workflow_diff = Some((commit.clone(), diff.clone()))
         }
+        Some(WaitReason::PlanApproval { version, text, .. }) => plan = Some((version.clone(), text.clone())),
         Some(WaitReason::Gate(on)) if on.is_for_approval() => {
             brief = issue.head().and_then(|it| issue.brief_request(it))
         }
@@ -68,6 +71,7 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
         threads: work.outbox.threads(),
         is_paused: work.hold.paused,
         workflow_diff,
+        plan,
         brief,
         gate,
         parent: work.relatives.ancestry.as_ref().and_then(|it| it.numbers.first().copied()),
@@ -76,7 +80,7 @@ pub fn details(state: serde_json::Value) -> serde_json::Result<Details> {
         session: SessionPlace {
             is_busy: issue.running.has_any(&[Task::Turn, Task::Push, Task::Merge]),
             epoch: work.session.epoch,
-            branch,
+            branch: if work.planning.is_some() { String::new() } else { branch },
             base,
             stack: issue.stack_base(),
         },
@@ -102,6 +106,14 @@ impl Details {
             || matches!(wait.on, WaitReason::Resume | WaitReason::Parent(..) | WaitReason::Shortage(_));
         (is_stopped || wait.is_for_a_person())
             .then(|| messages::advice(&wait.on, &self.issue.subject(self.issue.head(), settings)))
+    }
+
+    /// What approving the plan that waits would lead to.
+    pub fn cost_of_the_plan(&self) -> Option<String> {
+        let WaitReason::PlanApproval { convoy_budget_usd, .. } = self.issue.work.wait.as_ref()?.on else {
+            return None;
+        };
+        Some(messages::effect_of_a_plan(convoy_budget_usd))
     }
 
     /// What a person should know before they approve.

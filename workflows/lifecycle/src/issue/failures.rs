@@ -16,7 +16,7 @@ use super::{
 pub(super) const LAST_TRIES: u32 = 16;
 
 /// The calls that the item cannot go on without, as people know them.
-const NEEDED: [(Task, ShortCall); 18] = [
+const NEEDED: [(Task, ShortCall); 19] = [
     (Task::Push, ShortCall::Push),
     (Task::Propose, ShortCall::Propose),
     (Task::Draft, ShortCall::Propose),
@@ -26,6 +26,7 @@ const NEEDED: [(Task, ShortCall); 18] = [
     (Task::RecordStack, ShortCall::Propose),
     (Task::Merge, ShortCall::Merge),
     (Task::File, ShortCall::File),
+    (Task::FileStep, ShortCall::File),
     (Task::StartChildren, ShortCall::StartChildren),
     (Task::OpenGate, ShortCall::SetStatus),
     (Task::CloseGate, ShortCall::SetStatus),

@@ -108,6 +108,7 @@ impl Issue {
                     GateWait::Approval { .. } | GateWait::RequiredReviews(_) | GateWait::Lower(_),
                 )
                 | WaitReason::Answer
+                | WaitReason::PlanApproval { .. }
                 | WaitReason::Resume,
             ) => Pace::OnceThenEvery(timing.poll * 4, RARELY),
             // No event comes from a repo that rig does not serve.
@@ -145,8 +146,9 @@ impl Issue {
             approved_by_signal: pr.approved_by_signal.clone(),
             checks: pr.seen.as_ref().map(|seen| seen.checks.clone()),
         });
-        let question =
-            work.wait.as_ref().filter(|wait| matches!(wait.on, WaitReason::Answer | WaitReason::Block(_)));
+        let question = work.wait.as_ref().filter(|wait| {
+            matches!(wait.on, WaitReason::Answer | WaitReason::PlanApproval { .. } | WaitReason::Block(_))
+        });
         Some(Observe {
             attempt: self.attempt(),
             cursors: work.assignment.as_ref()?.cursors.clone(),

@@ -25,6 +25,7 @@ mod outbox;
 mod park;
 mod permits;
 mod plan;
+mod planning;
 mod relations;
 mod repair;
 mod results;

@@ -116,6 +116,7 @@ impl Issue {
             WaitReason::Turn { .. }
             | WaitReason::Answer
             | WaitReason::WorkflowApproval { .. }
+            | WaitReason::PlanApproval { .. }
             | WaitReason::Shortage(_)
             | WaitReason::NextPush
             | WaitReason::Resume

@@ -240,6 +240,8 @@ impl Issue {
             Command::Approve(typed) => return self.hear_approval(typed, by, comment, head, step),
             Command::ApproveAll(code) => return self.approve_all(code, by, comment, step),
             Command::Help(help) => return self.tell(Notification::Help { help, comment }, step),
+            Command::Plan if self.ask_for_a_plan(None, step) => return,
+            Command::Plan => return self.tell(Notification::TooLateToPlan { comment }, step),
             Command::Pause => return self.pause(step),
             Command::Resume => return self.resume(step),
             Command::Cancel => return self.end(Ending::Cancelled { by: Some(by) }),
@@ -275,7 +277,7 @@ impl Issue {
     }
 
     fn hear_chat_approval(&mut self, by: String, message: u64, head: Option<Sha>, step: &mut Step) {
-        if self.approve_push(|commit| head.as_ref() == Some(commit)) {
+        if self.approve_early(|commit| head.as_ref() == Some(commit)) {
             return;
         }
         match self.work.change.pr.as_mut().filter(|pr| head.as_ref() == Some(&pr.head)) {
@@ -287,7 +289,7 @@ impl Issue {
         }
     }
 
-    /// The gate reads approvals of a merge for itself, fresh each time. This is for approvals of a push.
+    /// The gate reads approvals of a merge for itself, fresh each time. This is for those of a push or a plan.
     fn hear_approval(
         &mut self,
         typed: Option<String>,
@@ -298,7 +300,7 @@ impl Issue {
     ) {
         let is_meant =
             |commit: &Sha| typed.as_ref().map_or(head.as_ref() == Some(commit), |it| commit.is_named_by(it));
-        if self.approve_push(is_meant) {
+        if self.approve_early(is_meant) {
             self.work.change.approvals_after = comment;
         } else if self.work.change.pr.is_none() || matches!(*self.work.stage, Stage::Pushing(_)) {
             self.work.change.approvals_after = comment;

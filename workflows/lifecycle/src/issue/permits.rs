@@ -69,6 +69,7 @@ fn keeps_the_update_permit(on: &WaitReason) -> bool {
         | Turn { .. }
         | Answer
         | WorkflowApproval { .. }
+        | PlanApproval { .. }
         | MergeQueue
         | Shortage(_)
         | NextPush

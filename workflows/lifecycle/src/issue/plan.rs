@@ -38,6 +38,7 @@ pub(super) enum Next {
     Restack,
     Merge,
     File,
+    FileStep,
     StartChildren,
     /// Hand a failed smoke check to the agent.
     RepairSmoke(Truncated, Key),
@@ -79,6 +80,9 @@ pub(super) fn plan(issue: &Issue, settings: &Settings) -> Next {
     }
     if work.family.has_unfiled() {
         return Next::File;
+    }
+    if work.planning.is_some() && !issue.is_drafting() {
+        return if issue.has_steps_to_file() { Next::FileStep } else { Next::Look };
     }
     if let Some(on) = super::stacking::hold(issue) {
         return Next::Hold(on);
@@ -126,12 +130,13 @@ fn stage_rule(issue: &Issue, policy: &ItemPolicy, settings: &Settings) -> Next {
         (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(policy) <= 0.0 => {
             Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: policy.budget_usd }))
         }
+        (Stage::Working, _) if issue.is_drafting() => Next::Turn,
         // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
         (Stage::Working, None) if work.landed.is_none() && !work.relatives.helps_to_repair() => {
             Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
         }
         (Stage::Working, _) => Next::Turn,
-        (Stage::Asking, _) => Next::Wait(WaitReason::Answer),
+        (Stage::Asking, _) => Next::Wait(issue.plan_approval(policy, settings).unwrap_or(WaitReason::Answer)),
         // Whatever else may merge the PR is held back before the new head arrives.
         (Stage::Pushing(_), Some(pr)) if !issue.running.has(Task::Push) && pr.may_be_merged_by_others() => {
             Next::Look

@@ -174,7 +174,7 @@ impl Issue {
         let is_untouched = work.session.worker.is_none() && work.change.pr.is_none() && work.landed.is_none();
         let adopts = work.assignment.as_ref().is_some_and(|it| it.adopts.is_some());
         RelationsQuery {
-            has_not_begun: is_untouched && !adopts,
+            has_not_begun: is_untouched && !adopts && !self.is_drafting() && !self.has_steps_to_file(),
             minds_claims: is_untouched && !adopts && !relatives.ignores_claims,
             waived: relatives.waived.clone(),
             prerequisite: relatives.prerequisite,
@@ -185,7 +185,7 @@ impl Issue {
                 .filter(|_| *work.stage == Stage::Smoke)
                 .map(|it| it.landing(work.change.branch.is_none())),
             has_landed: work.landed.is_some(),
-            may_stack: is_untouched && !adopts && work.session.epoch == 0,
+            may_stack: is_untouched && !adopts && work.planning.is_none() && work.session.epoch == 0,
             stack: work.change.stack.as_ref().map(|it| it.query.clone()),
         }
     }
@@ -257,6 +257,9 @@ impl Issue {
         if let Some(done) = work.relatives.prerequisite.take_if(|_| work.relatives.children.is_none()) {
             work.inbox.add(AgentInput::PrerequisiteEnded(done));
         }
+        if work.relatives.is_convoy() {
+            work.planning = None;
+        }
         work.take_the_convoys_budget();
         if let Some(count) = drained.filter(|_| is_free) {
             self.end(Ending::Drained(count));
@@ -264,7 +267,8 @@ impl Issue {
     }
 
     pub(super) fn has_no_agent(&self) -> bool {
-        self.work.relatives.is_convoy() && !self.running.has(Task::Turn)
+        let is_filing = self.work.planning.is_some() && !self.is_drafting();
+        is_filing || (self.work.relatives.is_convoy() && !self.running.has(Task::Turn))
     }
 
     /// A convoy has no agent to read it.

@@ -59,6 +59,7 @@ impl Issue {
             Task::OpenGate => self.absorb_gate_opening(from_value(output)?, step),
             Task::CloseGate => self.absorb_gate_closing(step),
             Task::File => self.absorb_filing(from_value(output)?, step),
+            Task::FileStep => self.absorb_filed_step(from_value(output)?),
             Task::Reopen => self.absorb_reopening(step),
             Task::ApproveAll => self.tell(Notification::ApprovedAll(from_value(output)?), step),
             Task::Permits => self.work.permits.take_answer(from_value(output)?),
@@ -116,10 +117,14 @@ impl Issue {
                 }
                 let (by, adopts, had_hidden_text) =
                     (assignment.by.clone(), assignment.adopts, assignment.had_hidden_text);
+                let wants_a_plan = assignment.wants_a_plan;
                 (self.work.assignment, self.work.declined) = (Some(*assignment), None);
                 self.tell(Notification::Started { by }, step);
                 if had_hidden_text {
                     self.tell(Notification::HiddenText, step);
+                }
+                if wants_a_plan {
+                    self.ask_for_a_plan(None, step);
                 }
                 self.adopt(adopts, step).ok();
             }
@@ -218,6 +223,9 @@ impl Issue {
             Ok(opened) => {
                 self.running.cancel(Task::Turn, step);
                 self.work.inbox.set_aside();
+                if self.work.planning.take().is_some() {
+                    self.work.session.change_role();
+                }
                 let change = &mut self.work.change;
                 (self.work.hold.block, change.last_push, change.stack, change.checks_from) =
                     Default::default();

@@ -81,9 +81,9 @@ impl Issue {
             Signal::ReviewPassed => {
                 self.override_requirement(Requirement::Review, by, self.head_meant(&payload)?, step)?
             }
-            Signal::HumanApproved if self.approve_push(|commit| is_meant(&payload, commit)) => {}
+            Signal::HumanApproved if self.approve_early(|commit| is_meant(&payload, commit)) => {}
             Signal::HumanApproved if payload.only_push() => {
-                return Err("it is for a push that no longer waits");
+                return Err("what it is for no longer waits");
             }
             Signal::HumanApproved => {
                 self.override_requirement(Requirement::Approval, by, self.head_meant(&payload)?, step)?
@@ -134,13 +134,13 @@ impl Issue {
         Ok(())
     }
 
-    /// Returns true if a commit was waiting for this approval.
-    pub(super) fn approve_push(&mut self, is_meant: impl Fn(&Sha) -> bool) -> bool {
+    /// Returns true if a commit that is not pushed, or a plan, was waiting for this approval.
+    pub(super) fn approve_early(&mut self, is_meant: impl Fn(&Sha) -> bool) -> bool {
         let was_waiting = matches!(&*self.work.stage, Stage::Pushing(Delivery { commit, workflows: WorkflowChange::Shown(_), .. }) if is_meant(commit));
         if was_waiting {
             self.work.stage.apply(Event::PushApproved);
         }
-        was_waiting
+        was_waiting || self.approve_plan(is_meant)
     }
 
     pub(super) fn adopt(&mut self, number: Option<u64>, step: &mut Step) -> Result<(), &'static str> {

@@ -80,6 +80,8 @@ pub(super) struct Work {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_at: Option<Timestamp>,
 
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planning: Option<super::planning::Planning>,
     pub session: Session,
     pub inbox: Inbox,
     /// The agent's newest question.
@@ -126,6 +128,7 @@ pub(super) enum Task {
     Restack,
     Merge,
     File,
+    FileStep,
     StartChildren,
     ApproveAll,
     // The reconciler starts these, from `desired.rs`.
@@ -180,6 +183,7 @@ impl Task {
                 | Retarget
                 | Merge
                 | File
+                | FileStep
                 | StartChildren
                 | Draft
                 | Reopen

@@ -8,19 +8,25 @@ use super::{
     transitions::{Delivery, Event, Stage, WorkflowChange},
 };
 use crate::{
-    calls::{AgentInput, Cap, DevOutcome, DevStatus, DevTurn, HandOver, TurnReport},
+    calls::{AgentInput, Cap, DevOutcome, DevStatus, DevTurn, HandOver, PlanTurn, TurnReport},
     contract::{Failure, Route},
     hosts::{MAX_ALLOWED_HOSTS, is_the_workers_own},
     machine::{Step, session::Try},
     messages,
-    reasons::{Block, Notification, ShortCall, WaitReason},
+    names::REVIEW_QUEUE,
+    reasons::{Block, Ending, Notification, ShortCall, WaitReason},
     settings::model_choice::Role,
 };
 
 impl Issue {
     pub(super) fn take_turn(&mut self, step: &mut Step) {
         let Some(policy) = self.work.policy().cloned() else { return };
-        let (queue, max_minutes) = (policy.platform.dev_queue(), policy.max_turn_minutes);
+        let (role, queue) = if self.is_drafting() {
+            (Role::Architect, REVIEW_QUEUE)
+        } else {
+            (Role::Developer, policy.platform.dev_queue())
+        };
+        let max_minutes = policy.max_turn_minutes;
         let (priority, session) = (self.priority(), &mut self.work.session);
         let has_moved =
             std::mem::replace(&mut session.priority, priority) != priority && session.worker.is_none();
@@ -34,14 +40,16 @@ impl Issue {
                 return self.wait_on(WaitReason::Call(ShortCall::Read), step);
             }
             let usd_left = self.work.usd_left(&policy).min(self.work.relatives.share_usd());
-            self.prepare_the_stack_for_a_turn(step);
+            if role == Role::Developer {
+                self.prepare_the_stack_for_a_turn(step);
+            }
             let attempt = self.attempt();
             let turn = self.work.session.begin(
                 &attempt,
                 queue,
                 usd_left,
                 max_minutes,
-                self.work.choice(Role::Developer, step.settings),
+                self.work.choice(role, step.settings),
             );
             let route = self.work.session.turn_route(&turn, step);
             let (branch, base) = self.branches();
@@ -51,6 +59,11 @@ impl Issue {
             let (last_push, notes) = (self.work.change.last_push.clone(), self.work.inbox.notes().to_vec());
             self.work.inbox.given = notes.len();
             self.work.has_new_hosts = false;
+            if role == Role::Architect {
+                let call = PlanTurn { turn, base: policy.base, notes };
+                self.running.start(Task::Turn, call, "Draw up a plan", route, step);
+                return self.wait_on(self.work.session.awaited(max_minutes), step);
+            }
             let (allowed_hosts, is_off_trunk) = (self.work.allowed_hosts.clone(), base != policy.base);
             let call = DevTurn {
                 turn,
@@ -159,6 +172,7 @@ impl Issue {
             until,
             reverts,
             uncommitted,
+            plan,
             has_evidence,
             failed_verify,
             screenshots,
@@ -170,6 +184,9 @@ impl Issue {
             self.work.human_fix = HumanFix::No;
         }
         if self.work.ending.is_some() || *self.work.stage != Stage::Working {
+            return None;
+        }
+        if self.is_drafting() && self.absorb_draft_plan(status, plan) {
             return None;
         }
         self.work.change.screenshots = screenshots.or(self.work.change.screenshots.take());
@@ -228,6 +245,12 @@ impl Issue {
                 self.tell(Notification::Question(message), step);
             }
             (DevStatus::Prerequisite, ..) => self.tell(Notification::Remark(message), step),
+            (DevStatus::Plan, ..) => {
+                if !self.ask_for_a_plan(Some(message.clone()), step) {
+                    return Some(Block::AgentBlocked(message));
+                }
+                self.tell(Notification::Remark(message), step);
+            }
             (DevStatus::Park, ..) => {
                 self.tell(Notification::Remark(message), step);
                 return self.park_by_agent(&until, step);
@@ -245,6 +268,14 @@ impl Issue {
                 self.tell(Notification::Reply(message), step);
             }
             (DevStatus::Blocked | DevStatus::Rerun, ..) => return Some(Block::AgentBlocked(message)),
+            (DevStatus::NoChange, None, None)
+                if work.assignment.as_ref().is_some_and(|it| it.is_routine)
+                    && !work.inbox.has_unread()
+                    && work.change.uncommitted.is_empty()
+                    && work.change.last_push.is_none() =>
+            {
+                self.end(Ending::NothingToDo)
+            }
             (DevStatus::NoChange, _, None) => return Some(Block::AgentSeesNoChange(message)),
             (DevStatus::Ready, Some(commit), _) => {
                 let earlier = work.change.unpushed.take();

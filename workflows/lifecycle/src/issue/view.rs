@@ -6,7 +6,7 @@ use super::{Issue, state::Task, transitions::Stage};
 use crate::{
     calls::{BriefRequest, Decline, Permit, Priority, Shortage, SmokeState},
     contract::View,
-    gate::{Busy, GateWait},
+    gate::{Busy, GateWait, Requirement},
     machine::{self, wait::Wait},
     messages::{self, Subject},
     names::{Platform, Sha},
@@ -104,6 +104,7 @@ impl Issue {
                 _,
                 Some(
                     WaitReason::WorkflowApproval { .. }
+                    | WaitReason::PlanApproval { .. }
                     | WaitReason::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_)),
                 ),
             ) => Phase::Approval,
@@ -193,12 +194,7 @@ impl Issue {
         Some(BriefRequest {
             pr: self.pr_item(self.pr()?.number),
             head: head.clone(),
-            is_overruled: self
-                .pr()?
-                .at_head
-                .overrides
-                .iter()
-                .any(|it| it.stands_for == crate::gate::Requirement::Review),
+            is_overruled: self.pr()?.at_head.overrides.iter().any(|it| it.stands_for == Requirement::Review),
             last_push: self.work.change.last_push.clone(),
             cost: messages::dollars(self.work.cost_usd(), self.work.session.cost_is_estimate),
         })
@@ -206,9 +202,8 @@ impl Issue {
 
     fn approvable(&self) -> Option<&Sha> {
         match &self.work.wait.as_ref()?.on {
-            WaitReason::WorkflowApproval { commit, .. } => Some(commit),
             WaitReason::Gate(GateWait::Approval { .. }) => self.head(),
-            _ => None,
+            other => other.early_approval(),
         }
     }
 
@@ -263,6 +258,7 @@ impl Issue {
             item: Some(&self.item),
             brief: head.and_then(|head| self.brief_request(head)),
             chat: settings.chat.service,
+            is_planning: self.work.planning.is_some(),
             chat_listens: settings.chat.listens,
             starter_is_the_author: assignment.is_some_and(|it| settings.acts_as(&it.by)),
         }

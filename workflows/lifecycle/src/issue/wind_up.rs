@@ -15,7 +15,7 @@ const TIMEOUT: SignedDuration = SignedDuration::from_hours(24);
 /// The chat and refused comments are given up on sooner, because labelling the issue again waits for the wind-up.
 const MAX_MESSAGE_FAILURES: u32 = 3;
 /// These may yet find that the PR was merged, overwrite the last status, or start the reviewer again.
-const MUST_FINISH_FIRST: [Task; 14] = [
+const MUST_FINISH_FIRST: [Task; 15] = [
     Task::Turn,
     Task::Push,
     Task::Propose,
@@ -28,6 +28,7 @@ const MUST_FINISH_FIRST: [Task; 14] = [
     Task::WakeReviewer,
     Task::AskReviewer,
     Task::File,
+    Task::FileStep,
     Task::StartChildren,
     Task::Reopen,
 ];

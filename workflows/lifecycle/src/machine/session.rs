@@ -38,6 +38,9 @@ pub struct Session {
     /// Up to this epoch, the work was for a branch that has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     old_branch_until: Option<u32>,
+    /// Up to this epoch, the conversation was another role's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_role_until: Option<u32>,
     /// Whether `worker` is still thought to hold the session and serve `queue`.
     held: bool,
     /// Whether a worker has begun the try that is in flight.
@@ -100,6 +103,7 @@ impl Session {
             max_minutes,
             choice,
             old_branch_until: self.old_branch_until,
+            old_role_until: self.old_role_until,
             for_issue: None,
             replaces_session: self.is_rejected,
         }
@@ -146,6 +150,11 @@ impl Session {
 
     pub fn leave_branch(&mut self) {
         self.old_branch_until = Some(self.epoch);
+    }
+
+    /// The next turn begins a conversation of its own, and keeps the work.
+    pub fn change_role(&mut self) {
+        self.old_role_until = Some(self.epoch);
     }
 
     /// Whether a checkpoint of this epoch holds work for the present branch.

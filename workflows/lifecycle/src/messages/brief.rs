@@ -4,11 +4,12 @@ use rig_proto::{ApprovalBrief, EvidenceLine};
 
 use super::{duration, joined, split_stack_line};
 use crate::{
-    evidence::{CommandRun, Evidence, Screenshot},
+    calls::CommandRun,
+    evidence::{Evidence, Screenshot},
     facts::ChangedFile,
     findings::{ReviewReport, Severity},
+    flags::Flag,
     names::Sha,
-    rules::flags::Flag,
     text::{clip, code, code_block, defuse, sentence},
 };
 

@@ -5,7 +5,7 @@ use rig_proto::Status;
 use super::{Subject, cost, post};
 use crate::{
     calls::{Assignment, Post, Thread, Unheard},
-    names::{Attempt, Item, REVIEWER_NAME, digest},
+    names::{ARCHITECT_NAME, Attempt, Item, REVIEWER_NAME, digest},
     reasons::{Block, Ending, Notification, WaitReason},
     settings::Service,
     text::{clip, code},
@@ -19,7 +19,8 @@ pub const CUT_SHORT: &str = "[cut here: it is too long for the chat]";
 /// Words a notification like [`post`], but under the name of the agent that it comes from, and with a link to GitHub.
 pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post {
     let (mut post, link) = (post(cause, notice, subject), format!("<{}>", subject.url));
-    let (head, developer) = (subject.head(), Some(subject.platform.dev_name()));
+    let developer = Some(if subject.is_planning { ARCHITECT_NAME } else { subject.platform.dev_name() });
+    let head = subject.head();
     let (speaker, own_words) = match notice {
         Notification::TurnStarted { worker, resumed: false, .. } => {
             (developer, Some(format!("At work on {}.", code(worker))))
@@ -37,6 +38,7 @@ pub fn chat_post(cause: &str, notice: &Notification, subject: &Subject) -> Post 
         Notification::Needs(WaitReason::Block(Block::AgentSeesNoChange(_))) => {
             (developer, Some("I see nothing to change.".into()))
         }
+        Notification::Needs(WaitReason::PlanApproval { .. }) => (Some(ARCHITECT_NAME), None),
         Notification::Opened => (developer, Some(format!("{} {link}", post.text))),
         Notification::Pushed(_) => (developer, Some(format!("Pushed {head}. {link}"))),
         Notification::Reviewed { .. } => (Some(REVIEWER_NAME), Some(format!("{} {link}", post.text))),
@@ -59,6 +61,7 @@ pub fn conductor_post(cause: &str, notice: &Notification, status: &Status) -> Po
             format!("moved to {}, having cost {}", code(worker), cost(status))
         }
         Notification::Ended(Ending::Merged) => format!("was merged, and cost {}", cost(status)),
+        Notification::Ended(Ending::NothingToDo) => "had nothing to change".into(),
         Notification::Ended(Ending::Drained(count)) => format!("is done, with its {count} sub-issues"),
         Notification::Ended(Ending::Reverted) => format!("was reverted, and cost {}", cost(status)),
         _ => format!("ended without a merge, and cost {}", cost(status)),

@@ -29,6 +29,7 @@ pub fn advice(on: &WaitReason, subject: &Subject) -> Advice {
         WaitReason::Gate(GateWait::Approval { .. }) | WaitReason::WorkflowApproval { .. } => {
             "Read the change, and approve it or ask for changes.".into()
         }
+        WaitReason::PlanApproval { .. } => "Read the plan, and approve it or ask for changes.".into(),
         _ => action(on, subject).replace("Comment `/rig cancel`", "Press Cancel"),
     };
     let text = PHRASES.iter().fold(on_github.clone(), |text, (there, here)| text.replace(there, here));

@@ -3,9 +3,10 @@
 use crate::command::Help;
 
 /// Each command as it is typed, and what it does.
-const COMMANDS: [(&str, &str); 14] = [
-    ("approve", "approves the commit that rig last showed"),
+const COMMANDS: [(&str, &str); 15] = [
+    ("approve", "approves the commit or the plan that rig last showed"),
     ("approve all CODE", "on a parent, approves the commits that its table lists"),
+    ("plan", "asks for a plan before any code is written"),
     ("pause", "stops all work, and keeps it"),
     ("resume", "goes on after a pause or a block"),
     ("cancel", "ends the item"),

@@ -9,6 +9,7 @@ mod incidents;
 mod ledger;
 mod limits;
 mod notifications;
+mod plans;
 mod published;
 mod relations;
 mod requests;
@@ -29,6 +30,7 @@ pub use incidents::*;
 pub use ledger::*;
 pub use limits::*;
 pub use notifications::*;
+pub use plans::*;
 pub use published::*;
 pub use relations::*;
 pub use requests::*;
@@ -40,8 +42,8 @@ pub use waits::*;
 pub use workers::*;
 
 use crate::{
-    calls::Thread,
-    names::{Platform, Sha},
+    calls::{BriefRequest, Thread},
+    names::{Item, Platform, Sha},
     settings::{Labels, Service},
     text::{Truncated, code},
 };
@@ -64,14 +66,15 @@ pub struct Subject<'a> {
     pub thread: Option<&'a Thread>,
     pub chat: Service,
     pub chat_listens: bool,
+    pub is_planning: bool,
     /// With one token the PR is the starter's own, and GitHub lets nobody approve their own.
     pub starter_is_the_author: bool,
     /// The checks that fail on the base's tip, if any do.
     pub red_base: Option<&'a crate::text::Truncated>,
     pub stack: Option<StackPlace<'a>>,
-    pub item: Option<&'a crate::names::Item>,
+    pub item: Option<&'a Item>,
     /// What a request to approve the head is to show.
-    pub brief: Option<crate::calls::BriefRequest>,
+    pub brief: Option<BriefRequest>,
 }
 
 impl<'a> Subject<'a> {
@@ -87,6 +90,7 @@ impl<'a> Subject<'a> {
             thread,
             chat,
             chat_listens,
+            is_planning: false,
             starter_is_the_author: false,
             red_base: None,
             stack: None,

@@ -10,7 +10,7 @@ use crate::{
     calls::{Exhibit, Post, TurnWarning},
     gate::{GateWait, Requirement},
     hosts::MAX_ALLOWED_HOSTS,
-    names::Key,
+    names::{ARCHITECT_NAME, Key},
     reasons::{Block, Notification, WaitReason},
     text::{code, sentence},
 };
@@ -98,6 +98,10 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         Notification::VerifyFailed(commit) => {
             format!("{} was not pushed, because the policy's `verify` failed on it.", code(commit.short()))
         }
+        Notification::Planning => {
+            format!("{} draws up a plan. No code is written until that is approved.", ARCHITECT_NAME)
+        }
+        Notification::TooLateToPlan { .. } => super::TOO_LATE_TO_PLAN.into(),
         Notification::Screenshots(_) => "The agent attached screenshots:".into(),
         Notification::PushedByOthers => format!("Someone else pushed {head}."),
         Notification::HandedBack { by } => format!("{} worked on it, and has handed it back.", code(by)),
@@ -129,7 +133,7 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         Notification::Repairing(it) => format!("Back to the agent: at {head}, {}.", defect(it)),
         Notification::Overridden { requirement, by } => vouched(*requirement, by, &head),
         Notification::Unclear { by, .. } => format!(
-            "The command by {} was not taken, because it may not be about the commit that rig now waits on. \
+            "The command by {} was not taken, because it may not be about what rig now waits on. \
              Look at the latest, then give it again.",
             code(by)
         ),
@@ -198,6 +202,9 @@ fn needs(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::WorkflowApproval { commit, .. } => {
             format!("{} changes workflow files, and has not been pushed:", code(commit.short()))
         }
+        WaitReason::PlanApproval { version, .. } => {
+            format!("Plan {} is ready for approval:", code(version.short()))
+        }
         WaitReason::Concern(it) => format!("Blocked at {}: {}.", subject.head(), concern(it)),
         WaitReason::Block(it) => format!("Blocked: {}.", block(it)),
         other => waiting_for(other, subject),
@@ -227,6 +234,7 @@ pub fn quote(notice: &Notification) -> Option<&Key> {
         | Notification::Warning(TurnWarning::SetupFailed(key) | TurnWarning::LacksTools(key))
         | Notification::Needs(
             WaitReason::WorkflowApproval { diff: key, .. }
+            | WaitReason::PlanApproval { text: key, .. }
             | WaitReason::Block(Block::AgentBlocked(key) | Block::AgentSeesNoChange(key)),
         ) => Some(key),
         _ => None,

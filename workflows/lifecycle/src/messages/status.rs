@@ -50,6 +50,7 @@ pub fn ending(ending: &Ending, subject: &Subject) -> String {
     let again = format!("To start afresh, remove {ready} and add it again.");
     match ending {
         Ending::Merged => format!("Merged {} at {}.", subject.pr(), subject.head()),
+        Ending::NothingToDo => "There was nothing to change.".into(),
         Ending::Drained(1) => "Its sub-issue is closed.".into(),
         Ending::Drained(count) => format!("All of its {count} sub-issues are closed."),
         Ending::Reverted => {
@@ -129,12 +130,14 @@ pub fn turn_summary(call: &DevTurn) -> String {
         AgentInput::Stored(key) => match key.0.rsplit('/').next().and_then(|name| name.split('-').next()) {
             Some("issue") => "work on the issue",
             Some("checks") => "repair the failed checks",
+            Some("plan") => "carry out the plan",
             Some("verify") => "repair what `verify` found",
             Some("handback") => "go on from a person's work",
             Some("review") => "answer the review",
             Some("smoke") => "mend what the merge broke",
             _ => "read a message",
         },
+        AgentInput::PlanWanted(_) | AgentInput::UnfitPlan(_) => "draw up a plan",
         AgentInput::Conflict => "resolve the conflict",
         AgentInput::BranchMoved => "take in the branch's new commits",
         AgentInput::RewroteHistory => "add a commit in place of a rewrite",

@@ -88,6 +88,7 @@ fn blocks() -> Value {
 fn waits() -> Vec<WaitReason> {
     let own = json!([{ "worker": { "queue": "rig-dev-macos" } }, { "turn": { "max_minutes": 60 } }, "answer",
         { "workflow_approval": { "commit": sha('b'), "diff": "DIFF" } }, "external_merge", "merge_queue", { "permit": "open_pr" },
+        { "plan_approval": { "version": sha('b'), "text": "PLAN", "convoy_budget_usd": 60 } },
         { "permit": "update" }, "next_push", "resume", { "blockers": issues(&["#3", "#4"], 0) },
         { "sub_issues": issues(&["#3", "#4", "#5", "#6"], 8) }, { "prerequisite": issues(&["#43"], 0) }, { "parent": [1, "held"] },
         { "parent": [1, "budget_spent"] }, { "lower": 56 }, { "smoke": names("smoke") }, { "smoke_failed_before": names("smoke") }]);
@@ -143,12 +144,13 @@ fn notices() -> Vec<Notification> {
         { "filed": { "number": 43, "kind": "follow_up" } }, "follow_up_dropped", "lands_untested", { "convoy_began": { "sub_issues": 5, "budget_usd": 100 } }, { "uncommitted": names("notes.txt") },
         { "failing": ["read", "no answer"] }, { "failing": ["comment", "no answer"] }, { "failing": ["push", "no answer"] }, { "no_agent": { "at": "2030-01-01T00:00:00Z" } },
         "landed", { "smoke_failed": names("smoke") }]);
-    let of_a_sitting = json!([{ "verify_failed": sha('b') }, { "screenshots": "KEY" }, "pushed_by_others",
+    let of_a_sitting = json!([{ "verify_failed": sha('b') }, { "screenshots": "KEY" }, "pushed_by_others", "planning", { "too_late_to_plan": { "comment": 1 } },
         { "handed_back": { "by": "maintainer" } }, { "approval_offer": { "offer": null, "comment": 1 } }, { "approved_all": "OUTCOME" }]);
     let withdrawals = ["unlabelled", "relabelled", "closed", "gone"].map(|why| json!({ "withdrawn": why }));
     let endings = [
         json!("merged"),
         json!("pr_closed"),
+        json!("nothing_to_do"),
         json!("reverted"),
         json!({ "stranded": 56 }),
         json!({ "drained": 12 }),

@@ -41,6 +41,7 @@ pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::WorkflowApproval { commit, .. } => {
             format!("approval to push {}, which changes workflow files", code(commit.short()))
         }
+        WaitReason::PlanApproval { version, .. } => format!("approval of plan {}", code(version.short())),
         WaitReason::Gate(it) => awaiting(it, &subject.head()),
         WaitReason::ExternalMerge => format!("the repo's own automation to merge {}", subject.head()),
         WaitReason::MergeQueue => format!("the merge queue to merge {}", subject.head()),
@@ -251,6 +252,9 @@ pub(super) fn action(on: &WaitReason, subject: &Subject) -> String {
              {GUIDE}.",
             commit.short()
         ),
+        WaitReason::PlanApproval { version, convoy_budget_usd, .. } => {
+            super::how_to_approve_a_plan(version, *convoy_budget_usd)
+        }
         WaitReason::Gate(it) if it.is_for_approval() => {
             [caveats(subject), vec![gate_action(it, subject)]].concat().join(" ")
         }

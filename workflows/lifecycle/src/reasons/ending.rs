@@ -12,6 +12,8 @@ pub enum Ending {
     Drained(usize),
     /// The change broke a smoke check, and was reverted.
     Reverted,
+    /// The agent found nothing to change for a routine.
+    NothingToDo,
     PrClosed,
     /// Someone merged the PR into the branch of this lower PR, which did not bring it to the trunk.
     Stranded(u64),
@@ -23,6 +25,6 @@ pub enum Ending {
 
 impl Ending {
     pub fn is_done(&self) -> bool {
-        matches!(self, Self::Merged | Self::Drained(_))
+        matches!(self, Self::Merged | Self::Drained(_) | Self::NothingToDo)
     }
 }

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Block, Ending, ShortCall, WaitReason};
 use crate::{
-    calls::{FilingKind, Permit, Shortage, TurnWarning, Unheard},
+    calls::{FilingKind, Offer, Permit, Shortage, TurnWarning, Unheard},
     command::Help,
     gate::{Defect, Requirement},
-    names::Key,
+    names::{Key, Sha},
     settings::model_choice::ModelChoice,
     text::Truncated,
     until::Until,
@@ -38,16 +38,21 @@ pub enum Notification {
     Opened,
     Pushed(Key),
     /// The policy's `verify` failed on this commit.
-    VerifyFailed(crate::names::Sha),
+    VerifyFailed(Sha),
     Screenshots(Key),
     /// Someone other than rig has pushed the head.
     PushedByOthers,
+    Planning,
+    /// `/rig plan` came when the item had pushed, or had sub-issues.
+    TooLateToPlan {
+        comment: u64,
+    },
     HandedBack {
         by: String,
     },
     /// `/rig approve all` came without a code. The offer is `None` if there is nothing to approve.
     ApprovalOffer {
-        offer: Option<crate::calls::Offer>,
+        offer: Option<Offer>,
         comment: u64,
     },
     /// The key holds what came of `/rig approve all`.
@@ -150,6 +155,7 @@ impl Notification {
                 | Self::Unstacked
                 | Self::VerifyFailed(_)
                 | Self::PushedByOthers
+                | Self::Planning
                 | Self::TurnStarted { .. }
                 | Self::Opened
                 | Self::Progress(_)

@@ -33,6 +33,12 @@ pub enum WaitReason {
         commit: Sha,
         diff: Key,
     },
+    PlanApproval {
+        version: Sha,
+        text: Key,
+        /// What its sub-issues may spend together. A plan of one step has none.
+        convoy_budget_usd: Option<f64>,
+    },
     Gate(GateWait),
     ExternalMerge,
     MergeQueue,
@@ -68,11 +74,20 @@ impl WaitReason {
         matches!(
             self,
             Self::WorkflowApproval { .. }
+                | Self::PlanApproval { .. }
                 | Self::Gate(GateWait::Approval { .. } | GateWait::RequiredReviews(_) | GateWait::Resolution)
                 | Self::SmokeFailedBefore(_)
                 | Self::Concern(_)
                 | Self::Block(_)
         )
+    }
+
+    /// The commit to push, or the plan, that is to be approved. Neither is a PR's head.
+    pub(crate) fn early_approval(&self) -> Option<&Sha> {
+        match self {
+            Self::WorkflowApproval { commit: id, .. } | Self::PlanApproval { version: id, .. } => Some(id),
+            _ => None,
+        }
     }
 
     /// Whether the item wakes by itself, when something outside it has happened.
@@ -109,6 +124,7 @@ impl WaitReason {
             },
             Self::Answer
             | Self::WorkflowApproval { .. }
+            | Self::PlanApproval { .. }
             | Self::Permit(_)
             | Self::Shortage(_)
             | Self::NextPush

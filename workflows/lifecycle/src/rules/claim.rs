@@ -4,7 +4,7 @@ use rig_proto::Status;
 
 use super::{Context, comments::is_a_persons, filed_by, look::text_digest};
 use crate::{
-    calls::{Assignment, Cursors, Decline, StartAuthorization},
+    calls::{Assignment, Cursors, Decline, Purpose, StartAuthorization},
     command,
     facts::{Comment, Details, Identity, Issue, IssueEvent, Labelling, Missing, User},
     marker::{Kind, Marker},
@@ -171,11 +171,16 @@ impl<'a> Accepted<'a> {
 
         let (starter, authorization) =
             (starter(self.labelling), authorized.map(|it| it.authorization.clone()).unwrap_or_default());
+        let marker = filed_by(context.rig, issue);
+        let is_routine = marker.as_ref().and_then(|it| it.get("purpose")) == Some(Purpose::Routine.word());
         let assignment = Assignment {
+            is_routine,
+            wants_a_plan: (authorization.wants_a_plan || self.asks_for_a_plan(context))
+                && !issue.has_sub_issues(),
             attempt: self.attempt.id,
             labelled_at: Some(self.labelling.event.created_at),
             is_by_policy: starter.is_none(),
-            by: starter.map_or(MONITOR_NAME.into(), |it| it.login),
+            by: starter.map_or(if is_routine { "rig" } else { MONITOR_NAME }.into(), |it| it.login),
             title: clip(&issue.title, 160),
             url: issue.html_url.clone(),
             brief: is_intact.then(|| self.attempt.brief_key()),
@@ -190,10 +195,23 @@ impl<'a> Accepted<'a> {
                 chat: authorization.read_up_to,
                 ..Cursors::default()
             },
-            depth: filed_by(context.rig, issue).and_then(|marker| marker.get("depth")).unwrap_or_default(),
+            depth: marker.and_then(|it| it.get("depth")).unwrap_or_default(),
             ..Assignment::default()
         };
         Ok((assignment, brief))
+    }
+
+    /// A command counts if it came after the labelling before this one.
+    fn asks_for_a_plan(&self, context: &Context) -> bool {
+        let labels = &context.settings.labels;
+        let before =
+            self.facts.events.iter().rfind(|it| it.id < self.attempt.id && it.is("labeled", &labels.ready));
+        let is_it = |it: &Comment| {
+            Some(it.created_at) > before.map(|it| it.created_at)
+                && super::plan::is_the_command(it, context.bot())
+                && context.is_writer(&it.writing.user)
+        };
+        self.issue.has_label(&labels.plan) || self.written_before(context).iter().any(is_it)
     }
 
     /// The comments that are part of the issue, and so are not heard as messages or commands.

@@ -12,7 +12,7 @@ use crate::{
     facts::{Descendant, Details, Identity, Issue, Missing, Related, RelationFacts},
     names::{Attempt, Key, digest},
     reference::Reference,
-    settings::policy::Policy,
+    settings::{Caps, policy::Policy},
     text::clip,
 };
 
@@ -132,12 +132,15 @@ fn default_budget(facts: &RelationFacts, each_usd: f64, context: &Context) -> f6
     let size = |it: &Issue| it.sub_issues_summary.as_ref().map_or(1, |summary| summary.total.max(1));
     let sub_issues =
         facts.children.iter().flat_map(|it| &it.issue).filter(|it| !is_a_prerequisite(context.rig, it));
-    let caps = &context.settings.caps;
+    convoy_budget(each_usd, sub_issues.map(size).sum(), &context.settings.caps)
+}
+
+pub fn convoy_budget(each_usd: f64, sub_issues: u64, caps: &Caps) -> f64 {
     let most = caps
         .daily_usd
         .unwrap_or(super::fleet::DEFAULT_DAILY_USD)
         .min(caps.budget_usd.unwrap_or(f64::INFINITY));
-    (each_usd * sub_issues.map(size).sum::<u64>() as f64).min(most).max(each_usd)
+    (each_usd * sub_issues as f64).min(most).max(each_usd)
 }
 
 fn judge_child(

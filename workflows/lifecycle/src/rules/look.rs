@@ -11,6 +11,7 @@ use crate::{
     gate::Busy,
     names::{Attempt, Key, digest},
     reference::Reference,
+    rules::Command,
     settings::model_choice::ModelChoice,
 };
 
@@ -33,6 +34,18 @@ pub fn observe(call: &Observe, facts: &Snapshot, context: &Context) -> Result<Ob
     said.sort_by_key(|(at, _)| *at);
     let mut heard = new_progress(attempt, &facts.progress, &mut cursors);
     heard.extend(said.into_iter().map(|(_, said)| said));
+
+    if let Some(event) = super::plan::labelling(&facts.events, context)
+        .filter(|it| it.id > attempt.id && Some(it.id) > cursors.plan_label)
+    {
+        cursors.plan_label = Some(event.id);
+        heard.push(Heard::Command {
+            by: event.actor.login.clone(),
+            comment: event.id,
+            command: Command::Plan,
+            head: None,
+        });
+    }
 
     // The issue may have been closed by the merge of a PR that could not be read.
     let may_be_merged = facts.unread.is_some() && call.candidate.is_some() && facts.pull.is_none();

@@ -8,10 +8,10 @@ pub mod claim;
 pub mod comments;
 pub mod default_branch;
 pub mod family;
-pub mod flags;
 pub(crate) mod fleet;
 pub mod look;
 pub mod merge_message;
+pub mod plan;
 pub mod pull;
 pub mod push;
 pub mod request;
@@ -26,7 +26,7 @@ pub mod watchdog;
 use jiff::Timestamp;
 
 use crate::{
-    calls::{Feedback, Heard, Remark, Unheard},
+    calls::{Feedback, Heard, Remark, SubIssue, Unheard},
     command::{Command, Help},
     facts::{Details, Identity, Issue, Missing, Pull, User, Writing},
     gate::Check,
@@ -115,7 +115,7 @@ pub enum Text {
     },
     /// The output of these checks on the PR's head.
     FailedChecks(Vec<Check>),
-    SubIssues(Vec<crate::calls::SubIssue>),
+    SubIssues(Vec<SubIssue>),
     /// The open findings of rig's newest review.
     Findings,
     /// The output of each named smoke check, on the commit where it failed.

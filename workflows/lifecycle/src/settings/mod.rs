@@ -3,6 +3,7 @@
 pub mod model_choice;
 pub mod policy;
 pub mod preferences;
+pub mod routine;
 pub mod settings_file;
 
 use std::{
@@ -150,7 +151,11 @@ impl Settings {
 
     pub fn choice_of(&self, login: &str, role: Role) -> ModelChoice {
         let Some(person) = self.person(login).cloned() else { return ModelChoice::default() };
-        let for_the_role = if role == Role::Developer { person.dev } else { person.review };
+        let for_the_role = match role {
+            Role::Developer => person.dev,
+            Role::Reviewer => person.review,
+            Role::Architect => ModelChoice::default(),
+        };
         for_the_role.or(ModelChoice { model: person.model, effort: person.effort })
     }
 }
@@ -222,13 +227,19 @@ impl Reviewers {
 #[serde(default, deny_unknown_fields)]
 pub struct Labels {
     pub ready: String,
+    pub plan: String,
     pub macos: String,
     pub waiting: String,
 }
 
 impl Default for Labels {
     fn default() -> Self {
-        Self { ready: "agent-ready".into(), macos: "requires-macos".into(), waiting: "waiting".into() }
+        Self {
+            ready: "agent-ready".into(),
+            plan: "agent-plan".into(),
+            macos: "requires-macos".into(),
+            waiting: "waiting".into(),
+        }
     }
 }
 

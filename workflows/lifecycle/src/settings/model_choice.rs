@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, de::IntoDeserializer};
 pub enum Role {
     Developer,
     Reviewer,
+    Architect,
 }
 
 /// What is left open goes to the next in line: the item, its starter, the role's default, the team's, Claude Code's.

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use crate::{
-    evidence::MAX_COMMAND_BYTES,
     names::Platform,
     settings::{
         Caps,
         settings_file::{self, BadSettings},
     },
+    text::MAX_COMMAND_BYTES,
 };
 
 pub const POLICY_PATH: &str = ".github/rig.toml";
@@ -83,6 +83,7 @@ pub struct Policy {
     /// Checks, or deployment environments.
     pub smoke: Vec<String>,
     pub incidents: Incidents,
+    pub routine: Vec<super::routine::Routine>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +123,7 @@ impl Default for Policy {
             convoy_budget_usd: None,
             smoke: Vec::new(),
             incidents: Incidents::Report,
+            routine: Vec::new(),
         }
     }
 }
@@ -153,6 +155,7 @@ impl Policy {
         if !(1..=24 * 60).contains(&policy.max_turn_minutes) {
             return Err(BadSettings("`max_turn_minutes` must be from 1 to 1440".into()));
         }
+        super::routine::check(&policy.routine).map_err(BadSettings)?;
         policy.verify.take_if(|command| command.trim().is_empty());
         for (key, command) in [("setup", &policy.setup), ("verify", &policy.verify)] {
             if command.as_ref().is_some_and(|command| command.len() > MAX_COMMAND_BYTES) {

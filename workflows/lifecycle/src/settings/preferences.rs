@@ -107,7 +107,14 @@ impl Preferences {
     }
 
     pub fn team_choice(&self, role: Role) -> ModelChoice {
-        self.choice(None, if role == Role::Developer { "dev." } else { "review." })
+        self.choice(
+            None,
+            match role {
+                Role::Developer => "dev.",
+                Role::Reviewer => "review.",
+                Role::Architect => "architect.",
+            },
+        )
     }
 
     /// A key that the actor left as it was shown is not touched, so two people who change different keys both succeed.

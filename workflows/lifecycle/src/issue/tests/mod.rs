@@ -4,6 +4,7 @@ mod failures;
 mod github;
 mod limits;
 mod people;
+mod plans;
 mod stacks;
 mod state;
 mod turns;
@@ -160,6 +161,7 @@ impl TestDriver {
             reverts: None,
             uncommitted: Default::default(),
             has_evidence: true,
+            plan: None,
             failed_verify: None,
             screenshots: None,
         }

@@ -4,9 +4,9 @@ use rig_proto::Status;
 
 use super::*;
 use crate::{
-    gate::{GateWait, Refusal},
+    gate::{GateWait, Refusal, RequiredCheck},
     reference::Reference,
-    settings::policy::MergeMethod,
+    settings::policy::{MergeMethod, Merger},
 };
 
 /// The item of issue N has the PR 10 + N, at `c`.
@@ -168,8 +168,8 @@ fn a_check_of_the_lowest_pr_is_awaited_and_can_be_put_off_only_while_stacked() {
 #[test]
 fn a_stacked_pr_is_held_to_the_trunks_rules_and_to_a_draft_where_others_merge() {
     let mut look = stacked("approval");
-    look.facts.repo.policy.as_mut().unwrap().merge = crate::settings::policy::Merger::External;
-    let gate = crate::gate::RequiredCheck { name: "rig/gate".into(), app: None };
+    look.facts.repo.policy.as_mut().unwrap().merge = Merger::External;
+    let gate = RequiredCheck { name: "rig/gate".into(), app: None };
     let rules = Rules { approvals: 2, dismisses_approvals: true, checks: vec![gate], ..Rules::default() };
     look.facts.details.review_rules.as_mut().unwrap().rules = rules.clone();
     look.facts.stack.as_mut().unwrap().trunk_rules = rules;
