@@ -140,7 +140,8 @@ impl World {
                 let notice = queued["notice"].to_string();
                 let lapsed = notice.split_once("lapsed").map_or("", |(_, approval)| approval);
                 let answered = format!(
-                    "{}{lapsed}",
+                    "{}{}{lapsed}",
+                    queued["notice"]["needs"]["plan_approval"],
                     [
                         "unclear",
                         "help",

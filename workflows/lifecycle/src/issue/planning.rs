@@ -110,11 +110,14 @@ impl Issue {
         work.session.change_role();
         // Whoever approves has decided that rig is to do it.
         work.relatives.ignores_claims = true;
+        // No agent has begun on what was approved, so any sub-issues that the next look finds make it a convoy.
+        work.session.worker = None;
+        work.freshness.discard();
         if plan.steps == 1 {
             work.inbox.add(AgentInput::Stored(plan.note_key()));
             work.planning = None;
         } else {
-            (work.session.worker, work.change.stack) = (None, None);
+            work.change.stack = None;
             work.planning = Some(Planning::Filing { plan, filed: Vec::new(), since: None });
         }
         true

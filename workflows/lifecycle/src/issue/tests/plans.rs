@@ -78,6 +78,7 @@ fn a_plan_of_one_step_goes_to_the_dev_agent_in_a_new_conversation() {
     let mut driver = TestDriver::planning();
     driver.drafts(version('a', 1));
     driver.hears_all(vec![approval('a')]);
+    driver.looks_before_its_turn();
     let call = driver.call::<DevTurn>().unwrap();
     assert_eq!((call.turn.old_role_until, call.notes), (Some(2), vec![AgentInput::Stored(key("plan-note"))]));
 }
