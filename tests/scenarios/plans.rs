@@ -2,7 +2,7 @@
 
 use rig_world::{AgentRole, MAINTAINER, Requests, TASKS_CHANNEL};
 
-use crate::story::*;
+use crate::{dashboard::signed_in_as_the_operator, story::*};
 
 async fn shows_a_plan(story: &Story, issue: u64, unlike: &str) -> String {
     let is_it =
@@ -93,5 +93,13 @@ async fn a_command_that_is_polled_for_or_a_mention_asks_for_a_plan_and_a_cycle_g
     assert!(story.turns(AgentRole::Dev).is_empty());
     story.chat().say(MAINTAINER, thread, "/rig approve").await;
     story.agent_is_told("has approved this plan").await;
+
+    let browser = signed_in_as_the_operator(&story).await;
+    browser.open(&format!("/review?item=acme/app%23{issue}")).await;
+    browser.sees("#plan", "change.txt exists").await;
+    browser.inspect("plan").await;
+    browser.run("document.querySelector('#approve').submit()").await;
+    story.awaits_approval(issue).await;
+    browser.close().await;
     story.finish().await;
 }

@@ -24,7 +24,9 @@ function draftOf(form) {
  */
 function field(form, name) {
   const found = form.elements.namedItem(name ?? "");
-  return found && "value" in found && !(found instanceof RadioNodeList) ? found : null;
+  const isField =
+    found instanceof HTMLInputElement || found instanceof HTMLTextAreaElement || found instanceof HTMLSelectElement;
+  return isField ? found : null;
 }
 
 // A form that was sent is forgotten only once rig has taken it, or has refused it and shows what was typed.

@@ -21,5 +21,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 const queue = document.querySelector("#queue ol");
-const open = queue?.querySelector("[aria-current]");
-if (open) queue?.scrollTo({ left: open.getBoundingClientRect().left - 48 });
+const current = queue?.querySelector("[aria-current]");
+if (current) queue?.scrollTo({ left: current.getBoundingClientRect().left - 48 });
