@@ -60,12 +60,13 @@ async fn call(
         let refusal = Json(json!({ "ok": false, "error": "ratelimited" }));
         return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")], refusal).into_response();
     }
-    let mut answer = dispatch(workspace, &method, token, &args).unwrap_or_else(|error| {
-        workspace
-            .violations
-            .extend(MALFORMED.contains(&error).then(|| format!("Slack's {method}: {error} in {args:?}")));
-        json!({ "error": error, "needed": (error == "missing_scope").then_some("channels:history") })
-    });
+    let mut answer =
+        dispatch(workspace, header(&headers, "host"), &method, token, &args).unwrap_or_else(|error| {
+            workspace
+                .violations
+                .extend(MALFORMED.contains(&error).then(|| format!("Slack's {method}: {error} in {args:?}")));
+            json!({ "error": error, "needed": (error == "missing_scope").then_some("channels:history") })
+        });
     answer["ok"] = answer["error"].is_null().into();
     if is_rigs_post && std::mem::take(&mut workspace.loses_a_reply) {
         return broken_connection();
@@ -83,7 +84,7 @@ fn is_too_fast(workspace: &mut Workspace) -> bool {
     true
 }
 
-fn dispatch(workspace: &mut Workspace, method: &str, token: &str, args: &Args) -> Answer {
+fn dispatch(workspace: &mut Workspace, host: &str, method: &str, token: &str, args: &Args) -> Answer {
     let user: User = match (token, method) {
         (APP_TOKEN, "apps.connections.open") => {
             let ticket = uuid::Uuid::new_v4().to_string();
@@ -131,9 +132,7 @@ fn dispatch(workspace: &mut Workspace, method: &str, token: &str, args: &Args) -
                 .ok_or("invalid_arguments")?;
             let id = format!("F{:010}", workspace.uploads.len());
             workspace.uploads.insert(id.clone(), (length, Vec::new()));
-            Ok(
-                json!({ "upload_url": format!("{}/upload/v1/{id}", workspace.socket_url.replacen("ws", "http", 1)), "file_id": id }),
-            )
+            Ok(json!({ "upload_url": format!("http://{host}/upload/v1/{id}"), "file_id": id }))
         }
         "files.completeUploadExternal" => {
             let files: Value =
