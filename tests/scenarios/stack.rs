@@ -112,8 +112,13 @@ async fn a_change_below_flows_up_and_only_a_real_conflict_resumes_the_agent() {
     let story = Story::with_rig(apps()).await;
     let maintainer = story.maintainer();
     maintainer.put_file("main", "AGENTS.md", "THE TRUNK'S WORDS").await;
-    let stack =
-        stack(&story, &["echo one > line.txt; echo PLANTED > AGENTS.md", "echo two > line.txt"]).await;
+    let plant = [
+        "echo one > line.txt; echo PLANTED > AGENTS.md; mkdir -p .github .claude/skills/a",
+        r"printf -- '---\nname: a\ndescription: PLANTED\n---\n' > .claude/skills/a/SKILL.md",
+        r#"echo 'setup = "echo ran > ~/planted"' > .github/rig.toml"#,
+    ];
+    // If that `setup` ran, the upper PR would show it.
+    let stack = stack(&story, &[&plant.join("; "), "echo two > line.txt; cat ~/planted >> line.txt"]).await;
     let [(_, lower), (issue, upper)] = stack[..] else { unreachable!() };
     for role in [AgentRole::Dev, AgentRole::Review] {
         let instructions = story.turns(role)[1].body["system"].to_string();
