@@ -229,6 +229,8 @@ conda_rust() {
     die "could not install Rust $version. Install micromamba, then run this again."
 }
 
+need_prometheus() { any_version prometheus prometheus from_conda_onto_path from_apt from_brew; }
+
 need_sqlite() { any_version sqlite3 sqlite3 from_apt from_brew; }
 
 # any_version PROGRAM PACKAGE INSTALLER...: tries each installer until PROGRAM is on PATH.

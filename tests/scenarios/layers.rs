@@ -15,6 +15,7 @@ const LAYERS: [&[&str]; 7] = [
         "rig-chat",
         "rig-github",
         "rig-linear",
+        "rig-prometheus",
         "rig-store",
         "rig-temporal",
         "rig-config",

@@ -49,6 +49,7 @@ mod people;
 mod pipeline;
 mod plans;
 mod projects;
+mod proposals;
 mod pushes;
 mod real_projects;
 mod registries;

@@ -10,8 +10,8 @@ use rig_lifecycle::{
     settings::Settings,
 };
 use rig_runtime::{
-    DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow, LearnWorkflow,
-    RequestWorkflow, ReviewWorkflow, TrainWorkflow,
+    DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, FollowUpWorkflow, IncidentWorkflow, IssueWorkflow,
+    LearnWorkflow, ProposalsWorkflow, RequestWorkflow, ReviewWorkflow, TrainWorkflow,
 };
 use temporalio_client::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::history::v1::{History, history_event::Attributes};
@@ -61,6 +61,8 @@ async fn replay(history: History) -> anyhow::Result<()> {
         .register_workflow::<TrainWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
+        .register_workflow::<ProposalsWorkflow>()?
+        .register_workflow::<FollowUpWorkflow>()?
         .register_workflow::<FleetWorkflow>()?;
     Ok(WorkflowReplayer::new(options.build())?.replay_workflow(history.into()).await?)
 }

@@ -1,6 +1,6 @@
 //! A digest's folder in the store: capturing PRs, and writing the tables.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -22,7 +22,6 @@ const FOLDER: &str = "digests";
 const SCHEDULE: &str = "digest";
 /// GitHub asks for few requests at a time.
 const READS_AT_ONCE: usize = 3;
-const HOUR: Duration = Duration::from_secs(60 * 60);
 
 fn key(run: &str, name: &str) -> Key {
     Key(format!("{FOLDER}/{run}/{name}"))
@@ -128,10 +127,8 @@ impl Conductor {
         let Some(days) = days else { return self.temporal.unschedule(SCHEDULE).await };
         let repos = self.settings().repos.iter().map(|repo| repo.name.clone()).collect();
         let input = DigestRequest { repos, days: Days::Last(days) };
-        // 1970 began on a Thursday.
-        let (every, offset) = (HOUR * 24 * days.into(), HOUR * (u32::from(4 % days) * 24 + u32::from(hour)));
         let job = Job { workflow_type: digest::WORKFLOW_TYPE, id: SCHEDULE.into(), input };
-        self.temporal.schedule(&job, Rhythm::Interval { every, offset }).await
+        self.temporal.schedule(&job, Rhythm::days(days, hour)).await
     }
 }
 

@@ -11,6 +11,7 @@ mod keys;
 pub mod ledger;
 mod linear;
 pub mod preferences;
+pub mod proposals;
 mod read;
 mod serve;
 mod studies;
@@ -54,6 +55,7 @@ pub struct Conductor {
     pub reviewer: GitHub,
     pub chat: Option<Arc<dyn Chat>>,
     pub linear: Option<Arc<Tracker>>,
+    pub queries: Option<Arc<proposals::Queries>>,
     pub unread: Arc<Unread>,
     pub store: Store,
     pub temporal: Temporal,
@@ -128,4 +130,7 @@ activity::register! {
     WriteDigest => write_digest,
     GatherEvidence => gather_evidence,
     SaveGuidance => save_guidance,
+    GatherSymptoms => gather_symptoms,
+    FileProposals => file_proposals,
+    FollowUp => follow_up,
 }

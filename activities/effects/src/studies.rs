@@ -37,7 +37,7 @@ impl Conductor {
     pub(crate) async fn gather_evidence(&self, call: GatherEvidence) -> Result<Option<Study>> {
         let (GatherEvidence { attempt, is_refinement }, until) = (call, Timestamp::now());
         let repo = &attempt.item.repo;
-        if !self.settings().repos.iter().any(|served| served.id == repo.id) {
+        if !self.settings().serves(repo) {
             return Ok(None);
         }
         let api = self.dev.repo(repo).uncached();
@@ -75,14 +75,23 @@ impl Conductor {
         );
         let evidence = attempt.key("evidence");
         self.store.put(&evidence, &message).await?;
-        let state = self.repo_state(&api).await?;
+        self.study(&api, evidence, until).await.map(Some)
+    }
+
+    pub(crate) async fn study(&self, api: &RepoApi, evidence: Key, until: Timestamp) -> Result<Study> {
+        let state = self.repo_state(api).await?;
         let policy = state.sound_policy()?;
         let (max_usd, max_minutes) = (policy.budget_usd.min(MAX_USD), policy.max_turn_minutes);
-        Ok(Some(Study { evidence, base: state.repository.default_branch, max_usd, max_minutes, until }))
+        Ok(Study { evidence, base: state.repository.default_branch, max_usd, max_minutes, until })
     }
 
     /// None for an outsider's PR, since a finding may quote it.
-    async fn fates_of_findings(&self, api: &RepoApi, pull: &Pull, writers: &Writers) -> Result<Vec<String>> {
+    pub(crate) async fn fates_of_findings(
+        &self,
+        api: &RepoApi,
+        pull: &Pull,
+        writers: &Writers,
+    ) -> Result<Vec<String>> {
         if !writers.or_rig_include(&pull.writing.user).await? {
             return Ok(Vec::new());
         }

@@ -1,19 +1,26 @@
 //! Reading many past PRs. That takes thousands of requests, so it spares the cache and part of the rate limit.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use rig_lifecycle::reports::period::{Period, day_of};
+use rig_lifecycle::reports::{
+    figures::CiRun,
+    period::{Period, day_of},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Error, RepoApi, Result,
+    Error, Found, RepoApi, Result,
     model::{Pull, User},
 };
 
 /// Of the hour's requests, for the items.
 const RESERVE: u32 = 1000;
+const PAGES_OF_RUNS: usize = 10;
 /// Three of these outlast the hour.
 const PAUSE_AT_THE_RESERVE: Duration = Duration::from_secs(21 * 60);
 
@@ -45,6 +52,30 @@ impl RepoApi {
         let mut pulls = self.pages(&["pulls"], &query, |page: Vec<Pull>| page, wants_more).await?;
         pulls.retain(|pull| !pull.is_a_trial());
         Ok(pulls)
+    }
+
+    /// Actions' newest runs since then, less those of forks, whose names are an outsider's text.
+    pub async fn runs_since(&self, since: Timestamp) -> Result<Vec<CiRun>> {
+        #[derive(Deserialize)]
+        struct Page {
+            workflow_runs: Vec<Run>,
+        }
+        #[derive(Deserialize)]
+        struct Run {
+            #[serde(flatten)]
+            run: CiRun,
+            #[serde(default)]
+            head_repository: Value,
+        }
+        let pages = AtomicUsize::new(1);
+        let wants_more =
+            |last: &Run| last.run.created_at > since && pages.fetch_add(1, Relaxed) < PAGES_OF_RUNS;
+        let listed = async {
+            self.pages(&["actions/runs"], &[], |it: Page| it.workflow_runs, wants_more).await.found()
+        };
+        let runs = self.unless_forbidden("actions", listed).await?.flatten().unwrap_or_default().into_iter();
+        let own = runs.filter(|it| it.head_repository["id"] == self.repo().id && it.run.created_at > since);
+        Ok(own.map(|it| it.run).collect())
     }
 
     /// A PR with its reviews and comments, as GitHub sent them, less the copies of the repo in it.

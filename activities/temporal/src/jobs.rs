@@ -29,6 +29,16 @@ pub enum Rhythm {
     Cron(String),
 }
 
+impl Rhythm {
+    /// Every so many days at this hour, UTC. A weekly one comes on Mondays.
+    pub fn days(days: u16, hour: u8) -> Self {
+        const HOUR: Duration = Duration::from_secs(60 * 60);
+        // 1970 began on a Thursday.
+        let (every, offset) = (HOUR * 24 * days.into(), HOUR * (u32::from(4 % days) * 24 + u32::from(hour)));
+        Self::Interval { every, offset }
+    }
+}
+
 impl Temporal {
     /// One that runs already is left to run.
     pub async fn start(&self, job: &Job<impl Serialize>) -> Result<()> {

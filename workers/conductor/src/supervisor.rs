@@ -17,6 +17,8 @@ pub struct Supervisor {
     pub(crate) file: Arc<Settings>,
     /// The days between digests, and their hour.
     digests: (Option<u16>, u8),
+    /// The same for proposals.
+    proposals: (Option<u16>, u8),
     /// This lock serializes reloads, so that an older read never overwrites a newer one.
     reloading: Mutex<()>,
     changed: Notify,
@@ -24,11 +26,12 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// The router's effects must still have only the file's settings.
-    pub fn new(router: Arc<Router>, digests: (Option<u16>, u8)) -> Self {
+    pub fn new(router: Arc<Router>, digests: (Option<u16>, u8), proposals: (Option<u16>, u8)) -> Self {
         Self {
             file: router.effects().settings(),
             router,
             digests,
+            proposals,
             reloading: Mutex::default(),
             changed: Notify::new(),
         }
@@ -51,6 +54,7 @@ impl Supervisor {
     pub async fn schedule(&self) -> Result<()> {
         for repo in &self.effects().settings().repos {
             self.effects().schedule_refinement(repo).await?;
+            self.effects().schedule_proposals(repo, self.proposals.0, self.proposals.1).await?;
         }
         self.effects().schedule_digests(self.digests.0, self.digests.1).await
     }

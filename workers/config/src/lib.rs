@@ -28,7 +28,7 @@ pub use sandbox::{Grants, Sandbox};
 pub use secrets::{ModelSecret, Secret};
 pub use sections::*;
 use serde::{Deserialize, Serialize};
-pub use services::{Discord, Linear, Slack};
+pub use services::{Discord, Linear, Prometheus, Slack};
 use toml::Table;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -44,7 +44,9 @@ pub struct Config {
     pub discord: Discord,
     pub slack: Slack,
     pub linear: Linear,
-    pub digest: Digest,
+    pub digest: Recurrence,
+    pub proposals: Recurrence,
+    pub prometheus: Prometheus,
     pub store: Store,
     pub agent: Agent,
     pub sandbox: Sandbox,

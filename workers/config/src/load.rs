@@ -13,6 +13,7 @@ use toml::{Table, Value};
 
 use crate::Config;
 
+const MAX_QUERIES: usize = 20;
 const DEFAULT_FILE: &str = "rig.toml";
 /// Other names without `__` are left alone: Kubernetes sets `RIG_PORT` and the like for a service called rig.
 const TOP_LEVEL_KEYS: [&str; 3] = ["repos", "data_dir", "sandbox"];
@@ -102,6 +103,14 @@ impl Config {
         self.sandbox.grants.check().context("in `sandbox`")?;
         for (name, repo) in &self.repo {
             repo.sandbox.check().with_context(|| format!("in `repo.\"{name}\".sandbox`"))?;
+            ensure!(
+                repo.queries.is_empty() || self.prometheus.url.is_some(),
+                "`repo.\"{name}\".queries` has nowhere to run; set `prometheus.url`"
+            );
+            ensure!(
+                repo.queries.len() <= MAX_QUERIES,
+                "`repo.\"{name}\".queries` may have {MAX_QUERIES} at most"
+            );
             Policy::read(&self.policy_defaults(name), None, &self.caps)
                 .with_context(|| format!("in `repo.\"{name}\".policy`"))?;
         }
@@ -131,7 +140,9 @@ impl Config {
             self.discord.tasks_channel.is_none() || self.slack.tasks_channel.is_none(),
             "both `discord` and `slack` have a `tasks_channel`; rig talks in one chat, so keep one"
         );
-        ensure!(self.digest.hour < 24, "`digest.hour` must be from 0 to 23");
+        for (name, recurrence) in [("digest", self.digest), ("proposals", self.proposals)] {
+            ensure!(recurrence.hour < 24, "`{name}.hour` must be from 0 to 23");
+        }
         ensure!(
             self.timing.worker_lost.as_secs() >= 5,
             "`timing.worker_lost` must be 5s or more, or live workers are lost"

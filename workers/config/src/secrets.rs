@@ -68,6 +68,7 @@ secrets! {
     SlackWebhookUrl: slack.webhook_url_file ["SLACK_WEBHOOK_URL"];
     LinearKey: linear.api_key_file ["LINEAR_API_KEY"];
     LinearWebhookSecret: linear.webhook_secret_file ["LINEAR_WEBHOOK_SECRET"];
+    PrometheusToken: prometheus.token_file ["PROMETHEUS_TOKEN"];
     ModelKey: agent.api_key_file ["ANTHROPIC_API_KEY"];
     GatewayToken: agent.auth_token_file ["ANTHROPIC_AUTH_TOKEN"];
     SubscriptionToken: agent.oauth_token_file ["CLAUDE_CODE_OAUTH_TOKEN"];

@@ -1,6 +1,7 @@
 //! The tables of `rig.toml`, with their defaults.
 
 use std::{
+    collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     num::NonZeroUsize,
     path::PathBuf,
@@ -217,10 +218,11 @@ pub enum LogFormat {
     Json,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// When a job recurs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Digest {
-    /// Without this, a digest is made only on request.
+pub struct Recurrence {
+    /// Without this, it runs only on request.
     pub every: Option<Every>,
     /// In UTC.
     pub hour: u8,
@@ -239,7 +241,14 @@ impl Every {
     }
 }
 
-impl Default for Digest {
+impl Recurrence {
+    /// The days between its runs, and their hour.
+    pub fn days_and_hour(self) -> (Option<u16>, u8) {
+        (self.every.map(Every::days), self.hour)
+    }
+}
+
+impl Default for Recurrence {
     fn default() -> Self {
         Self { every: None, hour: 6 }
     }
@@ -293,5 +302,7 @@ impl Default for Worker {
 #[serde(default, deny_unknown_fields)]
 pub struct Repo {
     pub policy: Table,
+    /// PromQL, by a name of the operator's choosing.
+    pub queries: BTreeMap<String, String>,
     pub(crate) sandbox: Grants,
 }

@@ -1,4 +1,4 @@
-//! `[discord]`, `[slack]` and `[linear]`.
+//! `[discord]`, `[slack]`, `[linear]` and `[prometheus]`.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -108,4 +108,11 @@ impl Linear {
     pub fn is_on(&self) -> bool {
         !self.teams.is_empty() || !self.projects.is_empty()
     }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prometheus {
+    pub url: Option<Url>,
+    pub token_file: Option<PathBuf>,
 }

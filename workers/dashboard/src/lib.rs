@@ -24,7 +24,7 @@ pub use seal::Seal;
 pub use sign_in::{GitHubSignIn, SignIn};
 
 use crate::{
-    pages::{board, cost, fleet, item, review, settings},
+    pages::{board, cost, fleet, item, proposals, review, settings},
     problem::Problem,
 };
 
@@ -45,6 +45,7 @@ pub fn router(conductor: Arc<dyn Conductor>, sign_in: SignIn, seal: Seal) -> Rou
         .route("/items/{owner}/{repo}/{number}/log", get(item::more_of_the_log))
         .route("/items/{owner}/{repo}/{number}/screenshots/{name}", get(review::screenshot))
         .route("/review", get(review::show))
+        .route("/proposals", get(proposals::show))
         .route("/fleet", get(fleet::show).post(fleet::pause))
         .route("/cost", get(cost::show))
         .route("/digests/{run}/{name}", get(cost::download))

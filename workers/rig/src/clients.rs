@@ -5,9 +5,11 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use rig_chat::{Channels, Chat, Discord, Slack, SlackTokens};
 use rig_config::{Config, Secret};
+use rig_effects::proposals::Queries;
 use rig_effects::{Tracker, preferences};
 use rig_lifecycle::names::{FLEET_ID, RepoName};
 use rig_linear::Linear;
+use rig_prometheus::Prometheus;
 use rig_proto::{STATUS_QUERY, conductor_client::ConductorClient};
 use rig_store::{Bucket, Store};
 use rig_temporal::{Target, Temporal};
@@ -95,6 +97,13 @@ pub fn chat(config: &Config) -> Result<Option<Arc<dyn Chat>>> {
     } else {
         return Ok(None);
     }))
+}
+
+pub fn queries(config: &Config) -> Result<Option<Arc<Queries>>> {
+    let Some(url) = &config.prometheus.url else { return Ok(None) };
+    let client = Prometheus::new(url, config.secret(Secret::PrometheusToken)?)?;
+    let by_repo = config.repo.iter().map(|(name, repo)| (name.clone(), repo.queries.clone())).collect();
+    Ok(Some(Arc::new(Queries { client, by_repo })))
 }
 
 pub fn linear(config: &Config) -> Result<Option<Arc<Tracker>>> {

@@ -13,7 +13,7 @@ use rig_conductor::{
         linear::{LinearHook, LinearPoller},
     },
 };
-use rig_config::{Config, Every, Secret};
+use rig_config::{Config, Secret};
 use rig_effects::{Tracker, leave_out};
 use rig_github::{GitHub, RepoApi};
 use rig_lifecycle::{
@@ -23,8 +23,8 @@ use rig_lifecycle::{
 };
 use rig_proto::Signal;
 use rig_runtime::{
-    Decider, DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, IncidentWorkflow, IssueWorkflow,
-    LearnWorkflow, RequestWorkflow, ReviewWorkflow, TrainWorkflow,
+    Decider, DefaultBranchWorkflow, DigestWorkflow, FleetWorkflow, FollowUpWorkflow, IncidentWorkflow,
+    IssueWorkflow, LearnWorkflow, ProposalsWorkflow, RequestWorkflow, ReviewWorkflow, TrainWorkflow,
 };
 use rig_store::Store;
 use rig_temporal::Temporal;
@@ -119,12 +119,14 @@ impl Conductor {
             reviewer,
             chat,
             linear,
+            queries: clients::queries(config)?,
             ..effects(config, &dev, store, &temporal, settings)
         };
         let router = Arc::new(Router::new(effects.clone(), only));
         let supervisor = Arc::new(Supervisor::new(
             router.clone(),
-            (config.digest.every.map(Every::days), config.digest.hour),
+            config.digest.days_and_hour(),
+            config.proposals.days_and_hour(),
         ));
         supervisor.reload().await?;
         run_workflows(process, &effects).await?;
@@ -186,6 +188,8 @@ async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conduct
         .register_workflow::<TrainWorkflow>()?
         .register_workflow::<DigestWorkflow>()?
         .register_workflow::<LearnWorkflow>()?
+        .register_workflow::<ProposalsWorkflow>()?
+        .register_workflow::<FollowUpWorkflow>()?
         .register_activities(Decider(effects.live.clone()))
         .register_activities(effects.clone());
     process.add_workflow_worker(worker.build())?;
@@ -271,6 +275,7 @@ pub fn effects(
         reviewer: dev.clone(),
         chat: None,
         linear: None,
+        queries: None,
         calls: Arc::default(),
         unread: Arc::default(),
         store,
@@ -300,6 +305,7 @@ async fn create_labels(api: &RepoApi, labels: &Labels) -> Result<()> {
     for (name, color, description) in [
         (&labels.ready, "0e8a16", "rig takes this issue to a merged change"),
         (&labels.plan, "1d76db", "rig draws up a plan for this issue, and waits for its approval"),
+        (&labels.proposal, "c5def5", "rig proposes this, and does not start it by itself"),
         (&labels.macos, "5319e7", "rig works on this issue on a Mac"),
         (&labels.waiting, "fbca04", "rig has parked this issue, and wakes it by itself"),
     ] {

@@ -10,10 +10,13 @@ mod driver;
 mod in_flight;
 mod learn;
 mod mailbox;
+mod proposals;
+mod study;
 
 pub use decide::{BELL, Decider, NEWS};
 pub use digest::DigestWorkflow;
 pub use learn::LearnWorkflow;
+pub use proposals::{FollowUpWorkflow, ProposalsWorkflow};
 use rig_lifecycle::contract::{Machine, Start};
 use rig_proto::Signal;
 use serde_json::Value;

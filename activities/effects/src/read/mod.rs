@@ -34,7 +34,8 @@ pub(crate) use reviewable::review_facts;
 use rig_github::{RepoApi, model::Repository};
 use rig_lifecycle::settings::policy::{POLICY_PATH, Policy};
 use rig_proto::Status;
-pub(crate) use texts::output_of;
+pub(crate) use smoke::recent_failures;
+pub(crate) use texts::{output_of, smoke_output};
 pub use unread::Unread;
 
 use crate::Conductor;

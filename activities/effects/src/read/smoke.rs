@@ -28,8 +28,7 @@ pub(super) async fn read(
     let (merge, merged_at) = api.merge_of(landing.pr).await?;
     let commits = commits_since(api, &landing.base, &merge).await?;
 
-    let (mut results, mut checks) =
-        (Results { api, checks: BTreeMap::new(), deployments: BTreeMap::new() }, Vec::new());
+    let (mut results, mut checks) = (Results::new(api), Vec::new());
     for name in names {
         let mut check = SmokeCheck { name: name.clone(), since: Vec::new(), before: Vec::new() };
         for (place, commit) in commits.iter().enumerate() {
@@ -55,6 +54,23 @@ pub(super) async fn read(
     })
 }
 
+/// The smoke checks that have failed on the newest commits up to `tip`, each with its commit.
+pub(crate) async fn recent_failures(
+    api: &RepoApi,
+    tip: &Sha,
+    names: &[String],
+) -> Result<Vec<(String, Sha)>> {
+    let (mut results, mut failures) = (Results::new(api), Vec::new());
+    for commit in api.first_parents(tip).await?.into_iter().take(EARLIER_COMMITS) {
+        for name in names {
+            if let Some((CheckState::Failed, _)) = results.of(name, &commit, true).await? {
+                failures.push((name.clone(), commit.clone()));
+            }
+        }
+    }
+    Ok(failures)
+}
+
 /// The merge commit, and those of the base that contain it, oldest first.
 async fn commits_since(api: &RepoApi, base: &str, merge: &Sha) -> Result<Vec<Sha>> {
     let tip = api.branch(base).await?.map(|branch| branch.commit.sha).filter(|tip| tip != merge);
@@ -78,7 +94,11 @@ struct Results<'a> {
     deployments: BTreeMap<String, Vec<Deployment>>,
 }
 
-impl Results<'_> {
+impl<'a> Results<'a> {
+    fn new(api: &'a RepoApi) -> Self {
+        Self { api, checks: BTreeMap::new(), deployments: BTreeMap::new() }
+    }
+
     async fn of(
         &mut self,
         name: &str,

@@ -148,7 +148,7 @@ async fn news_of_a_merge(api: &RepoApi, head: &Sha) -> Result<String> {
 }
 
 /// A smoke check is a check, or else a deployment's environment.
-async fn smoke_output(api: &RepoApi, name: &str, commit: &Sha, room: usize) -> Result<String> {
+pub(crate) async fn smoke_output(api: &RepoApi, name: &str, commit: &Sha, room: usize) -> Result<String> {
     let ci = api.ci(commit).await?;
     let checks = ci.checks();
     let failed =

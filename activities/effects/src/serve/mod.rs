@@ -9,7 +9,10 @@ use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use jiff::Timestamp;
 use rig_lifecycle::{
-    calls::{Call, ClearSession, DevTurn, HandOver, LearnTurn, PlanTurn, Push, ReviewTurn, TriageTurn},
+    calls::{
+        Call, ClearSession, DevTurn, HandOver, LearnTurn, PlanTurn, ProposalTurn, Push, ReviewTurn,
+        TriageTurn,
+    },
     contract::HANDED_BACK,
     names::worker_queue,
 };
@@ -212,6 +215,9 @@ impl Worker {
             LearnTurn::NAME => {
                 to_value(Box::pin(self.learn_turn(from_value(input).with_context(too_new)?, stop)).await?)?
             }
+            ProposalTurn::NAME => {
+                to_value(Box::pin(self.proposal_turn(from_value(input).with_context(too_new)?, stop)).await?)?
+            }
             HandOver::NAME => {
                 self.hand_over(from_value(input).with_context(too_new)?);
                 Value::Null
@@ -239,6 +245,6 @@ impl Worker {
 }
 
 fn is_turn(task: &Task) -> bool {
-    [DevTurn::NAME, PlanTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME, LearnTurn::NAME]
+    [DevTurn::NAME, PlanTurn::NAME, ReviewTurn::NAME, TriageTurn::NAME, LearnTurn::NAME, ProposalTurn::NAME]
         .contains(&task.name.as_str())
 }

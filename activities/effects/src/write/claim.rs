@@ -5,6 +5,7 @@ use rig_github::{
     Attached, RepoApi,
     model::{Comment, Issue},
 };
+use rig_lifecycle::{calls::Purpose, names::ARCHITECT_NAME};
 use rig_lifecycle::{
     calls::{Assignment, Claim, ClaimIssue, Feedback, Image, Parent, Remark},
     incident,
@@ -97,12 +98,12 @@ impl Conductor {
         mut images: Vec<Image>,
     ) -> Result<Feedback> {
         let mut comments = Vec::new();
-        if filed_by(api.identity(), issue).is_some_and(|marker| marker.get("withheld") == Some(true)) {
-            let folder = incident::details_key(&attempt.item);
-            if let Some(newest) = self.store.names_under(&folder).await?.into_iter().max() {
-                let details: String = self.store.get(&Key(format!("{}/{newest}", folder.0))).await?;
-                comments.push(Remark::new(MONITOR_NAME, details));
-            }
+        if let Some(marker) = filed_by(api.identity(), issue).filter(|it| it.get("withheld") == Some(true)) {
+            let is_a_proposal = marker.get("purpose") == Some(Purpose::Proposal.word());
+            let author = if is_a_proposal { ARCHITECT_NAME } else { MONITOR_NAME };
+            comments.extend(
+                withheld_details(&self.store, &attempt.item).await?.map(|it| Remark::new(author, it)),
+            );
         }
         for Comment { id, writing, .. } in brief.comments {
             comments.push(match writing.marked_by(api.identity()) {
@@ -175,5 +176,14 @@ impl Conductor {
             Some(id) => self.store.put(&Key(format!("{FOLLOWED_ON_LINEAR}/{id}/item")), item).await,
             None => Ok(()),
         }
+    }
+}
+
+/// What rig knows about an issue that it filed, and that a public repo does not show.
+pub(crate) async fn withheld_details(store: &Store, issue: &Item) -> Result<Option<String>> {
+    let folder = incident::details_key(issue);
+    match store.names_under(&folder).await?.into_iter().max() {
+        Some(newest) => store.find(&Key(format!("{}/{newest}", folder.0))).await,
+        None => Ok(None),
     }
 }

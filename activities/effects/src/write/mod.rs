@@ -15,6 +15,7 @@ mod steps;
 mod trials;
 
 pub use claim::leave_out;
+pub(crate) use claim::withheld_details;
 pub(crate) use notify::comment_once;
 
 /// A refusal is an answer for the machine. Only what may pass by itself stays an error.

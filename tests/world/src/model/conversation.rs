@@ -45,6 +45,7 @@ impl Conversation {
                 None if wants("suspects") => AgentRole::Triage,
                 None if wants("questions") => AgentRole::Plan,
                 None if wants("rules") => AgentRole::Learn,
+                None if wants("proposals") => AgentRole::Propose,
                 None => AgentRole::Review,
             },
             wants_output: tool(OUTPUT_TOOL).is_some(),

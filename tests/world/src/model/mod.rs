@@ -36,6 +36,7 @@ pub enum AgentRole {
     Triage,
     Learn,
     Plan,
+    Propose,
 }
 
 /// One line of `model_log`.

@@ -46,6 +46,7 @@ pub fn next_step(conversation: &Conversation) -> Step {
         AgentRole::Triage => triage(&conversation.messages.concat()),
         AgentRole::Learn => learn(&conversation.messages.concat()),
         AgentRole::Plan => plan(&conversation.messages),
+        AgentRole::Propose => propose(&conversation.messages.concat()),
         AgentRole::Dev => {
             let newest = conversation.messages.last().map_or("", String::as_str);
             // Each of these lines is a command or a tool call of its own, before the order.
@@ -186,6 +187,23 @@ fn plan(messages: &[String]) -> Value {
     };
     let steps: Vec<_> = titles.into_iter().enumerate().map(step).collect();
     json!({ "plan": { "approach": "One file at a time.", "steps": steps } })
+}
+
+/// Each query is a proposal to lower its figure, which it quotes in every part. It heeds no earlier proposal.
+fn propose(message: &str) -> Value {
+    let proposal = |query: &str| {
+        let (name, rest) = query.split_once('"')?;
+        let figure = rest.split_once("</query>")?.0.rsplit_once("→ ")?.1.lines().next()?;
+        Some(json!({
+            "title": format!("Lower {name}"),
+            "problem": format!("It has reached {figure}."),
+            "evidence": format!("The query gives {figure}."),
+            "change": format!("script: echo {name} > lowered.txt"),
+            "success": format!("It falls below {figure}."),
+            "query": name,
+        }))
+    };
+    json!({ "proposals": Vec::from_iter(message.split("<query from=\"").skip(1).filter_map(proposal)) })
 }
 
 /// The newest merge is always the suspect.

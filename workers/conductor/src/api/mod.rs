@@ -8,6 +8,7 @@ mod fleet;
 mod item;
 mod log;
 mod news;
+mod proposals;
 mod settings;
 mod steer;
 
@@ -155,6 +156,7 @@ service! {
     get_costs(GetCostsRequest) -> CostReport = costs;
     list_digests(ListDigestsRequest) -> DigestList = digests;
     read_digest_file(ReadDigestFileRequest) -> DigestFile = digest_file;
+    list_proposals(ListProposalsRequest) -> ProposalList = proposals;
     get_settings(GetSettingsRequest) -> SettingsPage = settings;
     save_settings(SaveSettingsRequest) -> Saved = save;
     enable_repo(EnableRepoRequest) -> Saved = enable;

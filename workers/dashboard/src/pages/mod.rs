@@ -4,6 +4,7 @@ pub mod board;
 pub mod cost;
 pub mod fleet;
 pub mod item;
+pub mod proposals;
 pub mod review;
 pub mod settings;
 

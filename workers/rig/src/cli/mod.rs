@@ -10,6 +10,7 @@ mod init;
 mod item;
 mod logs;
 mod next;
+mod propose;
 pub mod questions;
 #[cfg(test)]
 mod reference;
@@ -120,6 +121,8 @@ enum Command {
     Digest(digest::Digest),
     /// Study how a repository's writers review, and have Review-E follow them
     Learn(guidance::Study),
+    /// Have Architect-E study how a repository has fared, and file up to three proposals
+    Propose(propose::Propose),
     /// Show, edit or roll back a repository's review guidance
     #[command(subcommand)]
     Guidance(guidance::Command),
@@ -194,6 +197,7 @@ impl Cli {
             Command::Cost(show) => show.run(&config).await,
             Command::Digest(digest) => digest.run(&config).await,
             Command::Learn(study) => study.run(&config).await,
+            Command::Propose(propose) => propose.run(&config).await,
             Command::Guidance(command) => command.run(&config).await,
             Command::Agents(list) => list.run(&config).await,
             Command::Config { json } => show_config(&config, json),

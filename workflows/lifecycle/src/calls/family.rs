@@ -77,6 +77,7 @@ pub enum Purpose {
     Request,
     Step,
     Routine,
+    Proposal,
 }
 
 impl Purpose {

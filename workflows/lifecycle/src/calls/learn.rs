@@ -49,7 +49,10 @@ pub struct Study {
 
 /// Studies the evidence. The outcome is the store key of the lessons.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LearnTurn {
+pub struct LearnTurn(pub StudyTurn);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StudyTurn {
     pub turn: Turn,
     pub workflow: String,
     pub study: Study,

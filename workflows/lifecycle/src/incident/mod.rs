@@ -36,7 +36,7 @@ pub fn report_key(triage: &Attempt) -> Key {
     triage.key("report")
 }
 
-/// The folder where each triage of an issue leaves what an agent needs to fix it.
+/// The folder where each triage of an issue, or the study that proposed it, leaves what an agent needs to fix it.
 pub fn details_key(issue: &Item) -> Key {
     Key(format!("incidents/{}/issues/{}", issue.repo.id, issue.number))
 }

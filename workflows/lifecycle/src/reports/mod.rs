@@ -2,6 +2,8 @@
 
 pub mod costs;
 pub mod digest;
+pub mod figures;
 pub mod guidance;
 pub mod period;
+pub mod proposals;
 pub mod rates;

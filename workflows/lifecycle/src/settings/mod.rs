@@ -228,6 +228,7 @@ impl Reviewers {
 pub struct Labels {
     pub ready: String,
     pub plan: String,
+    pub proposal: String,
     pub macos: String,
     pub waiting: String,
 }
@@ -237,6 +238,7 @@ impl Default for Labels {
         Self {
             ready: "agent-ready".into(),
             plan: "agent-plan".into(),
+            proposal: "proposal".into(),
             macos: "requires-macos".into(),
             waiting: "waiting".into(),
         }
@@ -271,6 +273,9 @@ pub struct Timing {
     /// How often a repo's review guidance is refined.
     #[serde(deserialize_with = "positive")]
     pub refine: SignedDuration,
+    /// How long after a proposal is done its query is run again.
+    #[serde(deserialize_with = "positive")]
+    pub follow_up: SignedDuration,
 }
 
 impl Default for Timing {
@@ -283,6 +288,7 @@ impl Default for Timing {
             checkpoint: SignedDuration::from_mins(2),
             quiet: SignedDuration::from_hours(1),
             refine: SignedDuration::from_hours(7 * 24),
+            follow_up: SignedDuration::from_hours(3 * 24),
         }
     }
 }
