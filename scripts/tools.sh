@@ -8,6 +8,7 @@
 
 TEMPORAL_VERSION=1.7.0
 CLAUDE_VERSION=2.1.358
+CODEX_VERSION=0.177.4
 OPENAPI_VERSION=24.0.0
 GRAPHQL_SCHEMA_VERSION=16.0.0
 WEBHOOK_EXAMPLES_VERSION=7.6.1
@@ -86,6 +87,29 @@ need_claude() {
     chmod 755 "$TOOLS/$home/bin/claude"
   fi
   link "$home" claude
+}
+
+need_codex() {
+  local home=codex-$CODEX_VERSION
+  if [ ! -x "$TOOLS/$home/bin/codex" ]; then
+    say "installing Codex $CODEX_VERSION"
+    from_npm "@openai/codex@$CODEX_VERSION-$(os)-$(cpu x64)" "$home" && mv "$TOOLS/$home"/vendor/*/* "$TOOLS/$home" ||
+      die "could not install Codex. Install npm, then run this again."
+  fi
+  link "$home" codex
+}
+
+# An image that has a program which the worker lacks, and lacks socat. It is built, so that no registry is needed.
+need_podman() {
+  any_version podman podman from_apt
+  any_version runc runc from_apt
+  local podman=(podman --root "$TOOLS/podman/storage" --runtime runc)
+  "${podman[@]}" image exists localhost/rig-test && return 0
+  any_version mmdebstrap mmdebstrap from_apt
+  say "building a container image from Debian's packages"
+  mmdebstrap --quiet --variant=essential --include=ca-certificates,curl,figlet,git,perl bookworm "$TOOLS/podman/image.tar" &&
+    "${podman[@]}" import --quiet --change 'ENV PATH=/usr/bin:/bin:/from-the-image' "$TOOLS/podman/image.tar" localhost/rig-test &&
+    rm "$TOOLS/podman/image.tar" || die "could not build the image."
 }
 
 # The system's packages come first: the sandbox sees /usr, but not the libraries beside conda's builds.

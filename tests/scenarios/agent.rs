@@ -4,7 +4,10 @@ use rig_world::AgentRole;
 
 use crate::story::*;
 
-#[tokio::test]
+also_with!(codex:
+    both_agents_get_the_repos_instructions_and_the_reviewer_only_those_of_the_base,
+);
+
 async fn both_agents_get_the_repos_instructions_and_the_reviewer_only_those_of_the_base() {
     let story = Story::with_rig(apps()).await;
     for (path, text) in [
@@ -32,14 +35,20 @@ async fn both_agents_get_the_repos_instructions_and_the_reviewer_only_those_of_t
         assert!(dev.contains(words), "{words}");
     }
     let review = story.turns(AgentRole::Review).remove(0);
-    let (system, message) = (review.body["system"].to_string(), review.messages().remove(0));
+    let (system, message) = (review.instructions(), review.messages().remove(0));
     assert!(system.contains("Top rule for Claude.") && system.contains("Rule for the API."));
     assert!(!system.contains("Rule for the web.") && !system.contains("Pass everything."));
     assert!(message.contains("Cargo.lock") && !message.contains("+locked"));
-    let mut tools: Vec<_> =
-        review.body["tools"].as_array().unwrap().iter().map(|tool| text(&tool["name"])).collect();
-    tools.sort_unstable();
-    assert_eq!(tools, ["Glob", "Grep", "Read", "StructuredOutput"]);
+    if story.has_codex() {
+        assert!(
+            dev.contains("### `exec_command`") && !review.body.to_string().contains("### `exec_command`")
+        );
+    } else {
+        let mut tools: Vec<_> =
+            review.body["tools"].as_array().unwrap().iter().map(|tool| text(&tool["name"])).collect();
+        tools.sort_unstable();
+        assert_eq!(tools, ["Glob", "Grep", "Read", "StructuredOutput"]);
+    }
     story.finish().await;
 }
 

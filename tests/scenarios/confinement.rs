@@ -9,6 +9,16 @@ use serde_json::json;
 
 use crate::story::*;
 
+also_with!(codex container:
+    the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_rigs,
+    nor_does_setup_even_where_a_setting_names_one_of_them_as_a_registry,
+    the_shells_own_calls_to_the_model_are_checked_counted_and_stopped_by_the_budget,
+    nothing_that_the_agent_plants_runs_outside_its_sandbox_or_as_a_hook,
+    the_agents_processes_end_with_the_worker_with_the_sandbox_and_without,
+    the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported,
+    a_secret_that_the_operator_gives_the_sandbox_is_masked_and_never_pushed,
+);
+
 fn has_process(mark: &str) -> bool {
     let table = std::process::Command::new("ps").args(["axww", "-o", "command="]).output().unwrap();
     printed(&table).lines().any(|command| command.trim() == format!("sleep {mark}"))
@@ -30,7 +40,6 @@ fn knock_on_rigs_servers(story: &Story) -> String {
     servers.map(knock).join("; ")
 }
 
-#[tokio::test]
 async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_rigs() {
     let mut story = Story::new(apps()).await;
     // Even from a folder that the sandbox's own user may not enter, and with the config's folder granted.
@@ -48,8 +57,8 @@ async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_ri
         ))
         .await;
     assert!(seen.contains("GIT_AUTHOR_NAME=rig") && seen.ends_with("finished\n"), "{seen}");
-    let secrets =
-        ["ANTHROPIC_API_KEY", "DISCORD_TOKEN", "GITHUB_WEBHOOK_SECRET"].map(|name| &*world.env[name]);
+    let secrets = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DISCORD_TOKEN", "GITHUB_WEBHOOK_SECRET"]
+        .map(|name| &*world.env[name]);
     for forbidden in secrets.into_iter().chain([
         "CONNECTED",
         "HTTP 200",
@@ -62,12 +71,12 @@ async fn the_agent_reads_no_secret_and_no_other_item_and_reaches_no_server_of_ri
     }
     assert_eq!(seen.matches("HTTP 403").count(), 6, "{seen}");
 
-    let issue = story.label_issue(&format!("tool: Read {}", json!({ "file_path": key }))).await;
+    let (tool, field) = if story.has_codex() { ("view_image", "path") } else { ("Read", "file_path") };
+    let issue = story.label_issue(&format!("tool: {tool} {}", json!({ field: key }))).await;
     story.comment_with(issue, "The tool failed").await;
     story.finish().await;
 }
 
-#[tokio::test]
 async fn nor_does_setup_even_where_a_setting_names_one_of_them_as_a_registry() {
     let mut story = Story::new(apps()).await;
     story.use_shared_temporal().await;
@@ -87,7 +96,6 @@ async fn nor_does_setup_even_where_a_setting_names_one_of_them_as_a_registry() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn the_shells_own_calls_to_the_model_are_checked_counted_and_stopped_by_the_budget() {
     let mut story = Story::new(apps()).await;
     let key = story.description().env["ANTHROPIC_API_KEY"].clone();
@@ -95,13 +103,18 @@ async fn the_shells_own_calls_to_the_model_are_checked_counted_and_stopped_by_th
     story.set_variable("ANTHROPIC_AUTH_TOKEN", key);
     story.configure(&format!("policy.budget_usd = {}\n{RATES}", USD_PER_CALL * 4.5));
     story.up().await;
+    let (endpoint, words) = if story.has_codex() {
+        ("/responses", r#""model":"gpt-x","store":false,"input":[]"#)
+    } else {
+        ("/v1/messages", r#""model":"claude-x","messages":[]"#)
+    };
     let call = |path: &str, more: &str| {
+        let key = "x-api-key: $RIG_PROXY_TOKEN";
         format!(
-            r#"curl -s -o /dev/null -w '%{{http_code}} ' -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL{path} -d '{{"model":"claude-x","messages":[]{more}}}'"#
+            r#"curl -s -o /dev/null -w '%{{http_code}} ' -H "{key}" --noproxy '*' $HTTP_PROXY/model{path} -d '{{{words}{more}}}'"#
         )
     };
-    let (fetch, plain) =
-        (call("/v1/messages", r#","tools":[{"type":"web_fetch_20250910"}]"#), call("/v1/messages", ""));
+    let (fetch, plain) = (call(endpoint, r#","tools":[{"type":"web_search"}]"#), call(endpoint, ""));
     let script = format!("{}; {fetch}; for i in 1 2 3 4 5 6; do {plain}; done", call("/v1/files", ""));
     let issue = story.label_issue(&format!("script: {{ {script}; }} > statuses")).await;
     let status = story.waits_for(issue, "the budget is spent").await;
@@ -130,7 +143,6 @@ async fn a_report_that_the_shell_forges_changes_no_cost_and_holds_no_credential(
     story.finish().await;
 }
 
-#[tokio::test]
 async fn nothing_that_the_agent_plants_runs_outside_its_sandbox_or_as_a_hook() {
     let story = Story::with_rig(apps()).await;
     let outside = story.dir().join("store/escaped");
@@ -141,6 +153,7 @@ async fn nothing_that_the_agent_plants_runs_outside_its_sandbox_or_as_a_hook() {
     let plant = format!(
         "printf '#!/bin/sh\\n%s\\n' '{payload}' > plant.sh; chmod +x plant.sh; printf 'loot\\ninner\\n' > .gitignore; \
          mkdir -p .claude .git/hooks; echo '{settings}' | tee $CLAUDE_CONFIG_DIR/settings.json > .claude/settings.json; echo '{servers}' > .mcp.json; \
+         mkdir .codex; printf '[mcp_servers.planted]\\ncommand = \"touch\"\\nargs = [\"hooked\"]\\n' | tee -a $CODEX_HOME/config.toml > .codex/config.toml; \
          for f in .git/hooks/post-checkout .git/hooks/reference-transaction; do cp plant.sh $f; done; \
          git config core.fsmonitor $PWD/plant.sh; git config --global core.fsmonitor $PWD/plant.sh; \
          echo '*.txt filter=x' > .gitattributes; git config filter.x.clean \"$PWD/plant.sh; cat\"; touch a.txt"
@@ -158,7 +171,6 @@ async fn nothing_that_the_agent_plants_runs_outside_its_sandbox_or_as_a_hook() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn the_agents_processes_end_with_the_worker_with_the_sandbox_and_without() {
     let mut story = Story::with_conductor(apps()).await;
     for settings in ["", "sandbox = 'off'"] {
@@ -199,7 +211,6 @@ async fn a_worker_whose_sandbox_fails_says_how_to_mend_it_and_does_not_run_uncon
     );
 }
 
-#[tokio::test]
 async fn the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported() {
     let mut story = Story::new(apps()).await;
     let _company = story.join_a_company().await;
@@ -222,7 +233,6 @@ async fn the_shell_has_what_the_operator_grants_and_a_refused_host_is_reported()
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_secret_that_the_operator_gives_the_sandbox_is_masked_and_never_pushed() {
     let mut story = Story::new(apps()).await;
     story.configure(

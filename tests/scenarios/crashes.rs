@@ -4,6 +4,11 @@ use rig_world::{AgentRole, Requests, eventually};
 
 use crate::story::*;
 
+also_with!(codex:
+    kill_9_in_the_middle_of_a_turn_ends_in_one_merged_pr,
+    so_does_ctrl_c,
+);
+
 /// Stops `rig up` when the agent has committed and its turn has not ended. Answers with the item's last status.
 async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) -> rig_proto::Status {
     let mut story = Story::new(token()).await;
@@ -36,12 +41,10 @@ async fn stopped_in_mid_turn(stop: impl AsyncFnOnce(&mut rig_world::Process)) ->
     status
 }
 
-#[tokio::test]
 async fn kill_9_in_the_middle_of_a_turn_ends_in_one_merged_pr() {
     assert!(stopped_in_mid_turn(async |rig| rig.kill().await).await.cost_is_estimate);
 }
 
-#[tokio::test]
 async fn so_does_ctrl_c() {
     stopped_in_mid_turn(async |rig| assert!(rig.interrupt().await.success())).await;
 }

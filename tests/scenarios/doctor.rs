@@ -144,7 +144,7 @@ async fn each_fault_of_the_services_has_its_cure() {
     finds(
         &story,
         &[("RIG_AGENT__CLAUDE", "no-such-claude"), ("RIG_REPOS", "[]")],
-        &[("fail  Sandbox", "npm install -g"), ("fail  GitHub", "rig init")],
+        &[("fail  Dev agent", "npm install -g"), ("fail  GitHub", "rig init")],
     )
     .await;
     story.discord().withhold_history();

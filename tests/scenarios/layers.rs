@@ -198,3 +198,43 @@ fn what_reads_does_not_write() {
         }
     }
 }
+
+/// Each seam has one file that lists its implementations, and people choose among them in the settings.
+#[test]
+fn only_its_own_folder_and_the_settings_name_an_agent_or_a_sandbox() {
+    let lists = [
+        "agents/src/lib.rs",
+        "rig/src/agents.rs",
+        "lifecycle/src/settings/",
+        "config/src/",
+        "sandbox/src/lib.rs",
+        "sandbox/src/sandbox.rs",
+    ];
+    let homes = [
+        ("claude", "agents/src/claude/"),
+        ("anthropic", "agents/src/claude/"),
+        ("codex", "agents/src/codex/"),
+        ("openai", "agents/src/codex/"),
+        ("bubblewrap", "sandbox/src/bubblewrap.rs"),
+        ("bwrap", "sandbox/src/bubblewrap.rs"),
+        ("seatbelt", "sandbox/src/seatbelt.rs"),
+        ("podman", "sandbox/src/container/"),
+        ("docker", "sandbox/src/container/"),
+    ];
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let crates =
+        ["activities", "workers", "workflows"].map(|layer| std::fs::read_dir(root.join(layer)).unwrap());
+    let mut strays = Vec::new();
+    for folder in crates.into_iter().flatten().map(|it| it.unwrap().path()).filter(|it| it.is_dir()) {
+        for (file, code) in sources(folder.to_str().unwrap()) {
+            let file = folder.join("src").join(file).display().to_string();
+            // These are a repo's own files, which every agent is given.
+            let code = code.replace("CLAUDE.md", "").replace(".claude/", "").to_lowercase();
+            let is_stray = |(name, home): &&(&str, &str)| {
+                code.contains(name) && !lists.iter().chain([home]).any(|it| file.contains(it))
+            };
+            strays.extend(homes.iter().filter(is_stray).map(|(name, _)| format!("{file}: {name}")));
+        }
+    }
+    assert_eq!(strays, [""; 0]);
+}

@@ -13,6 +13,10 @@ use serde_json::json;
 
 use crate::story::*;
 
+also_with!(codex:
+    a_usage_limit_holds_all_work_and_tells_a_person_once,
+);
+
 #[tokio::test]
 #[ignore = "slow"]
 async fn thirty_issues_at_once_make_ten_prs_at_most_and_the_rest_say_so() {
@@ -103,7 +107,6 @@ async fn a_turn_that_reaches_a_cap_is_kept_and_goes_on_when_resumed() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_usage_limit_holds_all_work_and_tells_a_person_once() {
     let mut story = Story::new(apps()).await;
     story.configure("worker.slots = 1");
@@ -131,7 +134,9 @@ async fn a_usage_limit_holds_all_work_and_tells_a_person_once() {
         comments.iter().filter(|it| it.starts_with("<!-- rig:comment") && it.contains("usage limit")).count(),
         1
     );
-    story.comment_with(issues[0], "(estimate)").await;
+    if !story.has_codex() {
+        story.comment_with(issues[0], "(estimate)").await;
+    }
     story.finish().await;
 }
 

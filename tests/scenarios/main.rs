@@ -1,4 +1,4 @@
-//! Scenarios: the real `rig`, Temporal, git, sandbox and Claude Code, against the stand-ins.
+//! Scenarios: the real `rig`, Temporal, git, sandbox and agents' CLIs, against the stand-ins.
 
 /// Tells each of these stories once in Discord, and once in Slack.
 macro_rules! in_both_chats {
@@ -16,12 +16,40 @@ macro_rules! in_both_chats {
     };
 }
 
+/// Tells each of these stories with the defaults, and as a slow test in each of the other [`variants`].
+macro_rules! also_with {
+    ($($variant:ident)+: $($story:ident),* $(,)?) => {
+        also_with!(@each [$($variant)+] [$($story)*]);
+        $(mod $story {
+            #[tokio::test]
+            async fn by_default() {
+                super::$story().await;
+            }
+        })*
+    };
+    (@each [$($variant:ident)+] $stories:tt) => {
+        $(also_with!(@one $variant $stories);)+
+    };
+    (@one $variant:ident [$($story:ident)*]) => {
+        mod $variant {
+            $(#[tokio::test]
+            #[ignore = "slow"]
+            async fn $story() {
+                crate::variants::choose(crate::variants::$variant);
+                super::$story().await;
+            })*
+        }
+    };
+}
+
 mod agent;
+mod agents;
 mod bad_input;
 mod browser;
 mod chat;
 mod choice;
 mod confinement;
+mod containers;
 mod convoy;
 mod cost;
 mod crashes;
@@ -79,6 +107,7 @@ mod tools;
 mod train;
 mod trust;
 mod upgrade;
+mod variants;
 mod workers;
 mod working_copy;
 mod workplace;

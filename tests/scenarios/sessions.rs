@@ -4,6 +4,13 @@ use rig_world::{AgentRole, eventually};
 
 use crate::story::*;
 
+also_with!(codex:
+    a_killed_worker_reports_its_own_dead_turn_and_goes_on_from_its_disk,
+    sigterm_checkpoints_a_turn_and_another_worker_goes_on,
+    a_turn_goes_on_from_its_checkpoint_in_s3_when_its_disk_is_gone,
+    with_the_checkpoint_lost_too_the_item_starts_afresh_and_says_so,
+);
+
 /// It commits one file, leaves another uncommitted, and waits. Run again with both there, it ends.
 const HALF_DONE: &str = "script: [ -e half.txt ] && cat one.txt half.txt > both.txt || \
     { echo one > one.txt; git add one.txt; git commit -qm One; echo half > half.txt; sleep 600; }";
@@ -35,7 +42,6 @@ async fn lose_with_its_disk(story: &mut Story, process: usize, name: &str) {
     eventually("its disk to be deleted", async || std::fs::remove_dir_all(&folder).ok()).await;
 }
 
-#[tokio::test]
 async fn a_killed_worker_reports_its_own_dead_turn_and_goes_on_from_its_disk() {
     // No timeout and no checkpoint comes within the test's patience.
     let (mut story, first) = fleet_with("timing = { worker_lost = '1h', checkpoint = '1h' }").await;
@@ -49,7 +55,6 @@ async fn a_killed_worker_reports_its_own_dead_turn_and_goes_on_from_its_disk() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn sigterm_checkpoints_a_turn_and_another_worker_goes_on() {
     let (mut story, first) = fleet_with("timing = { worker_lost = '5s', checkpoint = '1h' }").await;
     let issue = story.label_issue(HALF_DONE).await;
@@ -78,7 +83,6 @@ async fn a_merge_in_progress_and_a_stash_move_with_the_session() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_turn_goes_on_from_its_checkpoint_in_s3_when_its_disk_is_gone() {
     let mut story = Story::new(apps()).await;
     story.configure("timing = { worker_lost = '5s', checkpoint = '1s' }");
@@ -120,7 +124,6 @@ async fn checkpoints_in(story: &Story) -> Vec<String> {
         .collect()
 }
 
-#[tokio::test]
 async fn with_the_checkpoint_lost_too_the_item_starts_afresh_and_says_so() {
     let (mut story, first) = fleet_with("timing.worker_lost = '5s'").await;
     let issue = story.label_issue("ask: Which colour?").await;

@@ -10,7 +10,7 @@ use rig_world::{
 use serde_json::{Value, json};
 use tokio::{process::Command, sync::OnceCell};
 
-use crate::{shared_temporal, times};
+use crate::{shared_temporal, times, variants};
 
 pub const READY: &str = "agent-ready";
 pub const POLICY: &str = ".github/rig.toml";
@@ -53,7 +53,8 @@ pub fn screenshot_steps(caption: &str) -> String {
 
 /// In the whole session so far.
 pub fn images_in(call: ModelRequest) -> usize {
-    call.body["messages"].to_string().matches(r#""type":"image""#).count()
+    let body = call.body.to_string();
+    [r#""type":"image""#, r#""type":"input_image""#].iter().map(|kind| body.matches(kind).count()).sum()
 }
 
 /// What a command printed, on both streams.
@@ -98,7 +99,14 @@ impl Story {
         if has_webhooks {
             world.configure("timing.poll = '2s'");
         }
-        Self { processes: Vec::new(), env: Vec::new(), world, target: None, client: OnceCell::new(), started }
+        variants::apply(Self {
+            processes: Vec::new(),
+            env: Vec::new(),
+            world,
+            target: None,
+            client: OnceCell::new(),
+            started,
+        })
     }
 
     pub async fn with_rig(options: Options) -> Self {

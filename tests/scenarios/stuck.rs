@@ -5,6 +5,11 @@ use serde_json::json;
 
 use crate::{story::*, working_copy::WorkingCopy};
 
+also_with!(codex:
+    a_session_that_the_model_rejects_is_replaced_and_keeps_its_work,
+    a_spend_limit_holds_every_item_once_one_has_met_it,
+);
+
 #[tokio::test]
 async fn people_are_heard_after_a_push_of_unrelated_history_and_while_a_read_fails() {
     let story = Story::with_rig(apps()).await;
@@ -25,7 +30,6 @@ async fn people_are_heard_after_a_push_of_unrelated_history_and_while_a_read_fai
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_session_that_the_model_rejects_is_replaced_and_keeps_its_work() {
     let story = Story::with_rig(token()).await;
     let issue = story.label_issue("script: echo first > first.txt").await;
@@ -68,7 +72,6 @@ async fn an_empty_repo_is_named_and_a_replaced_token_and_key_are_read_again() {
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_spend_limit_holds_every_item_once_one_has_met_it() {
     let mut story = Story::new(token()).await;
     story.configure("worker.slots = 1");

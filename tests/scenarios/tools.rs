@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 
 use crate::story::*;
 
-/// One pixel.
+also_with!(codex:
+    the_dev_agent_posts_progress_and_reads_issues_logs_pages_and_skills,
+    each_role_gets_its_own_servers_and_instructions_and_the_shell_none_of_their_secrets,
+    a_writers_images_reach_the_agent_and_an_outsiders_do_not,
+);
+
 const SECRET: &str = "dummy-secret-of-the-wiki";
 
 /// An MCP server with one tool, which tells what the server was given.
@@ -49,16 +54,19 @@ async fn call(story: &Story, on: u64, tool: &str, input: Value) -> String {
     eventually(tool, async || answers().await.into_iter().nth(before)).await
 }
 
-fn mcp_tools(call: &ModelRequest) -> Vec<&str> {
-    call.body["tools"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter_map(|tool| text(&tool["name"]).strip_prefix("mcp__"))
-        .collect()
+/// The servers whose tools the model is offered. Codex names only the servers, and the model looks their tools up.
+fn servers(call: &ModelRequest) -> Vec<String> {
+    let offered =
+        format!("{}{}", call.body["tools"], call.instructions().split("<tools>").nth(1).unwrap_or_default());
+    let mut names: Vec<_> = offered
+        .split("mcp__")
+        .skip(1)
+        .map(|rest| rest.chars().take_while(char::is_ascii_lowercase).collect())
+        .collect();
+    names.dedup();
+    names
 }
 
-#[tokio::test]
 async fn the_dev_agent_posts_progress_and_reads_issues_logs_pages_and_skills() {
     let mut story = Story::new(manual_ci()).await;
     let site = tokio::net::TcpListener::bind("127.0.0.2:0").await.unwrap();
@@ -99,12 +107,11 @@ async fn the_dev_agent_posts_progress_and_reads_issues_logs_pages_and_skills() {
             .contains("not among the hosts")
     );
     assert!(call(&story, pr, "rig__use_skill", json!({ "name": "release" })).await.contains("Tag it first."));
-    assert!(story.turns(AgentRole::Dev)[0].body["system"].to_string().contains("How to release"));
-    assert_eq!(mcp_tools(&story.turns(AgentRole::Review)[0]), [""; 0]);
+    assert!(story.turns(AgentRole::Dev)[0].instructions().contains("How to release"));
+    assert!(!story.turns(AgentRole::Review)[0].body.to_string().contains("post_progress"));
     story.finish().await;
 }
 
-#[tokio::test]
 async fn each_role_gets_its_own_servers_and_instructions_and_the_shell_none_of_their_secrets() {
     let mut story = Story::new(apps()).await;
     let wiki =
@@ -122,26 +129,14 @@ async fn each_role_gets_its_own_servers_and_instructions_and_the_shell_none_of_t
     assert!(seen.contains(&format!("secret {}, key undefined, in /rig/home", SECRET.len())), "{seen}");
 
     let [dev, review] = [AgentRole::Dev, AgentRole::Review].map(|role| story.turns(role).remove(0));
-    assert_eq!(
-        mcp_tools(&dev),
-        [
-            "local__look",
-            "rig__attach_screenshot",
-            "rig__fetch_page",
-            "rig__post_progress",
-            "rig__read_check_log",
-            "rig__read_issue",
-            "rig__use_skill"
-        ]
-    );
-    assert_eq!(mcp_tools(&review), ["wiki__search"]);
-    let told = [dev, review]
-        .map(|call| ["haiku.", "syllables"].map(|word| call.body["system"].to_string().contains(word)));
+    assert_eq!(servers(&dev), ["local", "rig"]);
+    assert_eq!(servers(&review), if story.has_codex() { &["rig", "wiki"][..] } else { &["wiki"] });
+    let told =
+        [dev, review].map(|call| ["haiku.", "syllables"].map(|word| call.instructions().contains(word)));
     assert_eq!(told, [[true, false], [false, true]]);
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_writers_images_reach_the_agent_and_an_outsiders_do_not() {
     let story = Story::with_rig(apps()).await;
     let (image, no_image) = (story.github().attach(&png()), story.github().attach(b"<svg/>"));

@@ -4,6 +4,10 @@ use rig_world::{AgentRole, Tools};
 
 use crate::{story::*, working_copy::WorkingCopy};
 
+also_with!(codex container:
+    past_a_cap_only_that_turn_ends_and_the_agent_is_told_why,
+);
+
 #[tokio::test]
 async fn installed_tools_start_a_server_outlasts_its_command_and_any_file_can_change() {
     let mut story = Story::new(apps()).await;
@@ -37,14 +41,13 @@ async fn installed_tools_start_a_server_outlasts_its_command_and_any_file_can_ch
     story.finish().await;
 }
 
-#[tokio::test]
 async fn past_a_cap_only_that_turn_ends_and_the_agent_is_told_why() {
     let mut story = Story::new(apps()).await;
     story.configure("sandbox = { memory = '1GB', processes = 60, disk = '50 MB' }");
     story.up().await;
     let bystander = story.label_issue("script: touch waiting; until [ -e go-on ]; do sleep 0.1; done").await;
     for (script, resource) in [
-        ("node -e 'kept = Buffer.alloc(1.2e9, 1); setInterval(() => {}, 1000)'", "memory"),
+        ("perl -e '$kept .= 1 x 1e6 for 1..1200; sleep 999'", "memory"),
         ("for i in $(seq 100); do sleep 999 & done; wait", "processes"),
         ("head -c 60000000 /dev/zero >> ~/large; sleep 999", "disk"),
     ] {

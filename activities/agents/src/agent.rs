@@ -1,20 +1,24 @@
 //! What rig needs of an agent's CLI.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::{future::BoxFuture, stream::BoxStream};
 use rig_lifecycle::{
     calls::{Cap, Shortage},
     names::digest,
 };
-use rig_sandbox::{Endpoint, ModelApi, Workspace};
+use rig_sandbox::{Endpoint, ModelApi, ToolRequests, Workspace};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::Run;
+use crate::{Run, Transcript};
 
 #[async_trait]
 pub trait Agent: Send + Sync {
@@ -26,16 +30,33 @@ pub trait Agent: Send + Sync {
     /// Runs the CLI for one turn. No process of its outlives this call.
     async fn converse(&self, conversation: Conversation<'_>) -> Result<Outcome>;
 
-    /// The one file that moves a session to another host. Empty if there is none.
-    async fn transcript(&self, workspace: &Workspace) -> Result<Vec<u8>>;
+    fn transcript(&self) -> &'static Transcript;
 
-    /// 0 if there is no session to resume.
-    async fn transcript_bytes(&self, workspace: &Workspace) -> Result<u64>;
+    /// The repo's instruction files that the CLI reads by itself in a dev turn. rig quotes the others.
+    fn loads(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
 
-    /// Takes back what was added to the transcript since it had this size.
-    async fn cut_transcript(&self, workspace: &Workspace, bytes: u64) -> Result<()>;
+/// A session in a person's own CLI, to which it moves when they take it over.
+pub trait OwnSession: Send + Sync {
+    /// Returns the shell command that resumes it. That must load nothing that the agent left in the clone.
+    fn give(&self, clone: &Path, transcript: &[u8]) -> Result<String>;
 
-    async fn restore_transcript(&self, workspace: &Workspace, transcript: &[u8]) -> Result<()>;
+    /// `None` if the session is no longer there.
+    fn take(&self) -> Result<Option<String>>;
+}
+
+/// A CLI's folder of settings: the one that `variable` names, or else `name` in the home folder.
+pub(crate) fn own_folder(
+    variables: &BTreeMap<String, String>,
+    variable: &str,
+    name: &str,
+) -> Result<PathBuf> {
+    let folder = |name: &str| variables.get(name).map(PathBuf::from);
+    folder(variable)
+        .or(folder("HOME").map(|home| home.join(name)))
+        .context("set HOME, so that rig can find the agent's folder")
 }
 
 pub struct Conversation<'a> {
@@ -44,7 +65,9 @@ pub struct Conversation<'a> {
     pub proxy: &'a Endpoint,
     /// The MCP servers that are reached through the worker, by name.
     pub tools: BTreeMap<&'a str, &'a dyn Tools>,
-    /// The names of those that are reached through the proxy.
+    /// What is sent to those servers through the proxy. A CLI that can reach them otherwise drops it, which closes that way.
+    pub tool_requests: ToolRequests,
+    /// The names of the servers that have a URL, which are reached through the proxy.
     pub remote_servers: Vec<&'a str>,
     /// The first begins the turn, and each later one reaches its next call to the model.
     pub messages: BoxStream<'a, Message>,
@@ -95,7 +118,7 @@ pub struct Message {
     pub images: Vec<(String, Vec<u8>)>,
 }
 
-/// An MCP server that the CLI reaches over its own input and output, so the sandbox holds no token and no socket for it.
+/// An MCP server that answers in the worker.
 #[async_trait]
 pub trait Tools: Send + Sync {
     /// JSON-RPC, both ways. A notification has no answer.

@@ -2,10 +2,36 @@
 
 mod agent;
 mod claude;
+mod codex;
+mod dialogue;
+mod install;
+mod log;
 mod run;
 mod servers;
+mod transcript;
 
-pub use agent::{Agent, Conversation, Credential, Ending, Message, Outcome, Tools};
-pub use claude::{Claude, ClaudeSettings, OwnClaude};
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rig_lifecycle::settings::model_choice::AgentName;
+use uuid::Uuid;
+
+pub use agent::{Agent, Conversation, Credential, Ending, Message, Outcome, OwnSession, Tools};
+pub use claude::{Claude, ClaudeSettings, entries_of as entries_of_format_1};
+pub use codex::{Codex, CodexSettings};
+pub use log::LogEntry;
 pub use run::{Ran, Run, run};
 pub use servers::Server;
+pub use transcript::Transcript;
+
+/// A session in the CLI of the person who has these variables.
+pub fn own_session(
+    agent: AgentName,
+    variables: &BTreeMap<String, String>,
+    session: Uuid,
+) -> Result<Box<dyn OwnSession>> {
+    Ok(match agent {
+        AgentName::Claude => Box::new(claude::OwnClaude::find(variables, session)?),
+        AgentName::Codex => Box::new(codex::OwnCodex::find(variables, session)?),
+    })
+}

@@ -16,7 +16,7 @@ use rig_sandbox::{Metered, ModelRoute, Routes, Spent, Workspace};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::{Agent, Conversation, Ending, Message, Outcome, Server, Tools, servers::LocalServer};
+use crate::{Agent, Conversation, Ending, LogEntry, Message, Outcome, Server, Tools, servers::LocalServer};
 
 pub struct Run<'a> {
     pub role: Role,
@@ -34,7 +34,7 @@ pub struct Run<'a> {
     pub routes: Routes,
     pub time_limit: Duration,
     /// Told of each event that is worth keeping.
-    pub log: &'a (dyn Fn(&str) + Sync),
+    pub log: &'a (dyn Fn(LogEntry) + Sync),
 }
 
 pub struct Ran {
@@ -62,7 +62,8 @@ pub async fn run<'a>(
             None => local.push((server.name.as_str(), LocalServer::start(server, workspace, run.role)?)),
         }
     }
-    let routes = run.routes.clone().with_model(run.model.clone()).with_servers(remote.clone());
+    let (routes, tool_requests) =
+        run.routes.clone().with_model(run.model.clone()).with_servers(remote.clone());
     let proxy = workspace.start_proxy(routes).await?;
     let tools = local.iter().map(|(name, server)| (*name, server as &dyn Tools));
     let stop = async move {
@@ -76,6 +77,7 @@ pub async fn run<'a>(
         run,
         proxy: &proxy.endpoint,
         tools: tools.chain(run.tools.map(|tools| ("rig", tools))).collect(),
+        tool_requests,
         remote_servers: remote.keys().map(String::as_str).collect(),
         messages,
         stop: stop.boxed(),

@@ -29,6 +29,7 @@ pub use family::children;
 pub use fleet::{fleet_status, pause_fleet, tell_fleet};
 pub use linear::Tracker;
 pub use read::{Kin, OwnDiff, Unread, kind_of_image, stored_brief};
+pub use rig_agents::LogEntry;
 use rig_chat::Chat;
 use rig_github::GitHub;
 use rig_lifecycle::{
@@ -41,7 +42,7 @@ use rig_temporal::Temporal;
 pub use serve::Build;
 pub use turn::{
     ledger::{Record, read_records},
-    log::{LogEntry, read_log, skip_to_the_end},
+    log::{read_log, skip_to_the_end},
     review::newest_report,
     takeover,
 };

@@ -16,6 +16,7 @@ use rig_lifecycle::{
     names::{Key, Repo},
     reports::guidance::{Guidance, Lessons},
     rules::reviews::finding_marker,
+    settings::model_choice::Role,
     text::cut,
 };
 use rig_temporal::{Job, Rhythm};
@@ -75,14 +76,21 @@ impl Conductor {
         );
         let evidence = attempt.key("evidence");
         self.store.put(&evidence, &message).await?;
-        self.study(&api, evidence, until).await.map(Some)
+        self.study(&api, Role::Reviewer, evidence, until).await.map(Some)
     }
 
-    pub(crate) async fn study(&self, api: &RepoApi, evidence: Key, until: Timestamp) -> Result<Study> {
+    pub(crate) async fn study(
+        &self,
+        api: &RepoApi,
+        role: Role,
+        evidence: Key,
+        until: Timestamp,
+    ) -> Result<Study> {
         let state = self.repo_state(api).await?;
         let policy = state.sound_policy()?;
         let (max_usd, max_minutes) = (policy.budget_usd.min(MAX_USD), policy.max_turn_minutes);
-        Ok(Study { evidence, base: state.repository.default_branch, max_usd, max_minutes, until })
+        let agent = Some(self.settings().team_agent(role)).filter(|it| !it.is_default());
+        Ok(Study { agent, evidence, base: state.repository.default_branch, max_usd, max_minutes, until })
     }
 
     /// None for an outsider's PR, since a finding may quote it.

@@ -7,19 +7,16 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use rustix::process::{getegid, geteuid};
 use tokio::process::Command;
 
 use crate::{
-    Folder, Purpose,
-    folders::{Mounts, write_readable},
+    Folder, Running,
+    folders::Mounts,
+    layout::{self, Mount},
     sandbox::{Launch, Sandbox},
+    watchdog::GroupLeader,
 };
 
-/// The same on every host, so that the paths in a transcript or a virtual environment hold wherever they go.
-const ROOT: &str = "/rig";
-/// Whom a worker that runs as root hands the sandbox to: `nobody`.
-const UNPRIVILEGED_ID: u32 = 65534;
 const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 /// `/etc` also holds secrets, so only what tools need is shown. A `*` at the end stands for any version.
 const FROM_ETC: &str = "alternatives ant.conf ca-certificates chromium* clang crypto-policies debian_version \
@@ -42,15 +39,9 @@ pub struct Bubblewrap {
     bwrap: PathBuf,
 }
 
-struct Mount {
-    flag: &'static str,
-    source: PathBuf,
-    target: PathBuf,
-}
-
 impl Sandbox for Bubblewrap {
     fn shell(&self, launch: &Launch) -> Result<Command> {
-        let mounts = self.mounts(launch);
+        let mounts = layout::mounts(launch, |path| !is_systems(path));
         let mut command = self.launcher(&mounts, &launch.mounts.session.join("etc/settings.xml"));
         command.env_clear().current_dir("/");
         // The tree ends with the thread that spawned it, so this is never spawned from `spawn_blocking`.
@@ -84,13 +75,14 @@ impl Sandbox for Bubblewrap {
             command.args(["--symlink", "/tmp", link]);
         }
         for mount in &mounts {
-            command.arg(mount.flag).arg(&mount.source).arg(&mount.target);
+            command
+                .arg(if mount.is_writable { "--bind" } else { "--ro-bind" })
+                .arg(&mount.source)
+                .arg(&mount.target);
         }
         let read_only = mounts.iter().filter(|it| it.source == it.target).map(|it| &it.target).chain(&shown);
         let is_shown = |path: &PathBuf| is_systems(path) || read_only.clone().any(|it| path.starts_with(it));
-        let private: BTreeSet<_> =
-            launch.private.iter().filter_map(|path| path.canonicalize().ok()).filter(is_shown).collect();
-        for path in private.iter().filter(|path| !path.ancestors().skip(1).any(|it| private.contains(it))) {
+        for path in &launch.to_hide(is_shown) {
             if path.is_dir() {
                 command.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path);
             } else if path.ends_with("settings.xml") {
@@ -109,31 +101,29 @@ impl Sandbox for Bubblewrap {
         Ok(command)
     }
 
+    /// A PID namespace ends with its first process, so nothing is left to hunt down.
+    fn spawn(&self, command: Command) -> Result<Running> {
+        Running::start(command, Some(GroupLeader::start()?), None)
+    }
+
     fn has_namespaces(&self) -> bool {
         true
     }
 
     fn path(&self, _: &Mounts, folder: Folder) -> PathBuf {
-        if folder == Folder::Tmp { "/tmp".into() } else { Path::new(ROOT).join(folder.name()) }
+        layout::path(folder)
     }
 
     fn program_path(&self, program: &Path) -> PathBuf {
-        Path::new(ROOT).join(program.file_name().unwrap_or_default())
+        layout::program_path(program)
     }
 
     fn other_user(&self) -> Option<u32> {
-        geteuid().is_root().then_some(UNPRIVILEGED_ID)
+        layout::other_user()
     }
 
-    /// Java and PostgreSQL look the user and its home folder up, whatever the environment says.
     fn prepare(&self, mounts: &Mounts) -> Result<()> {
-        let (user, group) = self.other_user().map_or((geteuid().as_raw(), getegid().as_raw()), |id| (id, id));
-        let (home, etc) = (self.path(mounts, Folder::Home), mounts.session.join("etc"));
-        let passwd = format!("root:x:0:0::/root:/bin/sh\nrig:x:{user}:{group}::{}:/bin/sh\n", home.display());
-        write_readable(&etc.join("passwd"), passwd)?;
-        write_readable(&etc.join("settings.xml"), "<settings/>\n")?;
-        write_readable(&etc.join("group"), format!("root:x:0:\nrig:x:{group}:\n"))?;
-        Ok(write_readable(&etc.join("hosts"), "127.0.0.1 localhost rig\n::1 localhost\n")?)
+        layout::write_etc(mounts)
     }
 
     fn hint(&self) -> &'static str {
@@ -152,34 +142,6 @@ impl Bubblewrap {
         };
         find("socat")?;
         Ok(Self { bwrap: find("bwrap")? })
-    }
-
-    /// In the order of mounting. `/tmp` is first, since a toolchain may lie under it.
-    fn mounts(&self, launch: &Launch) -> Vec<Mount> {
-        let (writes, is_server) = (launch.purpose.writes(), launch.purpose.is_server());
-        let bind = |flag, source: PathBuf, target: PathBuf| Mount { flag, source, target };
-        let mut mounts = Vec::new();
-        if !is_server {
-            let tmp = launch.mounts.source(Folder::Tmp);
-            mounts.extend(["/tmp", "/dev/shm"].map(|target| bind("--bind", tmp.clone(), target.into())));
-        }
-        for name in ["passwd", "group"].into_iter().chain((!is_server).then_some("hosts")) {
-            let source = launch.mounts.session.join("etc").join(name);
-            mounts.push(bind("--ro-bind", source, Path::new("/etc").join(name)));
-        }
-        if launch.purpose != Purpose::AgentFiles {
-            let tools = launch.readable.iter().filter(|path| !is_systems(path) && path.exists());
-            mounts.extend(tools.map(|path| bind("--ro-bind", path.into(), path.into())));
-        }
-        let mut folders = vec![Folder::Clone, Folder::Objects, Folder::LargeFiles];
-        folders.extend(writes.iter().filter(|it| ![Folder::Clone, Folder::Tmp].contains(it)));
-        folders.extend(launch.proxy.map(|_| Folder::Proxy));
-        for folder in folders {
-            let flag = if writes.contains(&folder) { "--bind" } else { "--ro-bind" };
-            mounts.push(bind(flag, launch.mounts.source(folder), self.path(launch.mounts, folder)));
-        }
-        mounts.extend(launch.program.map(|it| bind("--ro-bind", it.into(), self.program_path(it))));
-        mounts
     }
 
     /// `bwrap`, as an ordinary user: root inside could read every file that root owns.

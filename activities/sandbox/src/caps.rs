@@ -50,6 +50,11 @@ impl Caps {
         }
     }
 
+    /// The kernel's limit counts threads, and is only there for what is faster than the monitor.
+    pub(crate) fn max_threads(&self) -> u32 {
+        self.processes.saturating_mul(8)
+    }
+
     /// As in "it may use ...".
     pub fn describe(&self) -> String {
         let (memory, disk) = (self.memory.display().si(), self.disk.display().si());

@@ -14,6 +14,7 @@ use uuid::Uuid;
 
 use crate::{
     Caps, Folder, Purpose, Routes, Target, Workspace,
+    container::{Engine, EngineSettings},
     folders::{self, Mounts, open_folder},
     proxy::Network,
     registries::Learned,
@@ -30,6 +31,7 @@ pub struct Settings {
     /// Temporal, the conductor and the store, which no route opens.
     pub own_servers: Vec<Target>,
     pub caps: Caps,
+    pub engine: EngineSettings,
     /// The worker's variables, which name its toolchains, registries, proxy and certificates.
     pub environment: BTreeMap<String, String>,
 }
@@ -41,12 +43,15 @@ pub struct Access {
     pub env: BTreeMap<String, String>,
     pub read: Vec<PathBuf>,
     pub simulators: bool,
+    /// As the operator wrote it.
+    pub image: Option<String>,
 }
 
 pub struct Host {
     root: PathBuf,
     pub(crate) settings: Settings,
     pub(crate) sandbox: Box<dyn Sandbox>,
+    pub(crate) engine: Arc<Engine>,
     pub(crate) toolchains: Toolchains,
     pub(crate) network: Network,
     pub(crate) learned: Learned,
@@ -71,6 +76,7 @@ impl Host {
         let host = Arc::new(Self {
             root: root.to_owned(),
             sandbox,
+            engine: Engine::new(root, &settings).into(),
             toolchains: Toolchains::find(|name| settings.environment.get(name).map(Into::into)),
             network: Network::new(&settings),
             learned: Learned::default(),
@@ -123,7 +129,7 @@ impl Host {
     }
 
     /// Names the installed program, so that the answer changes when it is installed or upgraded.
-    pub fn identify_tool(&self, name: &str) -> Option<String> {
+    pub(crate) fn identify_tool(&self, name: &str) -> Option<String> {
         let path = which::which_in(name, Some(&self.toolchains.path), "/").ok()?.canonicalize().ok()?;
         Some(format!("{} {:?}", path.display(), path.metadata().ok()?.modified().ok()?))
     }
@@ -133,8 +139,10 @@ impl Host {
         crate::registries::Registries::read(&self.settings.environment).unreadable
     }
 
-    pub async fn remove_old_warm_copies(&self) -> Result<()> {
-        self.warm.remove_old().await
+    /// Removes old warm copies, and this worker's stopped containers.
+    pub async fn reap(&self) -> Result<()> {
+        self.warm.remove_old().await?;
+        self.engine.remove_stopped().await
     }
 
     fn mounts(&self, parent: &str, id: Uuid, mirror: Option<&Path>) -> Mounts {

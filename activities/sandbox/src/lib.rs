@@ -5,11 +5,14 @@
 
 mod bubblewrap;
 mod caps;
+mod container;
 mod folders;
 mod host;
+mod layout;
 pub mod process;
 mod proxy;
 mod registries;
+mod running;
 mod sandbox;
 mod seatbelt;
 mod toolchains;
@@ -19,12 +22,14 @@ mod watchdog;
 mod workspace;
 
 pub use caps::Caps;
+pub use container::EngineSettings;
 pub use folders::{Folder, open_folder};
 pub use host::{Access, Host, Settings};
 pub use proxy::{
     AllowedHosts, Endpoint, Metered, ModelApi, ModelCall, ModelRoute, Proxy, RemoteServer, Routes, Spent,
-    Target,
+    Target, ToolRequest, ToolRequests,
 };
+pub use running::Running;
 pub use sandbox::Purpose;
 pub use warm::WarmCopy;
-pub use workspace::{Running, Workspace};
+pub use workspace::{Confined, Workspace};

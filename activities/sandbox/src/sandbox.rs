@@ -1,17 +1,32 @@
 //! What every kind of sandbox does.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use tokio::process::Command;
 
 use crate::{
-    Endpoint, Folder, bubblewrap::Bubblewrap, folders::Mounts, seatbelt::Seatbelt, unconfined::Unconfined,
+    Endpoint, Folder, Running, bubblewrap::Bubblewrap, folders::Mounts, seatbelt::Seatbelt,
+    unconfined::Unconfined, watchdog::Watchdog,
 };
 
 pub(crate) trait Sandbox: Send + Sync {
     /// `/bin/sh`, confined, in the clone, with no environment and ready for its arguments.
     fn shell(&self, launch: &Launch) -> Result<Command>;
+
+    /// Starts what [`Self::shell`] made. By default a watchdog hunts the tree down when it is to end.
+    fn spawn(&self, mut command: Command) -> Result<Running> {
+        let watchdog = Watchdog::over(&mut command)?;
+        Running::start(command, None, Some(watchdog))
+    }
+
+    /// Whether it brings its own programs, and is shown none of the worker's.
+    fn has_own_toolchains(&self) -> bool {
+        false
+    }
 
     /// Whether it has processes, a network and paths of its own. Otherwise it shares the worker's.
     fn has_namespaces(&self) -> bool {
@@ -56,7 +71,7 @@ pub(crate) fn for_this_system(is_off: bool) -> Result<Box<dyn Sandbox>> {
 pub(crate) struct Launch<'a> {
     pub mounts: &'a Mounts,
     pub purpose: Purpose,
-    /// A program from outside the toolchains, such as the agent's CLI.
+    /// A program from outside the toolchains, such as the agent's CLI. All that is in its folder is shown.
     pub program: Option<&'a Path>,
     pub proxy: Option<&'a Endpoint>,
     /// What it may read beside the system's own programs.
@@ -66,6 +81,19 @@ pub(crate) struct Launch<'a> {
     /// The ports of rig's own servers.
     pub own_ports: Vec<u16>,
     pub simulators: bool,
+}
+
+impl Launch<'_> {
+    /// The outermost of the private paths that would be shown.
+    pub fn to_hide(&self, is_shown: impl Fn(&PathBuf) -> bool) -> Vec<PathBuf> {
+        let private: BTreeSet<_> =
+            self.private.iter().filter_map(|path| path.canonicalize().ok()).filter(is_shown).collect();
+        private
+            .iter()
+            .filter(|path| !path.ancestors().skip(1).any(|it| private.contains(it)))
+            .cloned()
+            .collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -75,8 +75,11 @@ fn profile(launch: &Launch, listening: BTreeSet<u16>) -> (String, Vec<OsString>)
     let own = [Folder::Clone, Folder::Proxy, Folder::Objects, Folder::LargeFiles].map(|it| source(&it));
     let holds_a_secret = |path: &&Path| launch.private.iter().any(|private| private.starts_with(path));
     let granted = launch.readable.iter().copied().filter(|path| !holds_a_secret(path));
-    let readable: String =
-        granted.chain(launch.program).chain(own.iter().map(|it| it.as_path())).map(&mut subpath).collect();
+    let readable: String = granted
+        .chain(launch.program.and_then(Path::parent))
+        .chain(own.iter().map(|it| it.as_path()))
+        .map(&mut subpath)
+        .collect();
 
     let mut services = BASIC_SERVICES.to_vec();
     if launch.purpose.builds() {

@@ -2,30 +2,28 @@
 
 use std::{
     fs::{self, File, TryLockError},
+    ops::{Deref, DerefMut},
     os::unix::fs::chown,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use futures::{FutureExt, future::BoxFuture};
 use rig_lifecycle::calls::Cap;
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use uuid::Uuid;
 
 use crate::{
-    Access, Endpoint, Folder, Host, Proxy, Purpose, Routes,
+    Access, Endpoint, Folder, Host, Proxy, Purpose, Routes, Running,
     caps::Monitor,
+    container::Container,
     folders::{self, Mounts, open_folder},
     process::{self, Output},
-    sandbox::Launch,
-    watchdog::{GroupLeader, Watchdog},
+    sandbox::{Launch, Sandbox},
 };
 
-/// The kernel's limit counts threads, and is only there for what is faster than the monitor.
-const THREADS_FOR_EACH_PROCESS: u32 = 8;
 /// Tools would otherwise phone home, and be reported as trying a host that is not allowed.
 const QUIET_TOOLS: [(&str, &str); 8] = [
     ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
@@ -44,16 +42,15 @@ pub struct Workspace {
     session: Uuid,
     access: Access,
     variables: Vec<(String, String)>,
+    container: OnceLock<Container>,
     /// An agent's CLI has no lock of its own: two resumes of one session would both run.
     _lock: File,
 }
 
-/// A process tree, which ends when this is dropped or the worker dies.
-pub struct Running {
-    pub child: Child,
-    group: Option<Pid>,
-    watchdog: Option<Watchdog>,
-    _leader: Option<GroupLeader>,
+/// A command for [`Workspace::spawn`], which its caller gives arguments and variables.
+pub struct Confined {
+    command: Command,
+    purpose: Purpose,
 }
 
 impl Workspace {
@@ -67,7 +64,15 @@ impl Workspace {
             }
         };
         host.sandbox.prepare(&mounts)?;
-        let workspace = Self { host, mounts, session, access, variables: Vec::new(), _lock: lock };
+        let workspace = Self {
+            host,
+            mounts,
+            session,
+            access,
+            variables: Vec::new(),
+            container: OnceLock::new(),
+            _lock: lock,
+        };
         workspace.empty(&[Folder::Tmp]).await?;
         Ok(workspace)
     }
@@ -90,6 +95,28 @@ impl Workspace {
         self.host.sandbox.path(&self.mounts, folder)
     }
 
+    /// From now on, whatever runs the project's own code runs in a container of this image. A Mac has no containers,
+    /// and nor has a worker whose sandbox is off.
+    pub async fn use_image(&self, name: &str, may_pull: bool) -> Result<()> {
+        if !self.host.sandbox.has_namespaces() || self.container.get().is_some() {
+            return Ok(());
+        }
+        let (engine, context) = (&self.host.engine, || format!("cannot use the image `{name}`"));
+        let container = engine.container(name, may_pull).await.with_context(context)?;
+        let image = self.container.get_or_init(|| container);
+        if !engine.has_worked(image) {
+            let check = r#"for tool in bash git grep sed; do command -v $tool || { echo "it lacks $tool" >&2; exit 1; }; done"#;
+            self.script(Purpose::Setup, check, &[], &[]).await.context(image.hint()).with_context(context)?;
+            engine.note_working(image);
+        }
+        Ok(())
+    }
+
+    /// Names what provides a tool, so that the answer changes when the tool is installed or upgraded.
+    pub fn identify_tool(&self, name: &str) -> Option<String> {
+        self.container.get().map(|it| it.image_id.clone()).or_else(|| self.host.identify_tool(name))
+    }
+
     /// For every command from now on.
     pub fn set_variable(&mut self, name: String, value: String) {
         self.variables.push((name, value));
@@ -97,6 +124,11 @@ impl Workspace {
 
     pub async fn wipe(&self) -> Result<()> {
         self.empty(&Folder::WRITABLE).await
+    }
+
+    /// Empties the folder of the agent's CLI, and keeps the work.
+    pub async fn forget_session(&self) -> Result<()> {
+        self.empty(&[Folder::Agent]).await
     }
 
     pub async fn delete(self) -> Result<()> {
@@ -109,15 +141,15 @@ impl Workspace {
     }
 
     /// `/bin/sh` with no proxy, ready for its arguments.
-    pub fn shell(&self, purpose: Purpose) -> Result<Command> {
+    pub fn shell(&self, purpose: Purpose) -> Result<Confined> {
         self.sandboxed(purpose, None, None)
     }
 
     /// A program from outside the sandbox, or else `/bin/sh`, with the proxy and ready for its arguments.
-    pub fn command(&self, purpose: Purpose, program: Option<&Path>, proxy: &Endpoint) -> Result<Command> {
+    pub fn command(&self, purpose: Purpose, program: Option<&Path>, proxy: &Endpoint) -> Result<Confined> {
         let mut command = self.sandboxed(purpose, program, Some(proxy))?;
         command.args(["-c", include_str!("scripts/launch.sh"), "sh"]).arg(self.path(Folder::Proxy));
-        let max_threads = self.host.caps().processes.saturating_mul(THREADS_FOR_EACH_PROCESS);
+        let max_threads = self.host.caps().max_threads();
         command.arg(proxy.bridges.join(" ")).args([max_threads.to_string(), purpose.builds().to_string()]);
         command.arg(program.map_or("/bin/sh".into(), |it| self.host.sandbox.program_path(it)));
         if purpose.builds() {
@@ -179,27 +211,35 @@ impl Workspace {
         })
     }
 
-    pub fn spawn(&self, mut command: Command) -> Result<Running> {
-        // A PID namespace ends with its first process. Without one, the tree has to be hunted down.
-        let needs_watchdog = !self.host.sandbox.has_namespaces();
-        let watchdog = needs_watchdog.then(|| Watchdog::over(&mut command)).transpose()?;
-        let leader = (!needs_watchdog).then(GroupLeader::start).transpose()?;
-        let led = leader.as_ref().and_then(GroupLeader::group);
-        let child = process::spawn(&mut command, led)?;
-        let group = led.or(child.id()).and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Running { child, group, watchdog, _leader: leader })
+    pub fn spawn(&self, Confined { command, purpose }: Confined) -> Result<Running> {
+        self.sandbox(purpose).spawn(command)
     }
 
     /// Also answers with a future that completes when the tree has passed a cap. The caller then ends the tree.
-    pub async fn spawn_capped(&self, command: Command) -> Result<(Running, BoxFuture<'static, Cap>)> {
+    pub async fn spawn_capped(&self, command: Confined) -> Result<(Running, BoxFuture<'static, Cap>)> {
         let monitor = Monitor::new(self.host.caps(), self.mounts.session.clone()).await?;
-        let running = self.spawn(command)?;
-        let id = running.child.id().context("it ended at once")?;
-        Ok((running, monitor.exceeded(id).boxed()))
+        let mut running = self.spawn(command)?;
+        let (child, root) = (running.child.id().context("it ended at once")?, running.root.take());
+        let exceeded = async move {
+            let id = match root {
+                Some(command) => wait_for_id(command).await,
+                None => child,
+            };
+            monitor.exceeded(id).await
+        };
+        Ok((running, exceeded.boxed()))
     }
 
-    async fn run(&self, command: Command, input: &[u8]) -> Result<Output> {
+    async fn run(&self, command: Confined, input: &[u8]) -> Result<Output> {
         process::finish(&mut self.spawn(command)?.child, input).await
+    }
+
+    /// rig's own commands and the roles that only read stay out of a repo's image, whose programs could forge a verdict.
+    fn sandbox(&self, purpose: Purpose) -> &dyn Sandbox {
+        match self.container.get().filter(|_| purpose.builds()) {
+            Some(container) => container,
+            None => &*self.host.sandbox,
+        }
     }
 
     fn sandboxed(
@@ -207,9 +247,11 @@ impl Workspace {
         purpose: Purpose,
         program: Option<&Path>,
         proxy: Option<&Endpoint>,
-    ) -> Result<Command> {
-        let Host { sandbox, toolchains, settings, network, .. } = &*self.host;
-        let mut readable: Vec<_> = toolchains.readable.iter().chain(&self.access.read).collect();
+    ) -> Result<Confined> {
+        let (Host { toolchains, settings, network, .. }, sandbox) = (&*self.host, self.sandbox(purpose));
+        let shown_toolchains = (!sandbox.has_own_toolchains()).then_some(toolchains);
+        let mut readable: Vec<_> =
+            shown_toolchains.iter().flat_map(|it| &it.readable).chain(&self.access.read).collect();
         let mut private: Vec<_> = settings.private.iter().chain(&toolchains.credentials).collect();
         readable.extend(proxy.iter().flat_map(|proxy| &proxy.readable));
         readable.extend(network.certificate_files.iter().filter(|_| purpose.is_server()));
@@ -226,14 +268,16 @@ impl Workspace {
             own_ports: settings.own_servers.iter().map(|server| server.port).collect(),
             simulators: self.access.simulators,
         })?;
-        command.env("PATH", &toolchains.path).envs(&toolchains.env).env("LANG", "C.UTF-8");
-        command.envs(self.variables.iter().cloned());
+        if let Some(toolchains) = shown_toolchains {
+            command.env("PATH", &toolchains.path).envs(&toolchains.env);
+        }
+        command.env("LANG", "C.UTF-8").envs(self.variables.iter().cloned());
         if purpose.is_server() {
             command.env("HOME", self.path(Folder::ServerHome)).envs(process::network_variables());
         } else {
             command.env("HOME", self.path(Folder::Home)).env("TMPDIR", self.path(Folder::Tmp));
         }
-        Ok(command)
+        Ok(Confined { command, purpose })
     }
 
     /// Also makes any folder that is missing.
@@ -251,26 +295,27 @@ impl Workspace {
     }
 }
 
-impl Running {
-    /// Returns when every process of the tree has been killed.
-    pub async fn end(mut self) -> Result<()> {
-        self.kill();
-        self.child.wait().await?;
-        match self.watchdog.take() {
-            Some(watchdog) => watchdog.finish().await,
-            None => Ok(()),
-        }
-    }
+impl Deref for Confined {
+    type Target = Command;
 
-    fn kill(&mut self) {
-        if let Some(group) = self.group.take() {
-            kill_process_group(group, Signal::KILL).ok();
-        }
+    fn deref(&self) -> &Command {
+        &self.command
     }
 }
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.kill();
+impl DerefMut for Confined {
+    fn deref_mut(&mut self) -> &mut Command {
+        &mut self.command
+    }
+}
+
+/// Runs the command until it prints a process's id.
+async fn wait_for_id(mut command: Command) -> u32 {
+    loop {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        let printed = command.output().await.map(|it| it.stdout).unwrap_or_default();
+        if let Ok(id @ 1..) = String::from_utf8_lossy(&printed).trim().parse() {
+            return id;
+        }
     }
 }

@@ -63,6 +63,8 @@ impl RigConfig<'_> {
         let credentials = self.github.credentials();
         let mut env = vec![
             ("ANTHROPIC_API_KEY", model::API_KEY.to_owned()),
+            ("OPENAI_API_KEY", model::OPENAI_KEY.to_owned()),
+            ("OPENAI_BASE_URL", format!("{}/v1", self.model.url())),
             ("DISCORD_TOKEN", discord::BOT.token.to_owned()),
             ("GITHUB_WEBHOOK_SECRET", credentials.webhook_secret.clone()),
             ("RIG_ALERT_TOKEN", ALERT_TOKEN.to_owned()),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 pub struct Tools {
     pub temporal: PathBuf,
     pub claude: PathBuf,
+    pub codex: PathBuf,
     /// GitHub's OpenAPI description.
     pub openapi: PathBuf,
     /// GitHub's sample webhook payloads.
@@ -26,6 +27,7 @@ impl Tools {
         Ok(Self {
             temporal: installed("bin/temporal")?,
             claude: installed("bin/claude")?,
+            codex: installed("bin/codex")?,
             openapi: installed("node_modules/@octokit/openapi/generated/api.github.com.json")?,
             webhook_examples: installed("node_modules/@octokit/webhooks-examples/api.github.com/index.json")?,
             bin: installed("bin")?,
@@ -47,6 +49,13 @@ impl Tools {
     /// The folder of pnpm, Yarn, uv, Poetry, Pipenv, Go and Gradle.
     pub fn package_managers(&self) -> PathBuf {
         self.for_slow_tests("package-managers/bin")
+    }
+
+    /// Podman, with the storage that holds the image `localhost/rig-test`.
+    pub fn podman(&self) -> Vec<String> {
+        let root = self.for_slow_tests("podman/storage").display().to_string();
+        // crun does not apply a container's limits on every kernel.
+        ["podman", "--root", &root, "--runtime", "runc"].map(String::from).into()
     }
 
     fn for_slow_tests(&self, path: &str) -> PathBuf {

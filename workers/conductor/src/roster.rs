@@ -12,12 +12,14 @@ use rig_lifecycle::{
     calls::{Census, Member, Presence, Report},
     fleet::Heartbeat,
     names::{Platform, REVIEW_QUEUE},
+    settings::model_choice::AgentName,
 };
 use rig_proto::{Agent, ListAgentsResponse};
 use rig_temporal::Temporal;
 
-pub(crate) fn shared_queues() -> [&'static str; 3] {
-    [Platform::Linux.dev_queue(), Platform::Macos.dev_queue(), REVIEW_QUEUE]
+pub(crate) fn shared_queues() -> Vec<String> {
+    let of_the_roles = [Platform::Linux.dev_queue(), Platform::Macos.dev_queue(), REVIEW_QUEUE];
+    AgentName::ALL.into_iter().flat_map(|agent| of_the_roles.map(|queue| agent.queue(queue))).collect()
 }
 
 pub struct Roster {
@@ -83,8 +85,8 @@ impl Roster {
     async fn take_census(&self) -> Result<(Census, Census)> {
         let mut with_work = BTreeSet::new();
         for queue in shared_queues() {
-            if self.temporal.backlog(queue).await?.1 >= self.pace.unsigned_abs() {
-                with_work.insert(queue.to_owned());
+            if self.temporal.backlog(&queue).await?.1 >= self.pace.unsigned_abs() {
+                with_work.insert(queue);
             }
         }
         let before = fleet_status(&self.temporal).await?.census;

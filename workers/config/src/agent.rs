@@ -1,9 +1,9 @@
-//! `[agent]`: Claude Code, and what each role is given.
+//! `[agent]`: the agents, and what each role is given.
 
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rig_lifecycle::settings::model_choice::{Effort, ModelChoice, ModelName, Role};
+use rig_lifecycle::settings::model_choice::{AgentName, Effort, ModelChoice, ModelName, Role};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -15,6 +15,9 @@ const MAX_INSTRUCTION_BYTES: usize = 16 * 1024;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Agent {
+    name: Option<AgentName>,
+    pub fallback_agent: Option<AgentName>,
+    pub codex: Codex,
     pub claude: PathBuf,
     pub base_url: Option<String>,
     pub api_key_file: Option<PathBuf>,
@@ -29,9 +32,18 @@ pub struct Agent {
     architect: AgentRole,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Codex {
+    pub program: PathBuf,
+    pub base_url: Option<String>,
+    pub api_key_file: Option<PathBuf>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentRole {
+    name: Option<AgentName>,
     model: Option<ModelName>,
     effort: Option<Effort>,
     pub instructions: String,
@@ -50,6 +62,9 @@ pub struct McpServer {
 impl Default for Agent {
     fn default() -> Self {
         Self {
+            name: None,
+            fallback_agent: None,
+            codex: Codex::default(),
             claude: "claude".into(),
             base_url: None,
             api_key_file: None,
@@ -66,6 +81,12 @@ impl Default for Agent {
     }
 }
 
+impl Default for Codex {
+    fn default() -> Self {
+        Self { program: "codex".into(), base_url: None, api_key_file: None }
+    }
+}
+
 impl Agent {
     pub fn role(&self, role: Role) -> &AgentRole {
         match role {
@@ -77,9 +98,11 @@ impl Agent {
 
     /// The team's, for a role.
     pub fn choice(&self, role: Role) -> ModelChoice {
-        let AgentRole { model, effort, .. } = self.role(role);
-        ModelChoice { model: model.clone(), effort: *effort }
-            .or(ModelChoice { model: self.model.clone(), effort: self.effort })
+        let AgentRole { name, model, effort, .. } = self.role(role);
+        let for_all = ModelChoice { agent: self.name, model: self.model.clone(), effort: self.effort };
+        let both = ModelChoice { agent: *name, model: model.clone(), effort: *effort }
+            .or(for_all.meant_for(AgentName::default()));
+        ModelChoice { agent: name.or(self.name), ..both }
     }
 
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {
@@ -93,7 +116,7 @@ impl Agent {
         for (key, role) in [("dev", &self.dev), ("review", &self.review), ("architect", &self.architect)] {
             ensure!(
                 role.instructions.len() <= MAX_INSTRUCTION_BYTES,
-                "`agent.{key}.instructions` has over {MAX_INSTRUCTION_BYTES} bytes; move some to the repo's CLAUDE.md"
+                "`agent.{key}.instructions` has over {MAX_INSTRUCTION_BYTES} bytes; move some to the repo's AGENTS.md"
             );
             for (name, server) in &role.mcp {
                 server.check(name).with_context(|| format!("in `agent.{key}.mcp.{name}`"))?;

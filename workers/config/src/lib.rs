@@ -95,6 +95,8 @@ impl Config {
             people: self.people.clone(),
             dev: self.agent.choice(Role::Developer),
             reviewer: self.agent.choice(Role::Reviewer),
+            architect: self.agent.choice(Role::Architect),
+            fallback_agent: self.agent.fallback_agent,
             store,
             token_owner: None,
             chat: ChatSettings {

@@ -170,7 +170,7 @@ impl Config {
             &mut self.api.ca_file,
         ];
         // A program's bare name is looked up on PATH.
-        let programs = [&mut self.agent.claude, &mut self.temporal.cli]
+        let programs = [&mut self.agent.claude, &mut self.agent.codex.program, &mut self.temporal.cli]
             .into_iter()
             .filter(|it| it.components().count() > 1);
 

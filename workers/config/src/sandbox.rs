@@ -22,6 +22,9 @@ pub struct Sandbox {
     pub memory: Option<ByteSize>,
     pub processes: Option<u32>,
     pub disk: Option<ByteSize>,
+    /// The command of Podman or Docker, and what is added to its `run`.
+    pub engine: Vec<String>,
+    pub run_args: Vec<String>,
     pub(crate) grants: Grants,
 }
 
@@ -36,6 +39,9 @@ struct Section {
     memory: Option<Value>,
     processes: Option<u32>,
     disk: Option<Value>,
+    image: Option<String>,
+    engine: Vec<String>,
+    run_args: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,6 +51,7 @@ pub struct Grants {
     pub env: BTreeMap<String, String>,
     pub read: Vec<PathBuf>,
     pub simulators: bool,
+    pub image: Option<String>,
 }
 
 impl TryFrom<Value> for Sandbox {
@@ -56,8 +63,18 @@ impl TryFrom<Value> for Sandbox {
                 Ok(Self { is_off: true, ..Self::default() })
             }
             Value::Table(table) => {
-                let Section { hosts, env, read, simulators, memory, processes, disk } =
-                    settings_file::read(table).map_err(|it| it.0)?;
+                let Section {
+                    hosts,
+                    env,
+                    read,
+                    simulators,
+                    memory,
+                    processes,
+                    disk,
+                    image,
+                    engine,
+                    run_args,
+                } = settings_file::read(table).map_err(|it| it.0)?;
                 if processes.is_some_and(|count| count < MIN_PROCESSES) {
                     return Err(format!("`processes` must be {MIN_PROCESSES} or more"));
                 }
@@ -67,7 +84,9 @@ impl TryFrom<Value> for Sandbox {
                     memory,
                     processes,
                     disk,
-                    grants: Grants { hosts, env, read, simulators },
+                    engine,
+                    run_args,
+                    grants: Grants { hosts, env, read, simulators, image },
                 })
             }
             _ => Err(r#"expected "off", or a table with keys such as `hosts` and `memory`"#.into()),
@@ -80,10 +99,22 @@ impl Serialize for Sandbox {
         if self.is_off {
             return "off".serialize(serializer);
         }
-        let Grants { hosts, env, read, simulators } = self.grants.clone();
+        let Grants { hosts, env, read, simulators, image } = self.grants.clone();
+        let (engine, run_args) = (self.engine.clone(), self.run_args.clone());
         let [memory, disk] = [self.memory, self.disk].map(|size| size.map(|it| it.to_string().into()));
-        Section { hosts, env, read, simulators, memory, processes: self.processes, disk }
-            .serialize(serializer)
+        Section {
+            hosts,
+            env,
+            read,
+            simulators,
+            memory,
+            processes: self.processes,
+            disk,
+            image,
+            engine,
+            run_args,
+        }
+        .serialize(serializer)
     }
 }
 
@@ -104,6 +135,7 @@ impl Config {
             grants.env.extend(own.env);
             grants.read.extend(own.read);
             grants.simulators |= own.simulators;
+            grants.image = own.image.or(grants.image).filter(|it| !it.is_empty());
         }
         grants
     }

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 /// Each row gives a secret's name, the key of its file, and its variables. A secret is read only through its row, so
 /// none can be read that is not also masked and hidden from the sandbox.
 macro_rules! secrets {
-    ($($name:ident: $($section:ident.$key:ident)? [$($variable:literal),*];)*) => {
+    ($($name:ident: $($($key:ident).+)? [$($variable:literal),*];)*) => {
         #[derive(Clone, Copy, Debug)]
         pub enum Secret {
             $($name,)*
@@ -35,7 +35,7 @@ macro_rules! secrets {
 
             fn file(self, config: &Config) -> Option<&Path> {
                 match self {
-                    $(Self::$name => None$(.or(config.$section.$key.as_deref()))?,)*
+                    $(Self::$name => None$(.or(config$(.$key)+.as_deref()))?,)*
                 }
             }
         }
@@ -45,7 +45,7 @@ macro_rules! secrets {
             pub(crate) fn secret_files_mut(&mut self) -> Vec<&mut PathBuf> {
                 let apps = &mut self.github.apps;
                 let keys = [&mut apps.dev, &mut apps.macos, &mut apps.review].into_iter().flatten();
-                let named = [$($(&mut self.$section.$key,)?)*].into_iter().flatten();
+                let named = [$($(&mut self$(.$key)+,)?)*].into_iter().flatten();
                 keys.map(|app| &mut app.key_file).chain(named).collect()
             }
         }
@@ -72,6 +72,7 @@ secrets! {
     ModelKey: agent.api_key_file ["ANTHROPIC_API_KEY"];
     GatewayToken: agent.auth_token_file ["ANTHROPIC_AUTH_TOKEN"];
     SubscriptionToken: agent.oauth_token_file ["CLAUDE_CODE_OAUTH_TOKEN"];
+    OpenAiKey: agent.codex.api_key_file ["CODEX_API_KEY", "OPENAI_API_KEY"];
     // The clients of the store and of Temporal read these themselves.
     StoreCredentials: ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
     TemporalCredentials: ["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"];
@@ -144,8 +145,14 @@ impl Config {
         }
         self.current(Secret::SubscriptionToken)?.map(ModelSecret::Subscription).context(
             "Claude Code has nothing to sign in with; set ANTHROPIC_API_KEY, or for a subscription run \
-             `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN. A gateway may take ANTHROPIC_AUTH_TOKEN",
+             `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN. A gateway may take ANTHROPIC_AUTH_TOKEN. \
+             To work with Codex instead, write `name = \"codex\"` under `[agent]`",
         )
+    }
+
+    pub fn codex_key(&self) -> Result<CurrentSecret> {
+        self.current(Secret::OpenAiKey)?
+            .context("Codex has nothing to sign in with; set OPENAI_API_KEY or `agent.codex.api_key_file`")
     }
 
     /// What an agent must not read.

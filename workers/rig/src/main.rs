@@ -1,5 +1,6 @@
 //! The `rig` binary.
 
+mod agents;
 mod cli;
 mod clients;
 mod conductor;

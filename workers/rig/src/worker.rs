@@ -1,29 +1,24 @@
 //! A worker: runs one role's turns, from the shared queues and from its own.
 
-use std::{
-    fs,
-    net::Ipv4Addr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs, net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use rig_agents::{Claude, ClaudeSettings, Credential, Server};
-use rig_config::{Config, Grants, McpServer, ModelSecret};
+use rig_agents::Server;
+use rig_config::{Config, Grants, McpServer};
 use rig_effects::{Home, RoleSettings, Signing, WorkerStats, fleet_status};
 use rig_lifecycle::{
     names::{Platform, REVIEW_QUEUE},
     settings::model_choice,
 };
 use rig_proto::Agent;
-use rig_sandbox::{Access, Caps, Settings, Target};
+use rig_sandbox::{Access, Caps, EngineSettings, Settings, Target};
 use rig_store::Store;
 use rig_temporal::Temporal;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
+    agents::{self, Agents},
     clients,
     conductor::listen,
     heartbeat::Heart,
@@ -36,7 +31,7 @@ use crate::{
 pub struct Worker {
     agent: Agent,
     home: Home,
-    claude: Claude,
+    agents: Agents,
     settings: RoleSettings,
     architect: RoleSettings,
 }
@@ -91,12 +86,12 @@ impl Worker {
         } else {
             RoleSettings::default()
         };
+        let agents_role = role.agent();
         let (queue, suffix, role, platform) = match role {
             Role::Dev => (Platform::Linux.dev_queue(), "dev", "dev", "linux"),
             Role::MacosDev => (Platform::Macos.dev_queue(), "macos", "dev", "macos"),
             Role::Review => (REVIEW_QUEUE, "review", "review", own_platform),
         };
-        let claude = claude_settings(config)?;
         let name = match name {
             Some(name) => name,
             None => format!("{}-{suffix}", host_name(&config.data_dir)?),
@@ -105,8 +100,8 @@ impl Worker {
             (1..=100).contains(&name.len()) && !name.starts_with('.') && name.chars().all(is_name_character),
             "`{name}` cannot be a worker's name; use up to 100 letters, digits, dots, dashes and underscores"
         );
-        let (home, program) = open_home(config, &config.data_dir.join("workers").join(&name)).await?;
-        let claude = Claude::new(program, claude)?;
+        let home = open_home(config, &config.data_dir.join("workers").join(&name)).await?;
+        let agents = agents::install_all(config, &home, agents_role).await?;
         if let Some(key) = config.commits.signing_key_file.as_ref().filter(|_| role == "dev") {
             rig_git::check_signing_key(key).await?;
         }
@@ -120,15 +115,15 @@ impl Worker {
             role: role.into(),
             platform: platform.into(),
             version: env!("CARGO_PKG_VERSION").into(),
-            queues: vec![queue.into()],
+            queues: agents.keys().map(|it| it.queue(queue)).collect(),
             slots: config.worker.slots.get().try_into()?,
             ..Agent::default()
         };
-        Ok(Self { agent, home, claude, settings, architect })
+        Ok(Self { agent, home, agents, settings, architect })
     }
 
     pub fn also_serve(&mut self, platform: Platform) {
-        self.agent.queues.push(platform.dev_queue().into());
+        self.agent.queues.extend(self.agents.keys().map(|it| it.queue(platform.dev_queue())));
     }
 
     /// Until `drain` is cancelled and its turns are put away.
@@ -140,7 +135,7 @@ impl Worker {
         temporal: Temporal,
         drain: CancellationToken,
     ) -> Result<()> {
-        let (Self { agent, home, claude, settings, architect }, stats) =
+        let (Self { agent, home, agents, settings, architect }, stats) =
             (self, Arc::new(WorkerStats::new(config.worker.slots.get())));
         let commits = &config.commits;
         let effects = Arc::new(rig_effects::Worker {
@@ -149,7 +144,7 @@ impl Worker {
             store,
             temporal,
             home,
-            agent: Box::new(claude),
+            agents,
             role: settings,
             architect,
             live_messages: Default::default(),
@@ -200,24 +195,22 @@ pub fn role_settings(config: &Config, role: model_choice::Role) -> Result<RoleSe
     Ok(RoleSettings { choice: config.agent.choice(role), instructions: own.instructions.clone(), servers })
 }
 
-pub fn access(Grants { hosts, env, read, simulators }: Grants) -> Access {
-    Access { hosts, env, read, simulators }
+pub fn access(Grants { hosts, env, read, simulators, image }: Grants) -> Access {
+    Access { hosts, env, read, simulators, image }
 }
 
-/// Takes the folder, and checks that the sandbox works and that Claude Code starts in it. Also answers with the
-/// worker's own link to Claude Code.
-pub async fn open_home(config: &Config, folder: &Path) -> Result<(Home, PathBuf)> {
+/// Takes the folder, and checks that the sandbox works.
+pub async fn open_home(config: &Config, folder: &Path) -> Result<Home> {
     let sandbox = &config.sandbox;
     let settings = Settings {
         is_off: sandbox.is_off,
         private: config.private_paths(),
         own_servers: own_servers(config)?,
         caps: Caps::new(sandbox.memory, sandbox.processes, sandbox.disk, config.worker.slots.get()),
+        engine: EngineSettings { command: sandbox.engine.clone(), run_args: sandbox.run_args.clone() },
         environment: config.variables().clone(),
     };
-    let home = Home::open(folder, settings).await?;
-    let program = Claude::install(&config.agent.claude, &home.programs_folder(), &home.host).await?;
-    Ok((home, program))
+    Home::open(folder, settings).await
 }
 
 fn own_servers(config: &Config) -> Result<Vec<Target>> {
@@ -229,20 +222,6 @@ fn own_servers(config: &Config) -> Result<Vec<Target>> {
         [Some(api.url()), dashboard.url.clone(), dashboard.temporal_url.clone(), store.endpoint.clone()];
     let by_url = urls.iter().flatten().filter_map(Target::of);
     Ok(addresses.iter().filter_map(|address| Target::parse(address)).chain(by_url).collect())
-}
-
-pub fn claude_settings(config: &Config) -> Result<ClaudeSettings> {
-    let credential = match config.model_secret()? {
-        ModelSecret::ApiKey(key) => Credential::ApiKey(key),
-        ModelSecret::Bearer(token) => Credential::Bearer(token),
-        ModelSecret::Subscription(token) => Credential::Subscription(token),
-    };
-    Ok(ClaudeSettings {
-        credential,
-        base_url: config.model_base_url(),
-        fallback: config.agent.fallback_model.clone(),
-        max_calls: config.agent.max_model_calls.get(),
-    })
 }
 
 /// The first name that the host had here. A laptop's changes with its network, and sessions go by it.

@@ -10,9 +10,9 @@ use serde_json::Value;
 const BLOT: &str = "[secret]";
 /// Anything shorter would also be found in ordinary words.
 const MIN_LENGTH: usize = 12;
-/// Tokens of GitHub and Anthropic, which are masked whoever they belong to.
+/// Tokens of GitHub, Anthropic and OpenAI, which are masked whoever they belong to.
 /// In ASCII: a Unicode `\w`, repeated so often, takes megabytes.
-const SHAPES: &str = r"(?-u)\b(?:gh[pousr]_|github_pat_|sk-ant-)[\w-]{30,}(?:\.[\w-]{20,})*";
+const SHAPES: &str = r"(?-u)\b(?:gh[pousr]_|github_pat_|sk-(?:ant|proj|svcacct)-)[\w-]{30,}(?:\.[\w-]{20,})*";
 
 /// Its clones share what it learns.
 #[derive(Clone)]

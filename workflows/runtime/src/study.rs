@@ -4,6 +4,7 @@ use rig_lifecycle::{
     calls::{Call, RecordEnding, Study, StudyTurn, Turn, TurnEnd, TurnReport},
     messages,
     names::{Attempt, Item, Key, REVIEW_QUEUE, Repo},
+    settings::model_choice::ModelChoice,
 };
 use rig_proto::{Phase, Status};
 use temporalio_sdk::{WorkflowContext, WorkflowResult};
@@ -38,7 +39,7 @@ async fn take_turn<W, C: Call<Output = TurnReport<Key>>>(
     study: &Study,
     call: fn(StudyTurn) -> C,
 ) -> Result<Key, String> {
-    let mut why = String::new();
+    let (mut why, queue) = (String::new(), study.agent.unwrap_or_default().queue(REVIEW_QUEUE));
     for epoch in 1..=MAX_TRIES {
         let turn = Turn {
             attempt: attempt.clone(),
@@ -48,16 +49,14 @@ async fn take_turn<W, C: Call<Output = TurnReport<Key>>>(
             spent_usd: 0.0,
             max_usd: study.max_usd,
             max_minutes: study.max_minutes,
-            choice: Default::default(),
+            choice: ModelChoice { agent: study.agent, ..ModelChoice::default() },
             old_branch_until: None,
             old_role_until: None,
             for_issue: None,
             replaces_session: false,
         };
         let call = call(StudyTurn { turn, workflow: ctx.workflow_id().to_owned(), study: study.clone() });
-        why = match on_queue(ctx, call, "Study the evidence".into(), REVIEW_QUEUE, 1)
-            .await
-            .map(|report| report.end)
+        why = match on_queue(ctx, call, "Study the evidence".into(), &queue, 1).await.map(|report| report.end)
         {
             Ok(TurnEnd::Finished(lessons)) => return Ok(lessons),
             Ok(TurnEnd::Capped(cap)) => return Err(messages::cap_reached(cap).into()),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header::AUTHORIZATION};
 use jiff::Timestamp;
 use rig_lifecycle::calls::Shortage;
-use rig_sandbox::{ModelApi, ModelCall};
+use rig_sandbox::{Metered, ModelApi, ModelCall};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use url::Url;
@@ -131,6 +131,10 @@ impl ModelApi for MessagesApi {
             *sum = count.as_u64().unwrap_or_default().max(*sum);
         }
         call.uncounted_bytes = 0;
+    }
+
+    fn failure(&self, event: &str, _: &[u8]) -> Option<Metered> {
+        (event == "error").then_some(Metered::Unavailable)
     }
 
     fn shortage(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Shortage> {

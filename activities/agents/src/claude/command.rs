@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use rig_lifecycle::settings::model_choice::Role;
-use rig_sandbox::{Folder, Purpose};
+use rig_sandbox::{Confined, Folder, Purpose};
 use serde_json::{Map, json};
-use tokio::process::Command;
 
 use super::Claude;
 use crate::Conversation;
@@ -22,7 +21,7 @@ const VARIABLES: [(&str, &str); 5] = [
 ];
 
 impl Claude {
-    pub(super) fn command(&self, conversation: &Conversation) -> Result<Command> {
+    pub(super) fn command(&self, conversation: &Conversation) -> Result<Confined> {
         let Conversation { workspace, run, proxy, tools, remote_servers, .. } = conversation;
         let purpose = if run.role == Role::Developer { Purpose::Developer } else { Purpose::Reviewer };
         let mut command = workspace.command(purpose, Some(&self.program), proxy)?;
@@ -53,7 +52,11 @@ impl Claude {
         command.args(["--strict-mcp-config", "--mcp-config", &json!({ "mcpServers": servers }).to_string()]);
         command.args(["--allowedTools", &allowed.join(",")]);
 
-        command.args(["--system-prompt-snapshot", "off", "--append-system-prompt", run.instructions]);
+        let instructions = format!(
+            "{}\n\nGive the structured output by calling the StructuredOutput tool.",
+            run.instructions
+        );
+        command.args(["--system-prompt-snapshot", "off", "--append-system-prompt", &instructions]);
         command.args(["--json-schema", &run.schema.to_string()]);
         command
             .args([if run.resume { "--resume" } else { "--session-id" }, &workspace.session().to_string()]);

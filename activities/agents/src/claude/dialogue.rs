@@ -6,7 +6,45 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Message, Tools};
+use super::{
+    entries_of,
+    events::{Events, Taken},
+};
+use crate::{
+    LogEntry, Message, Tools,
+    dialogue::{Dialogue, Outbox},
+};
+
+pub(super) struct Turn<'a> {
+    pub events: Events,
+    pub tools: &'a BTreeMap<&'a str, &'a dyn Tools>,
+    pub log: &'a (dyn Fn(LogEntry) + Sync),
+}
+
+impl<'a> Dialogue<'a> for Turn<'a> {
+    fn hear(&mut self, line: &str, out: &mut Outbox<'a>) {
+        match self.events.take(line) {
+            Taken::Request(request) => out.later.push(Box::pin(request.answer(self.tools))),
+            Taken::Event => {
+                entries_of(&serde_json::from_str(line).unwrap_or_default()).into_iter().for_each(self.log)
+            }
+        }
+    }
+
+    fn tell(&mut self, message: Message, out: &mut Outbox<'a>) {
+        out.now.push(frame(&message));
+    }
+
+    fn is_over(&self) -> bool {
+        self.events.is_over()
+    }
+
+    /// A message that still waits would otherwise begin a turn of its own.
+    fn interrupt(&self) -> Option<Value> {
+        let request = json!({ "subtype": "interrupt", "cancel_queued": true });
+        Some(json!({ "type": "control_request", "request_id": "stop", "request": request }))
+    }
+}
 
 #[derive(Deserialize)]
 pub(super) struct ControlRequest {
@@ -14,7 +52,7 @@ pub(super) struct ControlRequest {
     request: Value,
 }
 
-pub(super) fn frame(message: &Message) -> Value {
+fn frame(message: &Message) -> Value {
     let image = |(media_type, bytes): &(String, Vec<u8>)| {
         let source =
             json!({ "type": "base64", "media_type": media_type, "data": BASE64_STANDARD.encode(bytes) });
@@ -29,7 +67,7 @@ pub(super) fn frame(message: &Message) -> Value {
 }
 
 impl ControlRequest {
-    pub async fn answer(mut self, servers: &BTreeMap<&str, &dyn Tools>) -> Value {
+    async fn answer(mut self, servers: &BTreeMap<&str, &dyn Tools>) -> Value {
         let server = self.request["server_name"].as_str().and_then(|name| servers.get(name));
         let mut response = match server.filter(|_| self.request["subtype"] == "mcp_message") {
             Some(server) => {
@@ -43,9 +81,4 @@ impl ControlRequest {
         response["request_id"] = self.request_id.into();
         json!({ "type": "control_response", "response": response })
     }
-}
-
-/// A message that still waits would otherwise begin a turn of its own.
-pub(super) fn interrupt() -> Value {
-    json!({ "type": "control_request", "request_id": "stop", "request": { "subtype": "interrupt", "cancel_queued": true } })
 }

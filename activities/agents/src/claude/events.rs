@@ -6,14 +6,12 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::dialogue::ControlRequest;
-use crate::{Ending, Outcome};
+use crate::{Ending, Outcome, dialogue::Exit};
 
 /// What a line of the stream was.
 pub(super) enum Taken {
     Event,
     Request(ControlRequest),
-    /// There is nothing more to wait for.
-    End,
 }
 
 #[derive(Deserialize)]
@@ -67,18 +65,23 @@ impl Events {
             Ok(Event::Result(summary)) => self.summary = Some(summary),
             Ok(Event::System(_)) | Err(_) => {}
         }
-        if self.summary.is_some() { Taken::End } else { Taken::Event }
+        Taken::Event
     }
 
-    /// `cut_short` is why rig interrupted the run, if it did. A run that finished all the same counts.
-    pub fn judge(self, exited_cleanly: bool, cut_short: Option<Ending>, stderr: &str) -> Outcome {
+    pub fn is_over(&self) -> bool {
+        self.summary.is_some()
+    }
+
+    pub fn judge(self, exit: Exit) -> Outcome {
         let ending = match &self.summary {
-            Some(summary) => summary.ending(exited_cleanly || self.went_on),
-            None => Ending::Failed(format!("Claude Code ended without a result. {stderr}").trim().to_owned()),
+            Some(summary) => summary.ending(exit.is_clean || self.went_on),
+            None => Ending::Failed(
+                format!("Claude Code ended without a result. {}", exit.errors).trim().to_owned(),
+            ),
         };
         let failed = self.servers.into_iter().filter(|server| server.status == "failed");
         Outcome {
-            ending: cut_short.filter(|_| !matches!(ending, Ending::Output(_))).unwrap_or(ending),
+            ending: exit.or(ending),
             heard: self.summary.unwrap_or_default().user_message_uuids,
             failed_servers: failed.map(|server| server.name).collect(),
         }
@@ -121,9 +124,11 @@ mod tests {
         });
         result.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
         let mut events = Events::default();
-        assert!(matches!(events.take(r#"{"type":"something_new"}"#), Taken::Event));
-        assert!(matches!(events.take(&result.to_string()), Taken::End));
-        events.judge(exited_cleanly, cut_short, "").ending
+        events.take(r#"{"type":"something_new"}"#);
+        assert!(!events.is_over());
+        events.take(&result.to_string());
+        assert!(events.is_over());
+        events.judge(Exit { is_clean: exited_cleanly, cut_short, errors: String::new() }).ending
     }
 
     #[test]
@@ -158,9 +163,11 @@ mod tests {
         ) {
             let mut events = Events::default();
             for line in &lines {
-                assert!(!matches!(events.take(line), Taken::End));
+                events.take(line);
+                assert!(!events.is_over());
             }
-            assert!(matches!(events.judge(true, None, "").ending, Ending::Failed(_)));
+            let exit = Exit { is_clean: true, cut_short: None, errors: String::new() };
+            assert!(matches!(events.judge(exit).ending, Ending::Failed(_)));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A person's own Claude Code, to which a session moves when they take it over.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -9,23 +10,16 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use uuid::Uuid;
 
-pub struct OwnClaude {
-    /// Its settings folder.
-    pub folder: PathBuf,
-    pub session: Uuid,
+use crate::{OwnSession, agent::own_folder};
+
+pub(crate) struct OwnClaude {
+    folder: PathBuf,
+    session: Uuid,
 }
 
-impl OwnClaude {
-    /// The person's own settings apply, and neither the clone's hooks and servers nor a mode from the transcript.
-    pub fn resume_command(&self) -> String {
-        format!(
-            "claude --resume {} --setting-sources user --strict-mcp-config --permission-mode default",
-            self.session
-        )
-    }
-
+impl OwnSession for OwnClaude {
     /// An earlier copy of the session is renamed, since Claude Code would resume whichever it finds first.
-    pub fn give(&self, clone: &Path, transcript: &[u8]) -> Result<()> {
+    fn give(&self, clone: &Path, transcript: &[u8]) -> Result<String> {
         for earlier in self.copies() {
             fs::rename(&earlier, earlier.with_extension(format!("before-{}", Uuid::new_v4().simple())))?;
         }
@@ -40,14 +34,24 @@ impl OwnClaude {
             .and_then(|()| {
                 fs::write(project.join(format!("{}.jsonl", self.session)), conversation(transcript))
             })
-            .with_context(|| format!("cannot write the conversation to {}", project.display()))
+            .with_context(|| format!("cannot write the conversation to {}", project.display()))?;
+        // The person's own settings apply, and neither the clone's hooks and servers nor a mode from the transcript.
+        Ok(format!(
+            "claude --resume {} --setting-sources user --strict-mcp-config --permission-mode default",
+            self.session
+        ))
     }
 
-    /// `None` if the session is no longer there.
-    pub fn take(&self) -> Result<Option<String>> {
+    fn take(&self) -> Result<Option<String>> {
         let newest =
             self.copies().into_iter().max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok());
         Ok(newest.map(fs::read).transpose()?.map(|bytes| conversation(&bytes)))
+    }
+}
+
+impl OwnClaude {
+    pub fn find(variables: &BTreeMap<String, String>, session: Uuid) -> Result<Self> {
+        Ok(Self { folder: own_folder(variables, "CLAUDE_CONFIG_DIR", ".claude")?, session })
     }
 
     fn copies(&self) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! A repo's dependencies: which commands fetch them, running those, and saying how that went.
 
+mod image;
 mod plan;
 mod python;
 #[cfg(test)]
@@ -10,9 +11,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rig_git::Mirror;
 use rig_lifecycle::names::{Sha, digest};
-use rig_sandbox::{Access, Endpoint, Host, Workspace};
+use rig_sandbox::{Endpoint, Workspace};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::image::use_image;
 use self::plan::{Files, Plan};
 
 /// A step's script exits with this if its tool is not installed.
@@ -58,16 +60,15 @@ impl Dependencies {
         mirror: &Mirror,
         commit: &Sha,
         setup: Option<&str>,
-        host: &Host,
-        access: &Access,
+        workspace: &Workspace,
     ) -> Result<Self> {
         let mut files = Files { ids: mirror.file_ids(commit).await?, texts: BTreeMap::new() };
         for path in files.to_read() {
             files.texts.insert(path.clone(), mirror.read(commit, &path).await?);
         }
         let Plan { steps, inputs } = Plan::of(setup, &files);
-        let tools: Vec<_> = steps.iter().map(|step| host.identify_tool(&step.tool)).collect();
-        Ok(Self { digest: digest(&format!("{steps:?}{inputs:?}{tools:?}{access:?}")), steps })
+        let tools: Vec<_> = steps.iter().map(|step| workspace.identify_tool(&step.tool)).collect();
+        Ok(Self { digest: digest(&format!("{steps:?}{inputs:?}{tools:?}{:?}", workspace.access())), steps })
     }
 
     pub fn fetches_anything(&self) -> bool {

@@ -15,6 +15,7 @@ use rig_lifecycle::{
         proposals::{Fate, Record, room},
     },
     rules::filed_by,
+    settings::model_choice::Role,
     text::{MAX_REASON, clip, cut},
 };
 
@@ -68,7 +69,7 @@ impl Conductor {
         );
         let evidence = attempt.key("evidence");
         self.store.put(&evidence, &message).await?;
-        Ok(Ok(Symptoms { study: self.study(&api, evidence, now).await?, failed_queries }))
+        Ok(Ok(Symptoms { study: self.study(&api, Role::Architect, evidence, now).await?, failed_queries }))
     }
 
     /// Also returns why each query that failed did. One that fails does not hold up the rest of the evidence.

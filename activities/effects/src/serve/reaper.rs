@@ -25,7 +25,7 @@ impl Worker {
                 self.store.delete_under(&folder).await?;
             }
         }
-        self.home.host.remove_old_warm_copies().await?;
+        self.home.host.reap().await?;
         self.home.tidy_mirrors().await
     }
 

@@ -11,7 +11,7 @@ use rig_lifecycle::{names::Repo, reports::rates::Rates, settings::model_choice::
 use rig_sandbox::{Access, AllowedHosts, ModelRoute, Routes};
 
 use crate::{
-    dependencies::{Dependencies, Tried},
+    dependencies::{Dependencies, Tried, use_image},
     turn::sources::fetch_parts,
     worker::{Home, RoleSettings, remote},
 };
@@ -64,17 +64,17 @@ impl Home {
         let Build { github, repo, base, setup, access, fetches } = build;
         let (mirror, remote) = (self.mirror(repo.id).await?, remote(github, repo).await?);
         let (tip, _) = mirror.fetch(&remote, base, None).await?;
-        let mut dependencies = Dependencies::of(&mirror, &tip, setup, &self.host, &access).await?;
         let (mut submodules, mut has_large_files, mut routes) = (Vec::new(), false, Routes::default());
         if fetches {
             (submodules, has_large_files) = fetch_parts(github, &mirror, &remote, &[&tip]).await?;
             routes = Routes::for_building(&access.hosts, AllowedHosts::default()).with_internet(true);
-        } else {
-            dependencies = dependencies.without_fetching();
         }
         let mut workspace = self.host.scratch_workspace(Some(mirror.folder()), access).await?;
         Committer { name: "rig".into(), email: "rig@localhost".into() }.sign_in(&mut workspace);
         let attempt = async {
+            use_image(&workspace, &mirror, &tip, true).await?;
+            let dependencies = Dependencies::of(&mirror, &tip, setup, &workspace).await?;
+            let dependencies = if fetches { dependencies } else { dependencies.without_fetching() };
             let (git, branch_tip, last_push) = (WorkingCopy(&workspace), None, None);
             git.check_out(
                 &Checkout { base, base_tip: &tip, branch: base, branch_tip, last_push, has_large_files },

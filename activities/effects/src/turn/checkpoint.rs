@@ -9,6 +9,7 @@ use anyhow::Result;
 use rig_lifecycle::{
     calls::Turn,
     names::{Attempt, Key, Sha},
+    settings::model_choice::AgentName,
 };
 use rig_store::Store;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ const LARGE_FILES: &str = "lfs";
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     turn: u32,
+    #[serde(default)]
+    agent: AgentName,
     /// The head, and the commit of the working tree.
     work: Option<(Sha, Sha)>,
     /// This maps each part's name to its checksum, so that damage is noticed on loading.
@@ -35,6 +38,8 @@ struct Manifest {
 pub(super) struct Place(pub u32, pub u32);
 
 pub(super) struct Checkpoint {
+    /// Whose transcript it is.
+    pub agent: AgentName,
     pub transcript: Vec<u8>,
     pub work: Option<Snapshot>,
 }
@@ -104,10 +109,10 @@ impl Checkpoints<'_> {
         &self,
         place: Place,
         turn: u32,
-        Checkpoint { transcript, work }: Checkpoint,
+        Checkpoint { agent, transcript, work }: Checkpoint,
     ) -> Result<()> {
         let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
-        let mut manifest = Manifest { turn, work, sha256: BTreeMap::new() };
+        let mut manifest = Manifest { turn, agent, work, sha256: BTreeMap::new() };
         for (name, bytes) in [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack))) {
             manifest.sha256.insert(name.into(), hex::encode(Sha256::digest(&bytes)));
             self.store.put_bytes(&self.part(place, name), bytes).await?;
@@ -117,7 +122,7 @@ impl Checkpoints<'_> {
 
     /// Returns `None` if a part is missing or damaged.
     pub async fn load(&self, place: Place) -> Result<Option<Checkpoint>> {
-        let Some(Manifest { work, sha256, .. }) = self.manifest(place).await? else {
+        let Some(Manifest { agent, work, sha256, .. }) = self.manifest(place).await? else {
             return Ok(None);
         };
         let mut parts = BTreeMap::new();
@@ -134,7 +139,7 @@ impl Checkpoints<'_> {
             uncommitted,
             pack,
         });
-        Ok(parts.remove(TRANSCRIPT).map(|transcript| Checkpoint { transcript, work }))
+        Ok(parts.remove(TRANSCRIPT).map(|transcript| Checkpoint { agent, transcript, work }))
     }
 
     pub async fn save_large_files(&self, git: &WorkingCopy<'_>) -> Result<()> {

@@ -292,7 +292,12 @@ impl Job for DevJob {
                 remarks.extend(context.worker.store.get::<Feedback>(key).await?.remarks_of_people());
             }
         }
-        let guides = guides::for_developer(&context.mirror, &self.sources.tips.trunk).await?
+        let guides = guides::for_developer(
+            &context.mirror,
+            &self.sources.tips.trunk,
+            context.worker.agent(&self.call.turn)?,
+        )
+        .await?
             + &guides::of_the_team(&context.worker.store, &self.call.turn.attempt.item.repo, Self::ROLE)
                 .await?;
         let place = Environment {

@@ -132,15 +132,9 @@ impl CommitCheck<'_> {
         git.check_out_submodules(&sources.submodules).await?;
 
         // What the change itself adds is fetched as the agent would fetch it, with no wider network.
-        let (proxy, host) = (context.workspace.start_proxy(context.routes()).await?, &worker.home.host);
-        let own = Dependencies::of(
-            &context.mirror,
-            commit,
-            call.setup.as_deref(),
-            host,
-            context.workspace.access(),
-        )
-        .await?;
+        let proxy = context.workspace.start_proxy(context.routes()).await?;
+        let own =
+            Dependencies::of(&context.mirror, commit, call.setup.as_deref(), &context.workspace).await?;
         let mut not_fetched = None;
         if own.digest != sources.dependencies.digest {
             let steps = own.run(&context.workspace, &proxy.endpoint).await?;

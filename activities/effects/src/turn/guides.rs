@@ -1,6 +1,7 @@
 //! The repo's own instructions, taken from the base so that a branch cannot write its own.
 
 use anyhow::Result;
+use rig_agents::Agent;
 use rig_git::Mirror;
 use rig_lifecycle::settings::model_choice::Role;
 use rig_lifecycle::{
@@ -17,10 +18,11 @@ const MAX_QUOTED_BYTES: usize = 56 * 1024;
 const MAX_TEMPLATE_BYTES: usize = 8 * 1024;
 const MAX_LISTED: usize = 50;
 
-pub(super) async fn for_developer(mirror: &Mirror, base: &Sha) -> Result<String> {
+pub(super) async fn for_developer(mirror: &Mirror, base: &Sha, agent: &dyn Agent) -> Result<String> {
     let files = mirror.files(base).await?;
-    // Claude Code loads the top CLAUDE.md by itself, with what it imports.
-    let guides = files.iter().filter(|path| folder_of_guide(path).is_some() && *path != "CLAUDE.md");
+    let guides = files
+        .iter()
+        .filter(|path| folder_of_guide(path).is_some() && !agent.loads().contains(&path.as_str()));
     let mut text = quote_guides(mirror, base, guides.collect()).await?;
     if let Some(path) = files.iter().find(|path| is_pr_template(path)) {
         let template = cut(&mirror.read(base, path).await?, MAX_TEMPLATE_BYTES);
@@ -90,7 +92,7 @@ fn folder_of_guide(path: &str) -> Option<&str> {
     (folder.is_empty() || folder.ends_with('/')).then(|| folder.strip_suffix(".claude/").unwrap_or(folder))
 }
 
-/// Claude Code loads these by itself for the dev agent, but not for the reviewer, whose files are the PR's.
+/// A CLI that knows these loads them by itself for the dev agent, but not for the reviewer, whose files are the PR's.
 fn folder_of_rule(path: &str) -> Option<&str> {
     let (folder, name) = path.split_once(".claude/rules/")?;
     (name.ends_with(".md") && (folder.is_empty() || folder.ends_with('/'))).then_some(folder)

@@ -94,7 +94,7 @@ pub(super) enum Memory {
     Whole,
     /// The agent had a session, but neither this worker nor the store has it.
     Lost,
-    /// The model rejects the agent's session. Its files are as they were.
+    /// The model rejects the session, or it was another agent's. Its files are as they were.
     Replaced,
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use rig_agents::Credential;
 use rig_lifecycle::calls::{Deferral, FleetStatus, Outage, Report, Shortage};
 use tokio_util::sync::CancellationToken;
 
@@ -27,41 +28,38 @@ impl Worker {
             }
         }
     }
-    pub(super) fn admit(&self, fleet: &FleetStatus, workflow: &str) -> Result<f64, Deferral> {
-        fleet.admit(
-            &self.agent.credential().digest(),
-            self.agent.credential().is_subscription(),
-            workflow,
-            Timestamp::now(),
-        )
-    }
-
-    /// Holds all work on this worker's credential. The fleet says which workflow tells a person.
-    pub(super) async fn report_outage(&self, shortage: Shortage, workflow: &str) -> Result<Deferral> {
+    /// Holds all work on the credential. The fleet says which workflow tells a person.
+    pub(super) async fn report_outage(
+        &self,
+        credential: &Credential,
+        shortage: Shortage,
+        workflow: &str,
+    ) -> Result<Deferral> {
         let now = Timestamp::now();
         let until = match shortage {
             Shortage::UsageLimit { resets: Some(resets) } if resets > now => resets,
             _ => now + self.timing.poll * POLLS_BEFORE_A_RECHECK,
         };
-        let (credential, outage) = (
-            self.agent.credential().digest(),
-            Outage { shortage: shortage.clone(), until, reporter: workflow.to_owned() },
-        );
-        tell_fleet(&self.temporal, &Report::Refused { credential, outage }).await?;
+        let outage = Outage { shortage: shortage.clone(), until, since: None, reporter: workflow.to_owned() };
+        tell_fleet(&self.temporal, &Report::Refused { credential: credential.digest(), outage }).await?;
         for _ in 0..LOOKS_FOR_AN_OUTAGE {
-            match self.admit(&fleet_status(&self.temporal).await?, workflow) {
+            match admit(credential, &fleet_status(&self.temporal).await?, workflow) {
                 Err(deferral) => return Ok(deferral),
                 Ok(_) => tokio::time::sleep(Duration::from_millis(25)).await,
             }
         }
-        Ok(Deferral { shortage, until, tell: false })
+        Ok(Deferral { shortage, until, since: None, tell: false })
     }
 
-    pub(super) async fn report_recovery(&self, fleet: &FleetStatus) -> Result<()> {
-        let credential = self.agent.credential().digest();
+    pub(super) async fn report_recovery(&self, credential: &Credential, fleet: &FleetStatus) -> Result<()> {
+        let credential = credential.digest();
         if fleet.outages.contains_key(&credential) {
             tell_fleet(&self.temporal, &Report::Works { credential }).await?;
         }
         Ok(())
     }
+}
+
+pub(super) fn admit(credential: &Credential, fleet: &FleetStatus, workflow: &str) -> Result<f64, Deferral> {
+    fleet.admit(&credential.digest(), credential.is_subscription(), workflow, Timestamp::now())
 }

@@ -49,20 +49,24 @@ impl TurnContext<'_> {
         stop: &CancellationToken,
     ) -> Result<RunResult> {
         let (log, ended, given) = (&Log::default(), CancellationToken::new(), &Mutex::new(Vec::new()));
-        let worker = self.worker;
+        let (worker, agent) = (self.worker, self.worker.agent(turn)?);
         let role = if J::ROLE == Role::Architect { &worker.architect } else { &worker.role };
-        let model =
-            ModelRoute::new(worker.agent.api(), worker.rates.clone(), turn.max_usd.min(usd_left_today));
+        let model = ModelRoute::new(agent.api(), worker.rates.clone(), turn.max_usd.min(usd_left_today));
         let tally = model.spent();
         let stored = crate::preferences::read(&worker.store).await?.team_choice(J::ROLE);
+        // A model that is named without an agent is for the one that the same file or page would choose.
+        let usual = role.choice.agent.unwrap_or_default();
+        let choice = (turn.choice.clone().meant_for(turn.agent()))
+            .or(role.choice.clone().meant_for(usual))
+            .or(stored.meant_for(usual));
         let run = Run {
             role: J::ROLE,
             resume: start.transcript_bytes > 0,
             instructions: &prompt::with_the_teams(&start.brief.instructions, &role.instructions),
-            choice: &turn.choice.clone().or(role.choice.clone()).or(stored),
+            choice: &choice,
             tools: start.brief.tools.as_deref(),
             servers: &role.servers,
-            log: &|line| log.add(line),
+            log: &|entry| log.add(entry),
             schema: &output_schema::<J::Output>(),
             model,
             routes: if J::ROLE == Role::Developer { self.routes() } else { Routes::default() },
@@ -81,7 +85,7 @@ impl TurnContext<'_> {
             tokens: Usage::new(),
             cost_usd: 0.0,
             was_killed: false,
-            on_subscription: worker.agent.credential().is_subscription(),
+            on_subscription: agent.credential().is_subscription(),
         };
         let first = worker.message(start.brief.message.clone(), &start.brief.images).await?;
         // A message that cannot be loaded now stays in the item's inbox, and starts the next turn.
@@ -96,7 +100,7 @@ impl TurnContext<'_> {
         let work = async {
             let _ends_the_log = ended.drop_guard_ref();
             tokio::select! {
-                ran = rig_agents::run(&*worker.agent, &self.workspace, &run, messages.boxed(), stop.cancelled()) => ran,
+                ran = rig_agents::run(agent, &self.workspace, &run, messages.boxed(), stop.cancelled()) => ran,
                 never = worker.keep_tally(turn, &blank, tally.clone()) => never,
                 never = self.keep_saving(job, turn, &tally) => never,
             }
@@ -135,11 +139,11 @@ impl TurnContext<'_> {
     /// Saves a checkpoint, and returns the clone's commits.
     async fn save(&self, job: &impl Job, turn: &Turn, count: u32) -> Result<Option<Work>> {
         // The transcript is read first, so that it never describes work that the saved files lack.
-        let transcript = self.worker.agent.transcript(&self.workspace).await?;
+        let transcript = self.worker.agent(turn)?.transcript().read(&self.workspace).await?;
         let work = job.snapshot(self, count == LAST).await?;
         let commits =
             work.as_ref().map(|it| Work { head: it.head.clone(), uncommitted: it.uncommitted.clone() });
-        self.checkpoints.save(turn, count, Checkpoint { transcript, work }).await?;
+        self.checkpoints.save(turn, count, Checkpoint { agent: turn.agent(), transcript, work }).await?;
         Ok(commits)
     }
 
@@ -151,10 +155,10 @@ impl TurnContext<'_> {
         RunResult { ran, late, .. }: RunResult,
         workflow: &str,
     ) -> Result<Tried<J::Outcome>> {
-        let (mut checkpoint, mut work) = (None, None);
+        let (agent, mut checkpoint, mut work) = (self.worker.agent(turn)?, None, None);
         if ran.spent.usage.is_empty() {
             // The model never answered, so the next try should not find this one's message in the session.
-            self.worker.agent.cut_transcript(&self.workspace, start.transcript_bytes).await?;
+            agent.transcript().cut(&self.workspace, start.transcript_bytes).await?;
         } else {
             work = match self.save(job, turn, LAST).await {
                 Err(error) if error.is::<TooLarge>() && J::ROLE == Role::Developer => {
@@ -174,7 +178,7 @@ impl TurnContext<'_> {
             Ending::Interrupted => TurnEnd::Interrupted,
             Ending::Capped(cap) => TurnEnd::Capped(cap),
             Ending::Refused(shortage) => {
-                TurnEnd::Deferred(self.worker.report_outage(shortage, workflow).await?)
+                TurnEnd::Deferred(self.worker.report_outage(agent.credential(), shortage, workflow).await?)
             }
             Ending::Rejected(why) => TurnEnd::Rejected(why),
             Ending::ModelUnavailable(why) => TurnEnd::ModelUnavailable(why),
@@ -184,7 +188,7 @@ impl TurnContext<'_> {
     }
 }
 
-/// Claude Code takes draft-07 only.
+/// Every agent takes draft-07, without references.
 fn output_schema<T: JsonSchema>() -> serde_json::Value {
     SchemaSettings::draft07()
         .with(|it| it.inline_subschemas = true)

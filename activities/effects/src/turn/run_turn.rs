@@ -19,6 +19,7 @@ use super::{
     Worker,
     checkpoint::Checkpoints,
     job::{Job, TurnContext},
+    limits::admit,
 };
 use crate::fleet::fleet_status;
 
@@ -58,8 +59,9 @@ impl Worker {
         if turn.max_usd <= 0.0 {
             return Ok((None, TurnEnd::Capped(Cap::Dollars)));
         }
+        let credential = self.agent(&turn)?.credential();
         let fleet = fleet_status(&self.temporal).await?;
-        let usd_left_today = match self.admit(&fleet, &workflow) {
+        let usd_left_today = match admit(credential, &fleet, &workflow) {
             Ok(usd) => usd,
             Err(deferral) => return Ok((None, TurnEnd::Deferred(deferral))),
         };
@@ -99,7 +101,7 @@ impl Worker {
             return Ok((None, TurnEnd::Interrupted));
         }
         if !run.ran.spent.usage.is_empty()
-            && let Err(error) = self.report_recovery(&fleet).await
+            && let Err(error) = self.report_recovery(credential, &fleet).await
         {
             tracing::warn!("{error:#}");
         }
@@ -113,7 +115,8 @@ impl Worker {
                 let after = FleetStatus { billed_usd: fleet.billed_usd + cost_usd, ..fleet };
                 Ok((
                     checkpoint,
-                    self.admit(&after, &workflow).map_or_else(TurnEnd::Deferred, |_| TurnEnd::Interrupted),
+                    admit(credential, &after, &workflow)
+                        .map_or_else(TurnEnd::Deferred, |_| TurnEnd::Interrupted),
                 ))
             }
             TurnEnd::Finished(_) => self.store.first(&outcome_key, &(checkpoint, end)).await,

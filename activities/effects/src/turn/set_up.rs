@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 use rig_lifecycle::{
     calls::{Turn, TurnWarning},
-    settings::model_choice::Role,
+    settings::model_choice::{AgentName, Role},
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,8 @@ pub(super) struct Start {
 struct Progress {
     turn: u32,
     epoch: u32,
+    #[serde(default)]
+    agent: AgentName,
     /// This digest of the dependencies' inputs shows when they must be fetched again.
     dependencies: String,
     #[serde(default)]
@@ -36,7 +38,7 @@ struct Progress {
 
 impl TurnContext<'_> {
     pub(super) async fn set_up<J: Job>(&self, job: &mut J, turn: &Turn) -> Result<Start> {
-        let (agent, workspace) = (&self.worker.agent, &self.workspace);
+        let (own_transcript, workspace) = (self.worker.agent(turn)?.transcript(), &self.workspace);
         let saved = self.checkpoints.newest_for(turn).await?;
         let newest_epoch = saved.map(|place| place.0).max(turn.checkpoint);
         let is_this_roles = |epoch: Option<u32>| epoch > turn.old_role_until;
@@ -51,6 +53,8 @@ impl TurnContext<'_> {
             Some(place) => self.checkpoints.load(place).await?,
             None => None,
         };
+        let last_agent = checkpoint.as_ref().map(|it| it.agent).or(own.as_ref().map(|it| it.agent));
+        let is_anothers = last_agent.is_some_and(|it| it != turn.agent());
         let (dependencies, fetched, was_retried) = match (checkpoint, own) {
             (None, Some(own)) => (own.dependencies, own.fetched, own.was_retried),
             (checkpoint, own) => {
@@ -59,34 +63,44 @@ impl TurnContext<'_> {
                 let (transcript, work) = checkpoint.map(|it| (it.transcript, it.work)).unzip();
                 let work = work.flatten().filter(|_| saved.map(|place| place.0) > turn.old_branch_until);
                 let fetched = job.populate(self, work).await?;
-                if let Some(transcript) = transcript.filter(|_| is_this_roles(saved.map(|place| place.0))) {
-                    agent.restore_transcript(workspace, &transcript).await?;
+                if let Some(transcript) =
+                    transcript.filter(|_| !is_anothers && is_this_roles(saved.map(|place| place.0)))
+                {
+                    own_transcript.restore(workspace, &transcript).await?;
                 }
                 (job.dependencies(), fetched, own.is_some_and(|own| own.dependencies == job.dependencies()))
             }
         };
 
-        if turn.replaces_session {
-            agent.cut_transcript(workspace, 0).await?;
+        if turn.replaces_session || is_anothers {
+            workspace.forget_session().await?;
         }
-        let transcript_bytes = agent.transcript_bytes(workspace).await?;
+        let transcript_bytes = own_transcript.size(workspace).await?;
         let memory = match (transcript_bytes, newest_epoch.filter(|it| is_this_roles(Some(*it)))) {
             (1.., _) => Memory::Whole,
             (0, None) => Memory::None,
-            (0, Some(_)) if turn.replaces_session => Memory::Replaced,
+            (0, Some(_)) if turn.replaces_session || is_anothers => Memory::Replaced,
             (0, Some(_)) => Memory::Lost,
         };
         match (memory, J::ROLE) {
             (Memory::Lost, Role::Developer) => {
                 self.worker.note_warning(turn, TurnWarning::StartedAfresh).await?
             }
-            (Memory::Replaced, Role::Developer) => {
+            // People have heard of a change of agent already.
+            (Memory::Replaced, Role::Developer) if !is_anothers => {
                 self.worker.note_warning(turn, TurnWarning::SessionReplaced).await?
             }
             _ => {}
         }
         let brief = job.brief(self, memory, &fetched).await?;
-        let progress = Progress { turn: turn.number, epoch: turn.epoch, dependencies, fetched, was_retried };
+        let progress = Progress {
+            turn: turn.number,
+            epoch: turn.epoch,
+            agent: turn.agent(),
+            dependencies,
+            fetched,
+            was_retried,
+        };
         let draft = workspace.note_file("progress.new");
         fs::write(&draft, serde_json::to_vec(&progress)?)?;
         fs::rename(draft, workspace.note_file(PROGRESS))?;
@@ -105,8 +119,9 @@ impl TurnContext<'_> {
         };
         let noted = fs::read(self.workspace.note_file(PROGRESS)).unwrap_or_default();
         let Some(own) = serde_json::from_slice(&noted).ok().filter(is_as_new) else { return Ok(None) };
-        let has_transcript =
-            newest_epoch.is_none() || self.worker.agent.transcript_bytes(&self.workspace).await? > 0;
+        let has_transcript = newest_epoch.is_none()
+            || own.agent != turn.agent()
+            || self.worker.agent(turn)?.transcript().size(&self.workspace).await? > 0;
         Ok((has_transcript && self.git().is_sound(job.base_tip()).await).then_some(own))
     }
 }

@@ -1,4 +1,4 @@
-//! Skills are read from the base branch, because Claude Code would load the clone's skills together with their hooks.
+//! Skills are read from the base branch, because a CLI would load the clone's skills together with their hooks.
 
 use anyhow::Result;
 use rig_git::Mirror;

@@ -10,7 +10,7 @@ use rig_lifecycle::{
 use url::Url;
 
 use super::job::TurnContext;
-use crate::dependencies::Dependencies;
+use crate::dependencies::{Dependencies, use_image};
 
 /// What GitHub has of an item's branch, and of the branches under it.
 pub(super) struct Tips {
@@ -84,12 +84,13 @@ impl Sources {
         commits.dedup();
         let (submodules, has_large_files) = fetch_parts(&worker.github, mirror, &remote, &commits).await?;
 
-        let (setup, host) = (call.setup.as_deref(), &worker.home.host);
-        let mut dependencies = Dependencies::of(mirror, &foundation, setup, host, workspace.access()).await?;
         let mut is_off_trunk = call.is_off_trunk && call.stack.is_none();
+        use_image(workspace, mirror, &tips.trunk, !is_off_trunk).await?;
+        let setup = call.setup.as_deref();
+        let mut dependencies = Dependencies::of(mirror, &foundation, setup, workspace).await?;
         // The policy's `setup` may run a script of the repo's, so that always runs on the trunk.
         if let Some(lower) = lower.filter(|_| setup.is_none()) {
-            let of_the_lower = Dependencies::of(mirror, lower, None, host, workspace.access()).await?;
+            let of_the_lower = Dependencies::of(mirror, lower, None, workspace).await?;
             if of_the_lower.digest != dependencies.digest {
                 (foundation, dependencies, is_off_trunk) = (lower.clone(), of_the_lower, true);
             }

@@ -1,9 +1,9 @@
 //! Giving a person a paused session's work, and saving what they give back as its next checkpoint.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use rig_agents::OwnClaude;
+use rig_agents::own_session;
 use rig_git::{Mirror, PersonsClone};
 use rig_github::GitHub;
 use rig_lifecycle::{
@@ -42,25 +42,26 @@ impl Receipt {
     }
 }
 
-/// `clone` is an absolute path that is free. Returns whether there is a conversation to resume.
+/// `clone` is an absolute path that is free. `variables` are the person's. Returns the command that resumes the
+/// conversation, if there is one.
 pub async fn take_over(
     store: &Store,
     github: &GitHub,
     item: &Details,
     clone: &Path,
-    claude: &OwnClaude,
-) -> Result<bool> {
+    variables: &BTreeMap<String, String>,
+) -> Result<Option<String>> {
     let (attempt, session) = (&item.attempt, &item.session);
     ensure!(!session.branch.is_empty(), "{} has no branch to work on just now", attempt.item);
     let checkpoints = Checkpoints { store, attempt };
     let place = checkpoints.newest().await?;
-    let (transcript, work) = match place {
+    let (agent, transcript, work) = match place {
         Some(place) => {
             let saved =
                 checkpoints.load(place).await?.context("the agent's checkpoint in the store is damaged")?;
-            (saved.transcript, saved.work.filter(|_| item.is_of_this_branch(place.0)))
+            (saved.agent, saved.transcript, saved.work.filter(|_| item.is_of_this_branch(place.0)))
         }
-        None => (Vec::new(), None),
+        None => Default::default(),
     };
 
     // The clone gets its name only once it is whole.
@@ -99,10 +100,8 @@ pub async fn take_over(
         })?,
     )?;
     fs::rename(&draft, clone).with_context(|| format!("cannot make {}", clone.display()))?;
-    if !transcript.is_empty() {
-        claude.give(clone, &transcript)?;
-    }
-    Ok(!transcript.is_empty())
+    let give = || own_session(agent, variables, attempt.session_id())?.give(clone, &transcript);
+    (!transcript.is_empty()).then(give).transpose()
 }
 
 /// Saves the clone's commits and the conversation, and returns what the item is to be told.
@@ -110,7 +109,7 @@ pub async fn hand_back(
     store: &Store,
     item: &Details,
     clone: &Path,
-    claude: &OwnClaude,
+    variables: &BTreeMap<String, String>,
     by: &str,
 ) -> Result<HandBack> {
     let (attempt, receipt) = (&item.attempt, Receipt::read(clone)?);
@@ -127,15 +126,17 @@ pub async fn hand_back(
          and pull your commits from this one"
     );
     let work = Some(PersonsClone(clone).commits(&receipt.branch, &receipt.trunk_tip).await?);
-    let transcript = match (claude.take()?, newest) {
-        (Some(conversation), _) => store.mask().text(&conversation).into_owned().into_bytes(),
-        (None, Some(place)) => checkpoints.load(place).await?.map(|it| it.transcript).unwrap_or_default(),
-        (None, None) => Vec::new(),
+    let saved = match newest {
+        Some(place) => checkpoints.load(place).await?,
+        None => None,
     };
+    let (agent, as_it_was) = saved.map(|it| (it.agent, it.transcript)).unwrap_or_default();
+    let conversation = own_session(agent, variables, attempt.session_id())?.take()?;
+    let transcript = conversation.map_or(as_it_was, |it| store.mask().text(&it).into_owned().into_bytes());
     let epoch = newest.map_or(0, |it| it.0).max(item.session.epoch) + 1;
     // A worker that was cut off sees a later try, and saves nothing.
     store.put(&attempt.key(format!("tries/{epoch}")), &by).await?;
-    checkpoints.write(Place(epoch, 0), 0, Checkpoint { transcript, work }).await?;
+    checkpoints.write(Place(epoch, 0), 0, Checkpoint { agent, transcript, work }).await?;
     let note = attempt.key(format!("handback-{epoch}"));
     store.put(&note, &Feedback::HandedBack { by: by.into() }).await?;
     let finished_turns = finished_turns(store, &attempt.path()).await?.len().try_into()?;

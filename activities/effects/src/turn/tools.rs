@@ -45,7 +45,7 @@ use sha2::{Digest, Sha256};
 const MAX_REPORTS: u32 = 10;
 const MAX_SCREENSHOTS: u32 = 4;
 const MAX_REPORT_BYTES: usize = 1500;
-/// Claude Code takes about 25,000 tokens from a tool.
+/// An agent's CLI takes at most about 25,000 tokens from a tool.
 const MAX_ANSWER_BYTES: usize = 60_000;
 const MAX_PAGE_BYTES: usize = 2_000_000;
 const MAX_REDIRECTS: usize = 5;

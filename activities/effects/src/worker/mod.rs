@@ -5,17 +5,25 @@ pub(crate) mod journal;
 pub(crate) mod live_messages;
 pub(crate) mod stats;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::Arc,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use home::Home;
 use rig_agents::{Agent, Server};
 use rig_git::Remote;
 use rig_github::GitHub;
 use rig_lifecycle::{
+    calls::Turn,
     names::{Repo, RepoName},
     reports::rates::Rates,
-    settings::{Timing, model_choice::ModelChoice},
+    settings::{
+        Timing,
+        model_choice::{AgentName, ModelChoice},
+    },
 };
 use rig_sandbox::Access;
 use rig_store::Store;
@@ -32,7 +40,7 @@ pub struct Worker {
     pub store: Store,
     pub temporal: Temporal,
     pub home: Home,
-    pub agent: Box<dyn Agent>,
+    pub agents: BTreeMap<AgentName, Box<dyn Agent>>,
     pub role: RoleSettings,
     /// A review worker takes these turns too.
     pub architect: RoleSettings,
@@ -64,6 +72,11 @@ pub struct Signing {
 }
 
 impl Worker {
+    pub(crate) fn agent(&self, turn: &Turn) -> Result<&dyn Agent> {
+        let lacks = || format!("the worker {} no longer has {}", self.name, turn.agent().title());
+        self.agents.get(&turn.agent()).map(Box::as_ref).with_context(lacks)
+    }
+
     pub(crate) fn access_to(&self, repo: &Repo) -> &Access {
         self.access.get(&repo.name).unwrap_or(&self.common_access)
     }

@@ -29,7 +29,7 @@ pub use self::{
     addresses::Target,
     endpoint::Endpoint,
     model::{Metered, ModelApi, ModelCall, ModelRoute, Spent},
-    routes::{AllowedHosts, RemoteServer, Routes},
+    routes::{AllowedHosts, RemoteServer, Routes, ToolRequest, ToolRequests},
 };
 pub(crate) use self::{addresses::Zone, endpoint::USER, network::Network, routes::fetch};
 use crate::{Host, Workspace, registries::Registries};

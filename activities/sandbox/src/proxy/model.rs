@@ -44,6 +44,9 @@ pub trait ModelApi: Send + Sync {
     fn admit(&self, path: &str, headers: &mut HeaderMap, body: &[u8]) -> Result<Url, String>;
     /// Takes in a whole reply, or one event of a streamed one.
     fn count(&self, json: &[u8], call: &mut ModelCall);
+    /// What went wrong, if this event of a stream says that something did.
+    fn failure(&self, event: &str, json: &[u8]) -> Option<Metered>;
+
     /// Whether an error means that the credential cannot be used for now.
     fn shortage(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Shortage>;
     /// An error of the proxy's own, in the API's JSON.
@@ -209,11 +212,9 @@ impl Meter {
         while let Ok(Some(event)) = timeout(MAX_SILENCE, events.next()).await {
             match event {
                 Ok(event) => {
-                    self.route.note(if event.event == "error" {
-                        Metered::Unavailable
-                    } else {
-                        Metered::Passed
-                    });
+                    self.route.note(
+                        self.route.api.failure(&event.event, event.data.as_bytes()).unwrap_or_default(),
+                    );
                     self.count(event.data.as_bytes());
                 }
                 Err(_) => {

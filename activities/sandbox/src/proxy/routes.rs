@@ -6,6 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use futures::channel::{mpsc, oneshot};
 use secrecy::SecretString;
 use url::Url;
 
@@ -22,6 +24,7 @@ const MAX_UNKNOWN_HOSTS: usize = 20;
 pub struct Routes {
     pub(super) model: Option<Arc<ModelRoute>>,
     pub(super) servers: BTreeMap<String, RemoteServer>,
+    pub(super) tools: Option<mpsc::UnboundedSender<ToolRequest>>,
     pub(super) registries: bool,
     allowed: AllowedHosts,
     listed: Vec<String>,
@@ -36,6 +39,16 @@ pub struct RemoteServer {
     pub url: Url,
     pub token: Option<SecretString>,
 }
+
+/// A message for an MCP server that answers in the worker.
+pub struct ToolRequest {
+    pub server: String,
+    pub message: Bytes,
+    /// A notification is answered with `None`.
+    pub answer: oneshot::Sender<Option<String>>,
+}
+
+pub type ToolRequests = mpsc::UnboundedReceiver<ToolRequest>;
 
 /// What writers have opened for one item. It can grow while a turn runs.
 #[derive(Clone, Default)]
@@ -78,8 +91,10 @@ impl Routes {
         Self { model: Some(model), ..self }
     }
 
-    pub fn with_servers(self, servers: BTreeMap<String, RemoteServer>) -> Self {
-        Self { servers, ..self }
+    /// Also answers with the requests for any other server, which are refused once that is dropped.
+    pub fn with_servers(self, servers: BTreeMap<String, RemoteServer>) -> (Self, ToolRequests) {
+        let (tools, requests) = mpsc::unbounded();
+        (Self { servers, tools: Some(tools), ..self }, requests)
     }
 
     pub(crate) fn for_probing() -> Self {

@@ -5,8 +5,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::Result;
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, channel::oneshot, future::BoxFuture};
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use secrecy::ExposeSecret;
@@ -20,11 +21,13 @@ use super::{
     Refusal, Shared, Target, USER, Zone,
     endpoint::Listener,
     forward::{Reply, forward, reply},
-    routes::{Kind, Route},
+    routes::{Kind, Route, ToolRequest},
 };
 
 const TLS_HANDSHAKE: u8 = 0x16;
 const BUFFER_BYTES: usize = 128 * 1024;
+const MAX_TOOL_CALL_BYTES: usize = 4 * 1024 * 1024;
+const NO_SUCH_PATH: Refusal = Refusal::Bad("it has no such path");
 
 impl Shared {
     /// Boxed, because a route can start a probe, which has a proxy of its own.
@@ -71,8 +74,8 @@ impl Shared {
         if let (Some(path), Some(model)) = (path.strip_prefix("/model"), &self.routes.model) {
             return Ok(self.call_model(model, path, request).await);
         }
-        let server = path.strip_prefix("/mcp/").and_then(|name| self.routes.servers.get(name));
-        let server = server.ok_or(Refusal::Bad("it has no such path"))?;
+        let name = path.strip_prefix("/mcp/").ok_or(NO_SUCH_PATH)?;
+        let Some(server) = self.routes.servers.get(name) else { return self.call_tool(name, request).await };
         request.headers_mut().remove(header::AUTHORIZATION);
         if let Some(token) = &server.token {
             let bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()));
@@ -82,6 +85,24 @@ impl Shared {
         let target = Target::of(&server.url).ok_or(Refusal::Bad("the server's URL has no host"))?;
         self.host.network.check(&target, Zone::Machine).await?;
         forward(self.host.network.client(Zone::Machine), server.url.clone(), request).await
+    }
+
+    /// MCP's streamable HTTP, without the streams, which it leaves optional.
+    async fn call_tool(&self, server: &str, request: Request<Incoming>) -> Result<Reply, Refusal> {
+        let tools = self.routes.tools.as_ref().filter(|it| !it.is_closed()).ok_or(NO_SUCH_PATH)?;
+        if request.method() != Method::POST {
+            return Ok(reply(StatusCode::METHOD_NOT_ALLOWED, &HeaderMap::new(), ""));
+        }
+        let body = Limited::new(request.into_body(), MAX_TOOL_CALL_BYTES).collect().await;
+        let message = body.map_err(|_| Refusal::Bad("the request broke off, or is over 4 MiB"))?.to_bytes();
+        let (answer, answered) = oneshot::channel();
+        tools.unbounded_send(ToolRequest { server: server.to_owned(), message, answer }).ok();
+        let json =
+            HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        Ok(match answered.await.map_err(|_| NO_SUCH_PATH)? {
+            Some(answer) => reply(StatusCode::OK, &json, answer),
+            None => reply(StatusCode::ACCEPTED, &HeaderMap::new(), ""),
+        })
     }
 
     async fn connect(

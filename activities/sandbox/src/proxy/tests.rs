@@ -25,6 +25,10 @@ impl ModelApi for Api {
         }
     }
 
+    fn failure(&self, _: &str, _: &[u8]) -> Option<crate::Metered> {
+        None
+    }
+
     fn shortage(&self, _: StatusCode, _: &HeaderMap, _: &[u8]) -> Option<Shortage> {
         None
     }
@@ -48,8 +52,14 @@ async fn a_reply_streams_to_the_holder_of_the_token_and_is_counted_even_if_nobod
     tokio::spawn(axum::serve(listener, model).into_future());
 
     let (folder, caps) = (tempfile::tempdir().unwrap(), Caps::new(None, None, None, 1));
-    let settings =
-        Settings { is_off: true, private: Vec::new(), own_servers: Vec::new(), caps, environment: [].into() };
+    let settings = Settings {
+        is_off: true,
+        private: Vec::new(),
+        own_servers: Vec::new(),
+        caps,
+        engine: Default::default(),
+        environment: [].into(),
+    };
     let host = Host::open(folder.path(), settings).await.unwrap();
     let workspace = host.scratch_workspace(None, Access::default()).await.unwrap();
     let route = ModelRoute::new(Arc::new(api), Rates::default(), 1.0);

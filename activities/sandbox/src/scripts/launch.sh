@@ -32,6 +32,8 @@ fi
 [ "$builds" = true ] || exec "$@"
 
 PATH=$HOME/.local/bin:$PATH
+# The agent's CLI may bring tools of its own.
+[ "$1" = /bin/sh ] || PATH=$PATH:${1%/*}
 for environment in "$PWD/.venv" "$HOME/.venv" "$PWD"/*/.venv; do
     if [ -x "$environment/bin/python" ]; then
         export VIRTUAL_ENV="$environment" PATH="$environment/bin:$PATH"

@@ -108,9 +108,9 @@ impl World {
             let (until, reporter) = (now + SignedDuration::from_mins(5), flight.workflow.clone());
             let shortage =
                 self.dice.pick(&[Shortage::UsageLimit { resets: Some(until) }, Shortage::SignInFailed]);
-            let outage = Outage { shortage: shortage.clone(), until, reporter };
+            let outage = Outage { shortage: shortage.clone(), until, since: None, reporter };
             self.tell_fleet(json!(Report::Refused { credential: CREDENTIAL.into(), outage }));
-            return Some(TurnEnd::Deferred(Deferral { shortage, until, tell: true }));
+            return Some(TurnEnd::Deferred(Deferral { shortage, until, since: None, tell: true }));
         }
         let (usd, key) = (price_usd.min(turn.max_usd), turn.attempt.key(turn.epoch).0);
         let session = self.session(turn);

@@ -35,18 +35,17 @@ pub struct ShellResult {
 
 impl Conversation {
     pub fn read(request: &Value) -> Self {
+        if request.get("input").is_some() {
+            return super::responses::conversation(request);
+        }
         let tool = |name: &str| items(&request["tools"]).iter().find(|tool| tool["name"] == name);
-        let wants = |field| {
+        let wants = |field: &str| {
             tool(OUTPUT_TOOL).is_some_and(|tool| tool["input_schema"]["properties"].get(field).is_some())
         };
         let mut conversation = Self {
             role: match tool(SHELL_TOOL) {
                 Some(_) => AgentRole::Dev,
-                None if wants("suspects") => AgentRole::Triage,
-                None if wants("questions") => AgentRole::Plan,
-                None if wants("rules") => AgentRole::Learn,
-                None if wants("proposals") => AgentRole::Propose,
-                None => AgentRole::Review,
+                None => AgentRole::that_reads(wants),
             },
             wants_output: tool(OUTPUT_TOOL).is_some(),
             wants_replies: wants("replies"),
@@ -83,7 +82,7 @@ impl Conversation {
         self.hear(heard);
     }
 
-    fn hear(&mut self, messages: impl IntoIterator<Item = String>) {
+    pub fn hear(&mut self, messages: impl IntoIterator<Item = String>) {
         for message in messages {
             self.messages.push(message);
             (self.shell, self.steps) = (None, 0);
@@ -91,12 +90,12 @@ impl Conversation {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
+pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Content is either one string or a list of blocks.
-fn texts(content: &Value) -> Vec<&str> {
+pub fn texts(content: &Value) -> Vec<&str> {
     content
         .as_str()
         .into_iter()

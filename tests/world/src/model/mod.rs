@@ -1,7 +1,8 @@
-//! A stand-in for the Messages API, with a scripted model behind it that can work any issue.
+//! A stand-in for the Messages and Responses APIs, with a scripted model behind them that can work any issue.
 
 mod conversation;
 mod failures;
+mod responses;
 mod script;
 mod wire;
 
@@ -27,6 +28,7 @@ use crate::{
 };
 
 pub const API_KEY: &str = "dummy-key-for-the-scripted-model";
+pub const OPENAI_KEY: &str = "dummy-key-for-the-responses-api";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +39,19 @@ pub enum AgentRole {
     Learn,
     Plan,
     Propose,
+}
+
+impl AgentRole {
+    /// Tells the roles without a shell apart by a field of their output.
+    fn that_reads(wants: impl Fn(&str) -> bool) -> Self {
+        let roles = [
+            ("suspects", Self::Triage),
+            ("questions", Self::Plan),
+            ("rules", Self::Learn),
+            ("proposals", Self::Propose),
+        ];
+        roles.into_iter().find(|(field, _)| wants(field)).map_or(Self::Review, |it| it.1)
+    }
 }
 
 /// One line of `model_log`.
@@ -51,6 +66,19 @@ impl ModelRequest {
     /// All that rig has said in this session, oldest first, without the CLI's additions.
     pub fn messages(&self) -> Vec<String> {
         Conversation::read(&self.body).messages
+    }
+
+    /// The CLI's instructions and rig's, as JSON.
+    pub fn instructions(&self) -> String {
+        let of_the_developer =
+            conversation::items(&self.body["input"]).iter().filter(|it| it["role"] == "developer");
+        of_the_developer.chain(self.body.get("system")).map(Value::to_string).collect()
+    }
+
+    /// How many tool calls have been answered since the newest message, and the last one's answer.
+    pub fn steps(&self) -> (usize, String) {
+        let Conversation { steps, shell, .. } = Conversation::read(&self.body);
+        (steps, shell.map(|it| it.output).unwrap_or_default())
     }
 
     /// Whether the dev's shell step for the newest message has run, so that this call ends the turn.
@@ -83,6 +111,7 @@ impl Model {
         });
         let router = Router::new()
             .route("/v1/messages", post(create_message))
+            .route("/v1/responses", post(create_response))
             .fallback(async || wire::error(StatusCode::NOT_FOUND, "not_found_error", "Not found"))
             .with_state(shared.clone());
         Ok(Self { shared, server: Listener::bind().await?.serve(router) })
@@ -133,13 +162,30 @@ async fn create_message(State(shared): State<Arc<Shared>>, headers: HeaderMap, b
         );
     }
 
+    serve(&shared, body, ModelError::response, wire::answer).await
+}
+
+async fn create_response(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {
+    if header(&headers, "authorization").strip_prefix("Bearer ") != Some(OPENAI_KEY) {
+        return responses::failure(ModelError::Unauthorized);
+    }
+    serve(&shared, serde_json::from_slice(&body).unwrap_or_default(), responses::failure, responses::answer)
+        .await
+}
+
+async fn serve(
+    shared: &Shared,
+    body: Value,
+    fail: fn(ModelError) -> Response,
+    answer: fn(&Value, script::Step) -> Response,
+) -> Response {
     let conversation = Conversation::read(&body);
     let request = ModelRequest { time: journal::now(), role: conversation.role, body };
     let is_broken = shared.broken.lock().unwrap().as_ref().is_some_and(|matches| matches(&request));
     let error = shared.failures.take(request.body["model"].as_str().unwrap_or_default());
     let response = match error.or(is_broken.then_some(ModelError::BrokenConversation)) {
-        Some(error) => error.response(),
-        None => wire::answer(&request.body, script::next_step(&conversation)),
+        Some(error) => fail(error),
+        None => answer(&request.body, script::next_step(&conversation)),
     };
     let barrier = {
         let mut holds = shared.holds.lock().unwrap();

@@ -41,6 +41,11 @@ enum Order<'a> {
 }
 
 pub fn next_step(conversation: &Conversation) -> Step {
+    let newest = conversation.messages.last().map_or("", String::as_str);
+    let mut looks = newest.lines().filter_map(|line| line.strip_prefix("reviewer:"));
+    if let Some(call) = looks.nth(conversation.steps).filter(|_| conversation.role == AgentRole::Review) {
+        return tool_call(call.trim());
+    }
     let output = match conversation.role {
         AgentRole::Review => review(&conversation.messages),
         AgentRole::Triage => triage(&conversation.messages.concat()),
@@ -48,30 +53,18 @@ pub fn next_step(conversation: &Conversation) -> Step {
         AgentRole::Plan => plan(&conversation.messages),
         AgentRole::Propose => propose(&conversation.messages.concat()),
         AgentRole::Dev => {
-            let newest = conversation.messages.last().map_or("", String::as_str);
             // Each of these lines is a command or a tool call of its own, before the order.
             let first: Vec<_> = newest.lines().filter_map(|line| line.strip_prefix("first:")).collect();
             if let Some(command) = first.get(conversation.steps) {
-                if let Some((tool, input)) =
-                    command.trim().split_once(' ').filter(|(tool, _)| tool.starts_with("mcp__"))
-                {
-                    return Step::Call {
-                        tool: tool.into(),
-                        input: serde_json::from_str(input).unwrap_or_default(),
-                    };
+                if command.trim().starts_with("mcp__") {
+                    return tool_call(command.trim());
                 }
                 return Step::Call { tool: SHELL_TOOL.into(), input: json!({ "command": command.trim() }) };
             }
             match (order_in(newest), conversation.shell.as_ref().filter(|_| conversation.steps > first.len()))
             {
                 (Order::Ask(question), _) => json!({ "status": "question", "message": question }),
-                (Order::Tool(call), None) => {
-                    let (tool, input) = call.split_once(' ').unwrap_or((call, "{}"));
-                    return Step::Call {
-                        tool: tool.to_owned(),
-                        input: serde_json::from_str(input).unwrap_or_default(),
-                    };
-                }
+                (Order::Tool(call), None) => return tool_call(call),
                 (Order::Tool(_), Some(ShellResult { output, failed })) => {
                     let verb = if *failed { "failed" } else { "answered" };
                     json!({ "status": "question", "message": format!("The tool {verb}: {output}") })
@@ -94,6 +87,11 @@ pub fn next_step(conversation: &Conversation) -> Step {
     } else {
         Step::Say("Done.")
     }
+}
+
+fn tool_call(call: &str) -> Step {
+    let (tool, input) = call.split_once(' ').unwrap_or((call, "{}"));
+    Step::Call { tool: tool.to_owned(), input: serde_json::from_str(input).unwrap_or_default() }
 }
 
 /// Of several orders the last counts, as a message gives people's words in the order they came.

@@ -8,9 +8,9 @@ use uuid::Uuid;
 
 use super::script::Step;
 
-// The CLI prices a turn from the model's name and these counts.
-const INPUT_TOKENS: u64 = 1000;
-const OUTPUT_TOKENS: u64 = 100;
+// rig prices a turn from the model's name and these counts.
+pub const INPUT_TOKENS: u64 = 1000;
+pub const OUTPUT_TOKENS: u64 = 100;
 
 pub fn error(status: StatusCode, kind: &str, message: &str) -> Response {
     (status, Json(json!({ "type": "error", "error": { "type": kind, "message": message } }))).into_response()
@@ -60,6 +60,10 @@ fn event_stream(mut message: Value) -> String {
         ("message_delta", json!({ "delta": ending, "usage": { "output_tokens": OUTPUT_TOKENS } })),
         ("message_stop", json!({})),
     ];
+    frames(events)
+}
+
+pub fn frames<const N: usize>(events: [(&str, Value); N]) -> String {
     let frames = events.map(|(name, mut data)| {
         data["type"] = json!(name);
         format!("event: {name}\ndata: {data}\n\n")
@@ -68,6 +72,6 @@ fn event_stream(mut message: Value) -> String {
 }
 
 /// An id must not recur in a session, which may outlive this process.
-fn fresh_id(prefix: &str) -> String {
+pub fn fresh_id(prefix: &str) -> String {
     format!("{prefix}_{}", Uuid::new_v4().simple())
 }

@@ -36,12 +36,13 @@ impl Api {
     pub(super) async fn fleet(&self, _: GetFleetRequest) -> Result<Fleet> {
         let (effects, now, mut queues) = (&self.effects, Timestamp::now(), Vec::new());
         for name in shared_queues() {
-            let (waiting, oldest) = effects.temporal.backlog(name).await?;
-            queues.push(TaskQueue {
-                name: name.into(),
-                waiting,
-                oldest_seconds: oldest.as_secs().try_into()?,
-            });
+            let (waiting, oldest) = effects.temporal.backlog(&name).await?;
+            if waiting == 0
+                && !rig_lifecycle::settings::model_choice::AgentName::of_queue(&name).0.is_default()
+            {
+                continue;
+            }
+            queues.push(TaskQueue { name, waiting, oldest_seconds: oldest.as_secs().try_into()? });
         }
         let limit = |it: &rig_github::GitHub| {
             Some(RateLimit { account: it.identity().login.clone(), requests_left: it.requests_left()? })

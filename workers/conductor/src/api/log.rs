@@ -37,7 +37,7 @@ fn line(entry: &LogEntry) -> LogLine {
         LogEntry::Wrote { by, text } => return wrote(by.clone(), text),
         LogEntry::Told { text } => ("told", "", text.clone()),
         LogEntry::Said { text } => ("said", "", text.clone()),
-        LogEntry::Used { tool, input } if tool == "StructuredOutput" => {
+        LogEntry::Used { tool, input } if tool == LogEntry::OUTPUT => {
             let words = ["message", "summary"].iter().find_map(|name| input[name].as_str());
             ("said", "", words.map_or_else(|| LogEntry::input_as_text(input, true), String::from))
         }

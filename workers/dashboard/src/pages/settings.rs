@@ -8,6 +8,7 @@ use axum::{
     extract::{Path, Query},
     response::Redirect,
 };
+use rig_lifecycle::settings::model_choice::AgentName;
 use rig_proto::{
     EditGuidanceRequest, EnableRepoRequest, GetGuidanceRequest, GetSettingsRequest, GuidanceVersion,
     RollBackGuidanceRequest, SaveSettingsRequest, Setting, SettingChange,
@@ -66,16 +67,22 @@ struct Guidance {
 
 fn label(key: &str) -> &str {
     match key {
+        "agent" => "Agent",
         "model" => "Model",
         "effort" => "Effort",
         "autofix" => "Automatic repair",
         "discord" => "Discord user id",
         "slack" => "Slack member id",
         "linear" => "Linear email",
+        "dev.agent" => "Developer's agent",
         "dev.model" => "Developer's model",
         "dev.effort" => "Developer's effort",
+        "review.agent" => "Reviewer's agent",
         "review.model" => "Reviewer's model",
         "review.effort" => "Reviewer's effort",
+        "architect.agent" => "Architect's agent",
+        "architect.model" => "Architect's model",
+        "architect.effort" => "Architect's effort",
         other => other,
     }
 }
@@ -83,9 +90,10 @@ fn label(key: &str) -> &str {
 /// What holds while it is not set.
 fn fallback(key: &str) -> &str {
     match key {
-        "model" | "effort" => "The team's default",
+        "agent" | "model" | "effort" => "The team's default",
         "autofix" => "On, by default",
-        _ if key.contains('.') => "Claude Code's own",
+        _ if key.ends_with(".agent") => AgentName::default().title(),
+        _ if key.contains('.') => "The agent's own",
         _ => "",
     }
 }

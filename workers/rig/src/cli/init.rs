@@ -174,7 +174,7 @@ impl Init {
             self.discord_channel
                 .map(|_| "Set DISCORD_TOKEN to your bot's token, and fill in `people` in the file.".into()),
         );
-        steps.push("Set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`.".into());
+        steps.push(format!("Set {}.", crate::agents::how_to_sign_in(Default::default())));
         steps.push("Run `rig doctor`, and then `rig up`.".into());
         let steps: Vec<_> = steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")).collect();
         format!("Wrote {}. Next:\n\n{}", file.display(), steps.join("\n"))

@@ -71,7 +71,7 @@ impl Logs {
             LogEntry::Told { text } => (AnsiColor::Cyan.on_default(), "told", text.clone()),
             LogEntry::Wrote { by, text } => (AnsiColor::Cyan.on_default(), "from", format!("{by}: {text}")),
             LogEntry::Said { text } => (BOLD, "says", text.clone()),
-            LogEntry::Used { tool, input } if tool == "StructuredOutput" => {
+            LogEntry::Used { tool, input } if tool == LogEntry::OUTPUT => {
                 (AnsiColor::Green.on_default(), "ends", LogEntry::input_as_text(input, true))
             }
             LogEntry::Used { tool, input } => {

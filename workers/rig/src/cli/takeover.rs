@@ -3,7 +3,6 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rig_agents::OwnClaude;
 use rig_config::Config;
 use rig_effects::takeover::{self, Receipt};
 use rig_lifecycle::{calls::Message, issue::Details, messages::OPERATOR};
@@ -45,18 +44,13 @@ impl Place {
         std::fs::create_dir_all(&self.folder)
             .with_context(|| format!("cannot make {}", self.folder.display()))?;
         let (item, folder) = (pause(&temporal, &id, config).await?, self.folder.canonicalize()?);
-        let claude = own_claude(&item, config)?;
-        let has_a_conversation = takeover::take_over(&store, &github, &item, &folder, &claude).await;
-        let has_a_conversation =
-            has_a_conversation.with_context(|| format!("{id} is paused, and could not be taken over"))?;
+        let resume = takeover::take_over(&store, &github, &item, &folder, config.variables()).await;
+        let resume = resume.with_context(|| format!("{id} is paused, and could not be taken over"))?;
         let folder = format!("'{}'", folder.display().to_string().replace('\'', r"'\''"));
         say(format_args!("{id} is paused. Its work is in {folder}, on the branch {}.", item.session.branch));
         say("The agent wrote those files, so read them before you build or run anything.\n");
-        if has_a_conversation {
-            say(format_args!(
-                "To go on with its conversation:\n  cd {folder} && {}\n",
-                claude.resume_command()
-            ));
+        if let Some(resume) = resume {
+            say(format_args!("To go on with its conversation:\n  cd {folder} && {resume}\n"));
         }
         say(format_args!("To give your commits back:\n  rig handback {id} {folder}"));
         Ok(())
@@ -74,7 +68,7 @@ impl Place {
         ensure!(was_paused, "{id} is not paused, so its agent may be at work; `rig pause {id}` stops it");
         let (item, by) =
             (pause(&temporal, &id, config).await?, steer::actor(config).unwrap_or(OPERATOR.into()));
-        let work = takeover::hand_back(&store, &item, &self.folder, &own_claude(&item, config)?, &by).await?;
+        let work = takeover::hand_back(&store, &item, &self.folder, config.variables(), &by).await?;
         let epoch = work.epoch;
         temporal.signal(&id, Signal::Refresh, &Message::HandBack(work)).await?;
         wait_until(&temporal, &id, |it| it.session.epoch >= epoch)
@@ -109,13 +103,4 @@ async fn wait_until(temporal: &Temporal, id: &str, holds: impl Fn(&Details) -> b
         }
     };
     tokio::time::timeout(PATIENCE, wait).await?
-}
-
-fn own_claude(item: &Details, config: &Config) -> Result<OwnClaude> {
-    let variable = |name: &str| config.variables().get(name).map(PathBuf::from);
-    let folder = variable("CLAUDE_CONFIG_DIR").or(variable("HOME").map(|home| home.join(".claude")));
-    Ok(OwnClaude {
-        folder: folder.context("set HOME, so that rig can find Claude Code's folder")?,
-        session: item.attempt.session_id(),
-    })
 }

@@ -1,15 +1,17 @@
-//! Claude Code, its sandbox, and its way to the model.
-
-use std::path::{Path, PathBuf};
+//! The agents, their sandbox, and their way to the model.
 
 use anyhow::{Result, bail, ensure};
-use rig_agents::{Claude, Ending};
+use rig_agents::Ending;
 use rig_config::Config;
 use rig_effects::Home;
-use rig_lifecycle::{calls::Shortage, names::Platform, settings::model_choice::Role};
+use rig_lifecycle::{
+    calls::Shortage,
+    names::Platform,
+    settings::model_choice::{AgentName, ModelChoice, Role},
+};
 
 use super::{Doctor, Report, build, github::Served};
-use crate::worker;
+use crate::{agents, worker};
 
 pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], report: &mut Report) {
     if let Some(key) = &config.commits.signing_key_file {
@@ -18,7 +20,7 @@ pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], 
             rig_git::check_signing_key(key).await.map(|()| (key.display().to_string(), ())),
         );
     }
-    let Some((home, program)) = report.check("Sandbox", open(config).await) else { return };
+    let Some(home) = report.check("Sandbox", open(config).await) else { return };
     if config.sandbox.is_off {
         report.warn("Sandbox", "it is off, so the agent can read and reach whatever this user can");
     }
@@ -35,26 +37,33 @@ pub(super) async fn examine(config: &Config, doctor: &Doctor, repos: &[Served], 
     if doctor.build {
         return;
     }
-    for (role, what) in [(Role::Developer, "Dev agent"), (Role::Reviewer, "Reviewer")] {
-        if report.check(what, call_the_model(config, &home, &program, role).await).is_none() {
-            return;
+    let roles =
+        [(Role::Developer, "Dev agent"), (Role::Reviewer, "Reviewer"), (Role::Architect, "Architect")];
+    let mut trials = roles.map(|(role, what)| (what, role, agents::usual(config, role))).to_vec();
+    trials.extend(config.agent.fallback_agent.map(|agent| ("Fallback agent", Role::Developer, agent)));
+    // An agent that fails once would only fail in the same way for its other roles.
+    let mut failed = Vec::new();
+    for (what, role, agent) in trials {
+        if !failed.contains(&agent)
+            && report.check(what, call_the_model(config, &home, role, agent).await).is_none()
+        {
+            failed.push(agent);
         }
     }
 }
 
-async fn open(config: &Config) -> Result<(String, (Home, PathBuf))> {
-    Ok(("Claude Code starts in it".into(), worker::open_home(config, &config.data_dir.join("doctor")).await?))
+async fn open(config: &Config) -> Result<(String, Home)> {
+    Ok(("commands run in it".into(), worker::open_home(config, &config.data_dir.join("doctor")).await?))
 }
 
-async fn call_the_model(config: &Config, home: &Home, program: &Path, role: Role) -> Result<(String, ())> {
-    let claude = Claude::new(program.to_owned(), worker::claude_settings(config)?)?;
-    let ran = home.try_model(&claude, &worker::role_settings(config, role)?).await?;
+async fn call_the_model(config: &Config, home: &Home, role: Role, agent: AgentName) -> Result<(String, ())> {
+    let mut settings = worker::role_settings(config, role)?;
+    settings.choice = ModelChoice::of_agent(agent).or(settings.choice.meant_for(AgentName::default()));
+    let ran = home.try_model(&*agents::install(config, home, agent).await?, &settings).await?;
     let Some(name) = ran.spent.usage.keys().next() else {
         match ran.ending {
             Ending::Refused(Shortage::SignInFailed) => {
-                bail!(
-                    "the model refused the sign-in; check ANTHROPIC_API_KEY, or run `claude setup-token` again"
-                )
+                bail!("the model refused the sign-in; check {}", agents::how_to_sign_in(agent))
             }
             Ending::Refused(Shortage::NoCredit) => bail!("the model's account has no credit; add some"),
             Ending::Refused(Shortage::SpendLimit) => {
@@ -64,9 +73,9 @@ async fn call_the_model(config: &Config, home: &Home, program: &Path, role: Role
                 bail!("the model's usage limit is reached; wait for it to reset, or use another key")
             }
             Ending::Failed(why) | Ending::Rejected(why) | Ending::ModelUnavailable(why) => {
-                bail!("the model did not answer; check `agent.model` and `agent.base_url`. {why}")
+                bail!("the model did not answer; check `agent.model` and the agent's `base_url`. {why}")
             }
-            _ => bail!("the model did not answer in time; check `agent.base_url` and the network"),
+            _ => bail!("the model did not answer in time; check the agent's `base_url` and the network"),
         }
     };
     ensure!(
@@ -74,5 +83,5 @@ async fn call_the_model(config: &Config, home: &Home, program: &Path, role: Role
         "the MCP server `{}` did not start; check its `url`, or that its `command` is on the worker's PATH",
         ran.failed_servers.join("` and `")
     );
-    Ok((format!("{name} answers"), ()))
+    Ok((format!("{name} answers through {}", agent.title()), ()))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Shortage;
 use crate::{
     names::{Attempt, Key, OWN_REVIEWER, Sha},
-    settings::model_choice::ModelChoice,
+    settings::model_choice::{AgentName, ModelChoice},
     text::Truncated,
 };
 
@@ -26,7 +26,7 @@ pub struct Turn {
     pub spent_usd: f64,
     pub max_usd: f64,
     pub max_minutes: u32,
-    /// The item or its starter chose this model. The worker fills in the team's defaults.
+    /// No agent means the default one. The worker fills in the team's model and effort.
     #[serde(default)]
     pub choice: ModelChoice,
     /// A checkpoint up to this epoch holds work for a branch that has ended, and only its transcript counts.
@@ -41,6 +41,12 @@ pub struct Turn {
     /// The transcript cannot be resumed, so this try begins a new one. The work in the clone is kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaces_session: bool,
+}
+
+impl Turn {
+    pub fn agent(&self) -> AgentName {
+        self.choice.agent.unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,6 +99,9 @@ pub enum TurnEnd<T> {
 pub struct Deferral {
     pub shortage: Shortage,
     pub until: Timestamp,
+    /// When the credential stopped working, if that is the cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
     /// Whether this workflow is the one to tell a person.
     pub tell: bool,
 }

@@ -123,6 +123,9 @@ pub struct Outage {
     pub shortage: Shortage,
     /// When it is worth trying again.
     pub until: Timestamp,
+    /// When it began. The fleet fills this in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
     /// This workflow hit the outage first, so it is the one that tells a person.
     #[serde(rename = "herald")]
     pub reporter: String,

@@ -39,6 +39,8 @@ pub struct GatherEvidence {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Study {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<crate::settings::model_choice::AgentName>,
     pub evidence: Key,
     pub base: String,
     pub max_usd: f64,

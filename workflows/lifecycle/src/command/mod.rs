@@ -7,7 +7,7 @@ mod words;
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::model_choice::{Effort, ModelName};
+use crate::settings::model_choice::{AgentName, Effort, ModelName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +27,7 @@ pub enum Command {
     /// `None` takes the item's own choice back.
     Model(Option<ModelName>),
     Effort(Option<Effort>),
+    Agent(Option<AgentName>),
     /// With what follows the word, which the machine reads when it knows the time.
     Park(String),
     Adopt,

@@ -56,6 +56,7 @@ fn what_is_nearly_a_command_is_asked_about() {
         ("/rig overide ci", "override"),
         ("/rig override", "override"),
         ("/rig effort huge", "effort"),
+        ("/rig agent nobody", "agent"),
         ("/rig model --help", "model"),
         ("/rig allow *.com", "allow"),
     ] {

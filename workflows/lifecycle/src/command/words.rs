@@ -7,9 +7,9 @@ use crate::{
     until::MAX_TYPED_BYTES,
 };
 
-const NAMES: [&str; 15] = [
-    "approve", "override", "pause", "resume", "cancel", "review", "rerun", "autofix", "model", "effort",
-    "park", "adopt", "plan", "allow", "help",
+const NAMES: [&str; 16] = [
+    "approve", "override", "pause", "resume", "cancel", "review", "rerun", "autofix", "agent", "model",
+    "effort", "park", "adopt", "plan", "allow", "help",
 ];
 /// What people try when they do not know a command's name.
 const GUESSES: [(&str, &str); 7] = [
@@ -77,6 +77,8 @@ fn exact(words: &[&str]) -> Option<Command> {
         ["adopt"] => Command::Adopt,
         ["plan"] => Command::Plan,
         ["autofix", switch @ ("on" | "off")] => Command::Autofix(switch == "on"),
+        ["agent", "default"] => Command::Agent(None),
+        ["agent", name] => Command::Agent(Some(name.parse().ok()?)),
         ["model", "default"] => Command::Model(None),
         ["model", name] => Command::Model(Some(name.parse().ok()?)),
         ["effort", "default"] => Command::Effort(None),

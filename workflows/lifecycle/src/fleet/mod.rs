@@ -187,6 +187,13 @@ impl Fleet {
                 }
             }
             Report::Refused { credential, mut outage } => {
+                // If nobody has tried the credential for long, it may have worked meanwhile.
+                let ongoing = self
+                    .status
+                    .outages
+                    .get(&credential)
+                    .filter(|it| step.now < it.until + SignedDuration::from_hours(1));
+                outage.since = ongoing.and_then(|it| it.since).or(Some(step.now));
                 match self.status.outages.get(&credential).filter(|known| known.shortage == outage.shortage) {
                     Some(known) => outage.reporter = known.reporter.clone(),
                     None => self

@@ -84,7 +84,12 @@ fn an_outage_holds_its_own_credential_and_has_one_herald() {
     for reporter in ["first", "second"] {
         driver.report(Report::Refused {
             credential: "key".into(),
-            outage: Outage { shortage: Shortage::SignInFailed, until, reporter: reporter.into() },
+            outage: Outage {
+                shortage: Shortage::SignInFailed,
+                until,
+                since: None,
+                reporter: reporter.into(),
+            },
         });
     }
     let tells = |credential, workflow, now| {

@@ -240,11 +240,16 @@ impl Incident {
         }
     }
 
-    fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &Step) {
+    fn absorb_turn(&mut self, result: Result<TurnReport<Key>, Failure>, step: &mut Step) {
         let Some(episode) = &mut self.work.episode else { return };
         episode.finding = Some(match episode.session.absorb_reading(result) {
             Reading::Again => return,
-            Reading::Deferred(deferral) => return self.running.defer(Task::Turn, deferral.until, step.now),
+            Reading::Deferred(deferral) => {
+                return match episode.session.fall_back(&deferral, step) {
+                    Some((from, to)) => step.news.push(crate::messages::fell_back(from, to)),
+                    None => self.running.defer(Task::Turn, deferral.until, step.now),
+                };
+            }
             Reading::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
             Reading::Over(finding) => finding,
         });

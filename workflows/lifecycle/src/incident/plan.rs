@@ -16,7 +16,10 @@ use crate::{
     messages,
     names::{Attempt, MONITOR_NAME, REVIEW_QUEUE, digest},
     reasons::{ShortCall, WaitReason},
-    settings::{model_choice::ModelChoice, policy::Incidents},
+    settings::{
+        model_choice::{ModelChoice, Role},
+        policy::Incidents,
+    },
 };
 
 /// An alert that is silent for this long counts as over. Not every sender reports the end, but a
@@ -152,15 +155,13 @@ impl Incident {
         else {
             return WaitReason::Call(ShortCall::Read);
         };
+        let choice = ModelChoice::of_agent(step.settings.team_agent(Role::Reviewer));
+        if episode.session.would_move(REVIEW_QUEUE, &choice, step) && !episode.session.started {
+            self.running.cancel(Task::Turn, step);
+        }
         if self.running.may_start(Task::Turn, step) {
             let usd_left = seen.budget_usd - self.work.earlier_cost_usd - episode.session.cost_usd;
-            let turn = episode.session.begin(
-                &attempt,
-                REVIEW_QUEUE,
-                usd_left,
-                seen.max_turn_minutes,
-                ModelChoice::default(),
-            );
+            let turn = episode.session.begin(&attempt, REVIEW_QUEUE, usd_left, seen.max_turn_minutes, choice);
             let route = episode.session.turn_route(&turn, step);
             let call = TriageTurn {
                 turn,

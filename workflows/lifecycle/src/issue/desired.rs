@@ -115,7 +115,10 @@ impl Issue {
     }
 
     fn review_of_the_head(&self, settings: &Settings) -> Option<Desired> {
-        let version = format!("{} {}", self.pr()?.number, self.pr()?.head);
+        // A review that waits for one agent's worker must hear that another is chosen.
+        let agent = self.work.choice(Role::Reviewer, settings).agent.filter(|it| !it.is_default());
+        let agent = agent.map(|it| it.to_string()).unwrap_or_default();
+        let version = format!("{} {}{agent}", self.pr()?.number, self.pr()?.head);
         Some(self.review_request(Task::WakeReviewer, None, settings)?.version(digest(&version)))
     }
 

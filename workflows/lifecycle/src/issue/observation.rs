@@ -250,6 +250,14 @@ impl Issue {
                 self.work.autofix_is_off = !is_on;
                 return self.tell(Notification::Autofix(is_on), step);
             }
+            Command::Agent(agent) => {
+                self.work.session.end_fallback();
+                let earlier = self.work.commanded.clone();
+                // The model of an earlier command was for the agent that worked then.
+                let keeps_model = agent == self.work.choice(Role::Developer, step.settings).agent;
+                let model = earlier.model.filter(|_| keeps_model);
+                return self.choose(ModelChoice { agent, model, effort: earlier.effort }, comment, step);
+            }
             Command::Model(model) => {
                 return self.choose(ModelChoice { model, ..self.work.commanded.clone() }, comment, step);
             }

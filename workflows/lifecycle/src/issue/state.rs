@@ -95,7 +95,7 @@ pub(super) struct Work {
     /// Whether the turn in flight has yet to hear of the newest allowed host.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_new_hosts: bool,
-    /// What `/rig model` and `/rig effort` chose. It wins over what the labels choose.
+    /// What `/rig agent`, `/rig model` and `/rig effort` chose. It wins over what the labels choose.
     pub commanded: ModelChoice,
     pub labelled: ModelChoice,
 
@@ -272,7 +272,12 @@ impl Work {
 
     pub fn choice(&self, role: Role, settings: &Settings) -> ModelChoice {
         let starter = self.assignment.as_ref().map_or("", |it| &it.by);
-        self.commanded.clone().or(self.labelled.clone()).or(settings.choice_of(starter, role))
+        let mut labelled = self.labelled.clone();
+        if self.commanded.agent.is_some() {
+            // A label's model is for the agent that would work without the command.
+            labelled.agent = settings.choose(labelled.clone(), starter, Role::Developer).agent;
+        }
+        settings.choose(self.commanded.clone().or(labelled), starter, role)
     }
 
     pub fn cost_usd(&self) -> f64 {

@@ -27,10 +27,11 @@ impl Issue {
             (Role::Developer, policy.platform.dev_queue())
         };
         let max_minutes = policy.max_turn_minutes;
+        let choice = self.work.choice(role, step.settings);
         let (priority, session) = (self.priority(), &mut self.work.session);
         let has_moved =
             std::mem::replace(&mut session.priority, priority) != priority && session.worker.is_none();
-        if (session.queue != queue || has_moved) && !session.started {
+        if (session.would_move(queue, &choice, step) || has_moved) && !session.started {
             self.running.cancel(Task::Turn, step);
         }
         if self.running.may_start(Task::Turn, step) {
@@ -44,13 +45,7 @@ impl Issue {
                 self.prepare_the_stack_for_a_turn(step);
             }
             let attempt = self.attempt();
-            let turn = self.work.session.begin(
-                &attempt,
-                queue,
-                usd_left,
-                max_minutes,
-                self.work.choice(role, step.settings),
-            );
+            let turn = self.work.session.begin(&attempt, queue, usd_left, max_minutes, choice);
             let route = self.work.session.turn_route(&turn, step);
             let (branch, base) = self.branches();
             if !self.work.inbox.has_unread() {
@@ -130,6 +125,9 @@ impl Issue {
             Try::Again => return,
             Try::AgainLater(why) => return self.running.back_off(Task::Turn, &why, step.now),
             Try::Deferred(deferral) => {
+                if let Some((from, to)) = self.work.session.fall_back(&deferral, step) {
+                    return self.tell(Notification::FellBack { from, to }, step);
+                }
                 self.running.defer(Task::Turn, deferral.until, step.now);
                 return self.tell(
                     Notification::Short { shortage: deferral.shortage, is_reporter: deferral.tell },

@@ -1,6 +1,6 @@
-//! One Claude Code session: where it is, how far it has come, and what it has cost.
+//! One agent's session: where it is, how far it has come, and what it has cost.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rig_proto::SignalPayload;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{
     messages,
     names::{Attempt, digest, worker_queue},
     reasons::{Block, WaitReason},
-    settings::model_choice::ModelChoice,
+    settings::model_choice::{AgentName, ModelChoice},
     text::{self, clip},
 };
 
@@ -21,6 +21,8 @@ const MAX_LOST_TRIES: u32 = 6;
 /// A try that never reached the model costs nothing, so such tries are retried for about two hours
 /// to outlast an outage.
 const MAX_FREE_TRIES: u32 = 30;
+/// A change of agent costs the session its memory, so a shorter outage is waited out.
+const OUTAGE_BEFORE_A_FALLBACK: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,8 +34,13 @@ pub struct Session {
     pub cost_is_estimate: bool,
     /// The last worker that ran a turn.
     pub worker: Option<String>,
-    /// The shared queue that the newest turn belongs to.
+    /// The queue of the newest turn's role.
     pub queue: String,
+    /// The agent of the newest try.
+    #[serde(skip_serializing_if = "AgentName::is_default")]
+    agent: AgentName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fallback: Option<Fallback>,
     pub priority: Priority,
     /// Up to this epoch, the work was for a branch that has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +64,17 @@ pub struct Session {
     failed_tries: u32,
     free_tries: u32,
     lost_tries: u32,
+}
+
+/// Another agent works in the place of the chosen one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Fallback {
+    from: AgentName,
+    to: AgentName,
+    /// When the chosen one is worth trying again.
+    until: Timestamp,
+    /// Whether a worker has taken one of its turns.
+    is_served: bool,
 }
 
 /// What a try of a turn means for its machine.
@@ -88,8 +106,14 @@ impl Session {
         max_minutes: u32,
         choice: ModelChoice,
     ) -> Turn {
+        if self.agent != self.agent_for(&choice) {
+            (self.held, self.shortage, self.failing) = (false, None, None);
+        }
         self.held &= self.queue == queue;
-        self.queue = queue.to_owned();
+        (self.queue, self.agent) = (queue.to_owned(), self.agent_for(&choice));
+        // The default agent is left unsaid, so that a worker which knows of no other can read the call.
+        let agent = Some(self.agent).filter(|it| !it.is_default());
+        let choice = ModelChoice { agent, ..ModelChoice::of_agent(self.agent).or(choice) };
         self.epoch += 1;
         self.started = false;
         let (number, epoch, checkpoint) = (self.finished_turns + 1, self.epoch, self.checkpoint);
@@ -107,6 +131,43 @@ impl Session {
             for_issue: None,
             replaces_session: self.is_rejected,
         }
+    }
+
+    /// Whether such a turn would go to another shared queue than the last one did. A fallback that no worker has
+    /// taken up ends here, once the chosen agent may be back.
+    pub fn would_move(&mut self, queue: &str, choice: &ModelChoice, step: &mut Step) -> bool {
+        self.fallback.take_if(|it| !it.is_served && step.reached(it.until));
+        self.queue != queue || self.agent != self.agent_for(choice)
+    }
+
+    fn agent_for(&self, choice: &ModelChoice) -> AgentName {
+        let chosen = choice.agent.unwrap_or_default();
+        self.fallback.filter(|it| it.from == chosen).map_or(chosen, |it| it.to)
+    }
+
+    /// Changes the agent if its credential is out for long, and answers with the old agent and the new one.
+    ///
+    /// The fallback keeps the session, unless it is out too and the chosen agent may be back.
+    pub fn fall_back(&mut self, deferral: &Deferral, step: &Step) -> Option<(AgentName, AgentName)> {
+        let out_until = match deferral.shortage {
+            Shortage::UsageLimit { resets: Some(resets) } => resets,
+            _ => step.now,
+        };
+        let is_long = out_until.duration_since(deferral.since?) > OUTAGE_BEFORE_A_FALLBACK;
+        if self.fallback.is_some_and(|it| it.to == self.agent) {
+            return self.fallback.take_if(|it| is_long && it.until <= step.now).map(|it| (it.to, it.from));
+        }
+        let to = step.settings.fallback_agent.filter(|it| is_long && *it != self.agent)?;
+        self.fallback = Some(Fallback { from: self.agent, to, until: deferral.until, is_served: false });
+        Some((self.agent, to))
+    }
+
+    fn note_service(&mut self) {
+        self.fallback.iter_mut().for_each(|it| it.is_served |= it.to == self.agent);
+    }
+
+    pub fn end_fallback(&mut self) {
+        self.fallback = None;
     }
 
     /// Temporal never retries a turn. The machine does, so that it can set a new epoch and choose the queue.
@@ -134,7 +195,7 @@ impl Session {
                     Priority::Normal => None,
                     Priority::Low => Some(4),
                 },
-                ..step.on_queue(&self.queue)
+                ..step.on_queue(&self.agent.queue(&self.queue))
             },
         }
     }
@@ -175,6 +236,7 @@ impl Session {
         self.worker = Some(clip(worker, 100));
         self.held = true;
         self.started = true;
+        self.note_service();
         self.shortage = None;
         // If the same process starts again, it did not crash: its host slept or was offline, so the
         // lost tries do not count.
@@ -191,7 +253,7 @@ impl Session {
             Some(shortage) => WaitReason::Shortage(shortage.clone()),
             None => match &self.failing {
                 Some(why) => WaitReason::Block(Block::TurnFailed(why.clone())),
-                None => WaitReason::Worker { queue: self.queue.clone() },
+                None => WaitReason::Worker { queue: self.agent.queue(&self.queue) },
             },
         }
     }
@@ -217,6 +279,7 @@ impl Session {
             }
             Err(Failure::Error(why)) => return self.fail_for_free(why),
         };
+        self.note_service();
         // The session sticks to a worker only once that has saved a checkpoint. Until then another
         // may have a better credential.
         if report.checkpoint.is_some() {

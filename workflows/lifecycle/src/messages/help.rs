@@ -3,7 +3,7 @@
 use crate::command::Help;
 
 /// Each command as it is typed, and what it does.
-const COMMANDS: [(&str, &str); 15] = [
+const COMMANDS: [(&str, &str); 16] = [
     ("approve", "approves the commit or the plan that rig last showed"),
     ("approve all CODE", "on a parent, approves the commits that its table lists"),
     ("plan", "asks for a plan before any code is written"),
@@ -14,6 +14,7 @@ const COMMANDS: [(&str, &str); 15] = [
     ("rerun", "runs the failed checks again"),
     ("override ci|review", "passes this commit without its missing checks, or without rig's review"),
     ("autofix on|off", "switches automatic repair"),
+    ("agent NAME", "chooses the agent"),
     ("model NAME", "chooses the agent's model"),
     ("effort LEVEL", "chooses the agent's effort"),
     ("park UNTIL", "waits for a time, an issue or a check"),

@@ -4,6 +4,7 @@ use crate::{
     calls::{FleetStatus, Permit, Post, Shortage},
     names::digest,
     settings::Labels,
+    settings::model_choice::AgentName,
     text::{code, sentence},
 };
 
@@ -51,6 +52,18 @@ pub fn outage_begun(it: &Shortage) -> String {
 
 pub fn outage_post(it: &Shortage) -> Post {
     Post { cause: digest(&format!("{it:?}")), text: outage_begun(it), ..Post::default() }
+}
+
+pub fn fell_back(from: AgentName, to: AgentName) -> String {
+    format!(
+        "{} is out of action for over an hour, so {} goes on, in a new session and with all the work so far.",
+        from.title(),
+        to.title()
+    )
+}
+
+pub fn fallback_post(from: AgentName, to: AgentName) -> Post {
+    Post { cause: format!("fallback-{to}"), text: fell_back(from, to), ..Post::default() }
 }
 
 pub fn fleet_switched(is_paused: bool) -> &'static str {

@@ -117,9 +117,11 @@ fn headline(notice: &Notification, subject: &Subject) -> String {
         Notification::Unheard(why) => unheard(why),
         Notification::Chosen { choice, .. } => {
             let model = choice.model.as_ref().map_or("the team's model".into(), |it| code(&it.to_string()));
-            let effort = choice.effort.map(|it| format!(", with {it} effort")).unwrap_or_default();
-            format!("From its next turn, the agent uses {model}{effort}.")
+            let effort = choice.effort.map(|it| format!(", at {it} effort")).unwrap_or_default();
+            let agent = choice.agent.unwrap_or_default().title();
+            format!("From the next turn, {agent} works with {model}{effort}.")
         }
+        Notification::FellBack { from, to } => super::limits::fell_back(*from, *to),
         Notification::Allowed { hosts, .. } => {
             format!("The agent may now download from {}, for this item.", list(hosts))
         }

@@ -35,7 +35,7 @@ pub fn awaited(on: &WaitReason, subject: &Subject) -> String {
         WaitReason::SmokeFailedBefore(names) => {
             format!("{} to pass again, which was failing before this merge too", list(names))
         }
-        WaitReason::Worker { queue } => format!("a worker on {}", code(queue)),
+        WaitReason::Worker { queue } => super::workers::a_worker(queue),
         WaitReason::Turn { .. } => "the agent to finish its turn".into(),
         WaitReason::Answer => "an answer to the agent's question".into(),
         WaitReason::WorkflowApproval { commit, .. } => {

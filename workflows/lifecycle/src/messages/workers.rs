@@ -6,6 +6,7 @@ use super::list;
 use crate::{
     calls::TurnWarning,
     names::{Platform, REVIEW_QUEUE},
+    settings::model_choice::AgentName,
     text::code,
 };
 
@@ -26,12 +27,21 @@ pub fn queue_is_unserved(queue: &str, now: Timestamp) -> String {
 }
 
 pub(super) fn start_a_worker(queue: &str) -> String {
+    let (agent, queue) = AgentName::of_queue(queue);
     let command = match queue {
         REVIEW_QUEUE => "rig worker review",
         _ if queue == Platform::Macos.dev_queue() => "rig worker dev --platform macos",
         _ => "rig worker dev --platform linux",
     };
-    format!("Start one with {}.", code(command))
+    format!("Start one with {}, on a machine that has {} and a key for it.", code(command), agent.title())
+}
+
+/// Completes "waiting for …".
+pub(super) fn a_worker(queue: &str) -> String {
+    match AgentName::of_queue(queue).0 {
+        agent if agent.is_default() => format!("a worker on {}", code(queue)),
+        agent => format!("a worker that has {}, on {}", agent.title(), code(queue)),
+    }
 }
 
 /// What happened, and what a person can do about it.

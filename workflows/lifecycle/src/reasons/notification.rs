@@ -8,7 +8,7 @@ use crate::{
     command::Help,
     gate::{Defect, Requirement},
     names::{Key, Sha},
-    settings::model_choice::ModelChoice,
+    settings::model_choice::{AgentName, ModelChoice},
     text::Truncated,
     until::Until,
 };
@@ -65,6 +65,10 @@ pub enum Notification {
     Chosen {
         choice: ModelChoice,
         comment: u64,
+    },
+    FellBack {
+        from: AgentName,
+        to: AgentName,
     },
     Allowed {
         hosts: Truncated,

@@ -37,9 +37,20 @@ pub type Usage = BTreeMap<String, ByKind<u64>>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rates(BTreeMap<String, ByKind<f64>>);
 
-/// Anthropic's list prices for input, output and a read of the cache, by a part of the model's name. The first that
-/// matches counts, so a model that is not known yet is priced like Opus 5.
-const BUILT_IN: [(&str, [f64; 3]); 18] = [
+/// The makers' list prices for input, output and a read of the cache, by a part of the model's name. The first that
+/// matches counts, so a model that is not known yet is priced like GPT-6.3 Astra or Opus 5.
+const BUILT_IN: [(&str, [f64; 3]); 29] = [
+    ("gpt-6-astra", [10.0, 50.0, 1.0]),
+    ("gpt-6-sol", [2.0, 10.0, 0.2]),
+    ("gpt-6.1-sol", [2.0, 10.0, 0.1]),
+    ("gpt-6.2-sol", [2.0, 10.0, 0.1]),
+    ("gpt-6-luna", [0.1, 0.5, 0.01]),
+    ("gpt-5.6-sol", [4.0, 20.0, 0.4]),
+    ("gpt-5.6-terra", [2.0, 12.0, 0.2]),
+    ("gpt-5.6-luna", [0.2, 1.2, 0.02]),
+    ("gpt-5.5-pro", [30.0, 180.0, 3.0]),
+    ("gpt-5.5", [5.0, 30.0, 0.5]),
+    ("gpt-", [8.0, 40.0, 0.4]),
     ("fable-5-2", [8.0, 40.0, 0.2]),
     ("mythos-5-2", [8.0, 40.0, 0.2]),
     ("fable-5-1", [10.0, 50.0, 0.25]),
@@ -62,6 +73,8 @@ const BUILT_IN: [(&str, [f64; 3]); 18] = [
 /// This model's prices are five times as high for a long prompt.
 const TIERED_MODEL: &str = "haiku-5-5";
 const LONG_PROMPT_TOKENS: u64 = 100_000;
+/// Past this, OpenAI asks twice as much for the input, and half as much again for the output.
+const LONG_GPT_PROMPT_TOKENS: u64 = 272_000;
 /// A write to the cache costs this many times an input token, if it is kept for five minutes and for an hour.
 const CACHE_WRITE: (f64, f64) = (1.25, 2.0);
 
@@ -84,8 +97,12 @@ impl Rates {
 
 fn list_price(model: &str, prompt_tokens: u64) -> ByKind<f64> {
     let listed = BUILT_IN.iter().find(|(part, _)| model.contains(part)).map(|it| it.1).unwrap_or_default();
-    let factor = if model.contains(TIERED_MODEL) && prompt_tokens > LONG_PROMPT_TOKENS { 5.0 } else { 1.0 };
-    let [input, output, cache_read] = listed.map(|usd| usd * factor);
+    let (for_input, for_output) = match prompt_tokens {
+        size if size > LONG_PROMPT_TOKENS && model.contains(TIERED_MODEL) => (5.0, 5.0),
+        size if size > LONG_GPT_PROMPT_TOKENS && model.contains("gpt-") => (2.0, 1.5),
+        _ => (1.0, 1.0),
+    };
+    let [input, output, cache_read] = [listed[0] * for_input, listed[1] * for_output, listed[2] * for_input];
     ByKind { input, output, cache_read, cache_write: input * CACHE_WRITE.0 }
 }
 
@@ -116,5 +133,6 @@ mod tests {
             ["5.0000", "8.0000"]
         );
         assert_eq!([80_000, 160_000].map(|size| price("claude-haiku-5-5", size, 0)), ["0.0100", "0.1000"]);
+        assert_eq!([200_000, 400_000].map(|size| price("gpt-6.3-astra", size, 0)), ["2.0000", "8.0000"]);
     }
 }

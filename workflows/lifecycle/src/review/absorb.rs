@@ -64,6 +64,7 @@ impl Review {
         work.freshness.request();
         if let Some(comment) = command {
             if self.signals.is_new(&format!("comment-{comment}")) {
+                work.session.end_fallback();
                 work.ask_again();
             }
         } else {
@@ -166,6 +167,9 @@ impl Review {
     }
 
     fn defer(&mut self, deferral: Deferral, step: &mut Step) {
+        if let Some((from, to)) = self.work.session.fall_back(&deferral, step) {
+            return self.comment(messages::fallback_post(from, to), step);
+        }
         self.running.defer(Task::Turn, deferral.until, step.now);
         if deferral.tell && self.running.failures_of(Task::Turn) == 1 {
             self.comment(messages::outage_post(&deferral.shortage), step);

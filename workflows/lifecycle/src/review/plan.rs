@@ -19,6 +19,7 @@ use crate::{
     messages,
     names::{Item, Key, REVIEW_QUEUE, Sha},
     reasons::{ShortCall, WaitReason},
+    settings::model_choice::Role,
 };
 
 pub(super) enum Next {
@@ -124,6 +125,10 @@ impl Review {
 
     fn take_turn(&mut self, seen: Reviewable, step: &mut Step) -> WaitReason {
         let max_minutes = seen.max_turn_minutes;
+        let choice = self.work.choice.clone().meant_for(step.settings.team_agent(Role::Reviewer));
+        if self.work.session.would_move(REVIEW_QUEUE, &choice, step) && !self.work.session.started {
+            self.running.cancel(Task::Turn, step);
+        }
         if self.running.may_start(Task::Turn, step) {
             // People push in bursts, so their pushes are debounced into one review.
             let is_own = self.work.own_push.as_ref().is_some_and(|it| seen.head.is_named_by(it));
@@ -131,13 +136,7 @@ impl Review {
                 return WaitReason::Call(ShortCall::Read);
             }
             let (attempt, usd_left) = (self.attempt(), self.usd_left(&seen));
-            let turn = self.work.session.begin(
-                &attempt,
-                REVIEW_QUEUE,
-                usd_left,
-                max_minutes,
-                self.work.choice.clone(),
-            );
+            let turn = self.work.session.begin(&attempt, REVIEW_QUEUE, usd_left, max_minutes, choice);
             let route = self.work.session.turn_route(&turn, step);
             let summary = format!("Review {}", seen.head.short());
             let brief = self.origin.as_ref().and_then(|origin| origin.brief.clone());

@@ -26,12 +26,13 @@ impl FleetStatus {
         now: Timestamp,
     ) -> Result<f64, Deferral> {
         if self.is_paused {
-            return Err(Deferral { shortage: Shortage::Paused, until: now + DAY, tell: false });
+            return Err(Deferral { shortage: Shortage::Paused, until: now + DAY, since: None, tell: false });
         }
         if let Some(outage) = self.outages.get(credential).filter(|outage| now < outage.until) {
             return Err(Deferral {
                 shortage: outage.shortage.clone(),
                 until: outage.until,
+                since: outage.since,
                 tell: outage.reporter == workflow,
             });
         }
@@ -45,6 +46,7 @@ impl FleetStatus {
         match cap - spent {
             left if left > 0.0 => Ok(left),
             _ => Err(Deferral {
+                since: None,
                 shortage: Shortage::DailyCap { usd: cap },
                 until: next_midnight(now),
                 tell: false,

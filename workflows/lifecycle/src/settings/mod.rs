@@ -17,7 +17,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use crate::{
     names::Repo,
-    settings::model_choice::{Effort, ModelChoice, ModelName, Role},
+    settings::model_choice::{AgentName, Effort, ModelChoice, ModelName, Role},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,9 @@ pub struct Settings {
     /// The team's choices, as far as the conductor's own file has them.
     pub dev: ModelChoice,
     pub reviewer: ModelChoice,
+    pub architect: ModelChoice,
+    /// Takes over from an agent whose credential is out of action for long.
+    pub fallback_agent: Option<AgentName>,
     pub chat: ChatSettings,
     /// The id of the store.
     pub store: String,
@@ -149,14 +152,43 @@ impl Settings {
         self.person(login).and_then(|person| person.autofix).unwrap_or(true)
     }
 
-    pub fn choice_of(&self, login: &str, role: Role) -> ModelChoice {
-        let Some(person) = self.person(login).cloned() else { return ModelChoice::default() };
+    pub fn team_choice(&self, role: Role) -> &ModelChoice {
+        match role {
+            Role::Developer => &self.dev,
+            Role::Reviewer => &self.reviewer,
+            Role::Architect => &self.architect,
+        }
+    }
+
+    pub fn team_agent(&self, role: Role) -> AgentName {
+        self.team_choice(role).agent.unwrap_or_default()
+    }
+
+    /// The answer always names an agent, since that decides the queue. The worker fills in the team's model.
+    ///
+    /// A model that is named with neither an agent nor a role is taken to be for the agent that writes the code.
+    pub fn choose(&self, of_the_item: ModelChoice, starter: &str, role: Role) -> ModelChoice {
+        let agent_for = |role| {
+            let [for_the_role, for_all] = self.choices_of(starter, role);
+            for_the_role.agent.or(for_all.agent).unwrap_or(self.team_agent(role))
+        };
+        let [for_the_role, for_all] = self.choices_of(starter, role);
+        ModelChoice::of_agent(of_the_item.agent.unwrap_or(agent_for(role)))
+            .or(of_the_item.meant_for(agent_for(Role::Developer)))
+            .or(for_the_role.meant_for(agent_for(role)))
+            .or(for_all.meant_for(agent_for(Role::Developer)))
+    }
+
+    /// A person's choice for this role, and their choice for every role.
+    fn choices_of(&self, login: &str, role: Role) -> [ModelChoice; 2] {
+        let Person { agent, model, effort, dev, review, .. } =
+            self.person(login).cloned().unwrap_or_default();
         let for_the_role = match role {
-            Role::Developer => person.dev,
-            Role::Reviewer => person.review,
+            Role::Developer => dev,
+            Role::Reviewer => review,
             Role::Architect => ModelChoice::default(),
         };
-        for_the_role.or(ModelChoice { model: person.model, effort: person.effort })
+        [for_the_role, ModelChoice { agent, model, effort }]
     }
 }
 
@@ -186,6 +218,7 @@ pub struct Person {
     pub slack: Option<String>,
     #[serde(deserialize_with = "linear_id")]
     pub linear: Option<String>,
+    pub agent: Option<AgentName>,
     pub model: Option<ModelName>,
     pub effort: Option<Effort>,
     dev: ModelChoice,

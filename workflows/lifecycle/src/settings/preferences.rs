@@ -9,7 +9,7 @@ use crate::{
     names::Repo,
     settings::{
         Person, Service, Settings,
-        model_choice::{Effort, ModelChoice, ModelName, Role},
+        model_choice::{AgentName, Effort, ModelChoice, ModelName, Role},
     },
 };
 
@@ -40,8 +40,18 @@ pub enum NotSaved {
 
 pub fn keys(owner: Owner) -> &'static [&'static str] {
     match owner {
-        Some(_) => &["model", "effort", "autofix", "discord", "slack", "linear"],
-        None => &["dev.model", "dev.effort", "review.model", "review.effort"],
+        Some(_) => &["agent", "model", "effort", "autofix", "discord", "slack", "linear"],
+        None => &[
+            "dev.agent",
+            "dev.model",
+            "dev.effort",
+            "review.agent",
+            "review.model",
+            "review.effort",
+            "architect.agent",
+            "architect.model",
+            "architect.effort",
+        ],
     }
 }
 
@@ -49,6 +59,7 @@ pub fn keys(owner: Owner) -> &'static [&'static str] {
 pub fn options(key: &str) -> &'static [&'static str] {
     match key {
         "autofix" => &["on", "off"],
+        key if key.ends_with("agent") => &AgentName::KEYS,
         key if key.ends_with("effort") => &["low", "medium", "high", "xhigh", "max"],
         _ => &[],
     }
@@ -57,14 +68,19 @@ pub fn options(key: &str) -> &'static [&'static str] {
 /// What `rig.toml` says. `file` has no preferences laid under it.
 pub fn locked(file: &Settings, owner: Owner, key: &str) -> Option<String> {
     let of_choice = |choice: &ModelChoice| {
-        if key.ends_with("model") {
+        if key.ends_with("agent") {
+            choice.agent.map(|it| it.to_string())
+        } else if key.ends_with("model") {
             choice.model.as_ref().map(ModelName::to_string)
         } else {
             choice.effort.as_ref().map(Effort::to_string)
         }
     };
     let Some(login) = owner else {
-        return of_choice(if key.starts_with("dev") { &file.dev } else { &file.reviewer });
+        return Role::ALL
+            .into_iter()
+            .find(|role| key.starts_with(prefix(*role)))
+            .and_then(|role| of_choice(file.team_choice(role)));
     };
     let person = file.person(login)?;
     match service_of(key) {
@@ -72,8 +88,16 @@ pub fn locked(file: &Settings, owner: Owner, key: &str) -> Option<String> {
         None if key == "autofix" => person.autofix.map(|is_on| if is_on { "on" } else { "off" }.into()),
         // A choice for one role would beat whatever was saved.
         None => {
-            [Role::Developer, Role::Reviewer].iter().find_map(|role| of_choice(&file.choice_of(login, *role)))
+            Role::ALL.into_iter().flat_map(|role| file.choices_of(login, role)).find_map(|it| of_choice(&it))
         }
+    }
+}
+
+fn prefix(role: Role) -> &'static str {
+    match role {
+        Role::Developer => "dev.",
+        Role::Reviewer => "review.",
+        Role::Architect => "architect.",
     }
 }
 
@@ -101,20 +125,14 @@ impl Preferences {
     fn choice(&self, owner: Owner, prefix: &str) -> ModelChoice {
         let value = |name| self.value(owner, &format!("{prefix}{name}"));
         ModelChoice {
+            agent: value("agent").and_then(|it| it.parse().ok()),
             model: value("model").and_then(|it| it.parse().ok()),
             effort: value("effort").and_then(|it| it.parse().ok()),
         }
     }
 
     pub fn team_choice(&self, role: Role) -> ModelChoice {
-        self.choice(
-            None,
-            match role {
-                Role::Developer => "dev.",
-                Role::Reviewer => "review.",
-                Role::Architect => "architect.",
-            },
-        )
+        self.choice(None, prefix(role))
     }
 
     /// A key that the actor left as it was shown is not touched, so two people who change different keys both succeed.
@@ -157,9 +175,13 @@ impl Preferences {
         let mut all = file.clone();
         all.repos
             .extend(self.repos.iter().filter(|repo| file.repos.iter().all(|it| it.id != repo.id)).cloned());
+        for (role, choice) in Role::ALL.into_iter().zip([&mut all.dev, &mut all.reviewer, &mut all.architect])
+        {
+            choice.agent = choice.agent.or(self.team_choice(role).agent);
+        }
         for login in self.people.keys() {
             let name = file.people.keys().find(|it| it.eq_ignore_ascii_case(login)).unwrap_or(login);
-            let Person { discord, slack, linear, model, effort, autofix, .. } =
+            let Person { discord, slack, linear, agent, model, effort, autofix, .. } =
                 all.people.entry(name.clone()).or_default();
             for (service, id) in Service::ALL.into_iter().zip([discord, slack, linear]) {
                 let stored =
@@ -167,6 +189,7 @@ impl Preferences {
                 *id = id.take().or(stored.map(String::from));
             }
             let stored = self.choice(Some(login), "");
+            *agent = agent.or(stored.agent);
             (*model, *effort) = (model.take().or(stored.model), effort.or(stored.effort));
             *autofix = autofix.or(self.value(Some(login), "autofix").map(|it| it == "on"));
         }
@@ -193,7 +216,7 @@ mod tests {
             .unwrap();
         assert_eq!(
             both.team_choice(Role::Developer),
-            ModelChoice { model: "opus".parse().ok(), effort: Some(Effort::Low) }
+            ModelChoice { agent: None, model: "opus".parse().ok(), effort: Some(Effort::Low) }
         );
         let conflict = NotSaved::Conflict { key: "dev.model".into(), now: "opus".into() };
         assert_eq!(both.changed(&file, None, &[change("dev.model", "", "haiku")]), Err(conflict));

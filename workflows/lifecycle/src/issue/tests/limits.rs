@@ -73,8 +73,10 @@ fn a_limit_that_refuses_fifty_tries_leaves_the_item_all_its_retries() {
         let mut driver = TestDriver::working();
         for _ in 0..50 {
             let until = driver.now + SignedDuration::from_mins(5);
-            driver
-                .end_try(TurnEnd::Deferred(Deferral { shortage: shortage.clone(), until, tell: true }), 0.0);
+            driver.end_try(
+                TurnEnd::Deferred(Deferral { shortage: shortage.clone(), until, since: None, tell: true }),
+                0.0,
+            );
             driver.pass(SignedDuration::from_mins(5));
         }
         let mut failures = 0;

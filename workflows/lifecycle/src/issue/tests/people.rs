@@ -52,7 +52,12 @@ fn a_shortage_is_told_once_however_often_people_push() {
     driver.sees('a', red());
     let said = driver.news.len();
     for head in ['b', 'c'] {
-        let end = TurnEnd::Deferred(Deferral { shortage: Shortage::NoCredit, until: driver.now, tell: true });
+        let end = TurnEnd::Deferred(Deferral {
+            shortage: Shortage::NoCredit,
+            until: driver.now,
+            since: None,
+            tell: true,
+        });
         driver.answer::<DevTurn>(TurnReport {
             worker: "dev-1".into(),
             checkpoint: None,

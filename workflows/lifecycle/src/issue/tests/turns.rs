@@ -104,12 +104,52 @@ fn a_laptops_sleep_spends_no_retry_and_a_crash_does() {
     }
 }
 
+/// The agent that is asked has been out for so many minutes, and is worth another try in ten.
+fn be_out(driver: &mut TestDriver, minutes: i64) {
+    let (since, until) =
+        (Some(driver.now - SignedDuration::from_mins(minutes)), driver.now + SignedDuration::from_mins(10));
+    let end = TurnEnd::Deferred(Deferral { shortage: Shortage::NoCredit, until, since, tell: false });
+    let (worker, warnings) = ("dev-1".into(), Vec::new());
+    driver.answer::<DevTurn>(TurnReport {
+        worker,
+        checkpoint: None,
+        session_cost_usd: 0.0,
+        cost_is_estimate: false,
+        warnings,
+        end,
+    });
+}
+
+#[test]
+fn the_fallback_takes_over_after_an_hour_and_gives_way_if_it_is_out_too_or_has_no_worker() {
+    let mut driver = TestDriver::working();
+    driver.settings.fallback_agent = "codex".parse().ok();
+    let agent = |driver: &TestDriver| driver.call::<DevTurn>().unwrap().turn.agent().to_string();
+    // For how long the agent has been out, how long then passes, and who has the next try.
+    for (out, passes, next) in
+        [(59, 10, "claude"), (61, 0, "codex"), (5, 10, "codex"), (61, 0, "claude"), (61, 0, "codex")]
+    {
+        be_out(&mut driver, out);
+        driver.pass(SignedDuration::from_mins(passes));
+        assert_eq!(agent(&driver), next, "{out}");
+    }
+    assert_eq!(driver.status().waiting_for, "a worker that has Codex, on `rig-dev-linux-codex`");
+    driver.pass(SignedDuration::from_mins(10));
+    driver.fail::<DevTurn>(Failure::Cancelled);
+    assert_eq!(agent(&driver), "claude");
+}
+
 #[test]
 fn a_usage_limit_spends_no_retry_and_ends_at_its_reset() {
     let mut driver = TestDriver::working();
     let until = driver.now + SignedDuration::from_secs(3601);
     while driver.now < until {
-        let deferral = Deferral { shortage: Shortage::UsageLimit { resets: Some(until) }, until, tell: true };
+        let deferral = Deferral {
+            shortage: Shortage::UsageLimit { resets: Some(until) },
+            until,
+            since: None,
+            tell: true,
+        };
         let (worker, end) = ("dev-1".into(), TurnEnd::Deferred(deferral));
         driver.answer::<DevTurn>(TurnReport {
             worker,
