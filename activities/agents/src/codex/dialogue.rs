@@ -6,7 +6,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rig_lifecycle::calls::Cap;
+use rig_lifecycle::{calls::Cap, settings::model_choice::Role};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -188,6 +188,13 @@ impl<'a> Dialogue<'a> for Turn<'a> {
         let line: Value = serde_json::from_str(line).unwrap_or_default();
         match (line["method"].as_str(), line.get("id"), line.get("error")) {
             (Some(method), None, _) => self.take_notification(method, &line["params"]),
+            (
+                Some("item/commandExecution/requestApproval" | "item/fileChange/requestApproval"),
+                Some(id),
+                _,
+            ) if self.run.role == Role::Developer => {
+                out.now.push(json!({ "id": id, "result": { "decision": "accept" } }));
+            }
             (Some(_), Some(id), _) => {
                 out.now.push(
                     json!({ "id": id, "error": { "code": -32601, "message": "rig does not answer that" } }),

@@ -57,7 +57,8 @@ pub(super) fn config(run: &Run, proxy: &Endpoint, clone: &Path, servers: &[&str]
             "request_max_retries": 2,
             "stream_max_retries": 2,
         } },
-        "approval_policy": "never",
+        // With "never", Codex refuses a command that it finds risky, such as any `rm -f`. So it asks, and rig agrees.
+        "approval_policy": if is_developer { "on-request" } else { "never" },
         // rig's sandbox is the boundary. For a role that only reads, Codex's own also stops its tool for patches.
         "sandbox_mode": if is_developer { "danger-full-access" } else { "read-only" },
         // The clone's own settings could start commands. This also keeps out its AGENTS.md, which rig quotes instead.

@@ -15,13 +15,15 @@ use crate::{
 };
 
 pub(super) const INSIDE: &str = "/rig/bridge";
-/// A folder with nothing in it, to lay over a private one.
+/// A folder and a file to lay over private ones.
 pub(super) const EMPTY: &str = "empty";
+pub(super) const UNREADABLE: &str = "unreadable";
 
 pub(super) async fn copy_to(folder: &Path) -> Result<()> {
     let socat = which::which("socat").context("install the package socat")?;
     folders::remove(folder).await?;
     ["", "bin", "lib", EMPTY].iter().try_for_each(|name| open_folder(&folder.join(name)))?;
+    fs::File::create(folder.join(UNREADABLE))?.set_permissions(Permissions::from_mode(0o000))?;
     fs::copy(&socat, folder.join("lib/socat"))?;
 
     let mut ldd = Command::new("ldd");

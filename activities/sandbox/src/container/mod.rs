@@ -68,7 +68,7 @@ impl Sandbox for Container {
         });
         mounts.push(Mount { source: self.bridge.clone(), target: bridge::INSIDE.into(), is_writable: false });
         for target in launch.to_hide(|path| read_only.iter().any(|it| path.starts_with(it))) {
-            let source = if target.is_dir() { self.bridge.join(bridge::EMPTY) } else { "/dev/null".into() };
+            let source = self.bridge.join(if target.is_dir() { bridge::EMPTY } else { bridge::UNREADABLE });
             mounts.push(Mount { source, target, is_writable: false });
         }
         // An engine refuses two mounts in one place, and the later one is what hides a secret.
