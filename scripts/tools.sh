@@ -60,6 +60,12 @@ need_temporal() {
   link "$home" temporal
 }
 
+# Not put on PATH: it only makes a database for the pinned one to open.
+need_older_temporal() {
+  [ -x "$TOOLS/older-temporal/bin/temporal" ] || from_conda older-temporal temporalio-cli=1.6.1 ||
+    die "could not install the Temporal CLI 1.6.1. Install micromamba, then run this again."
+}
+
 temporal_from_maker() {
   local query
   query="platform=$(os)&arch=$(cpu amd64)"

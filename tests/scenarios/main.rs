@@ -44,6 +44,7 @@ macro_rules! also_with {
 
 mod agent;
 mod agents;
+mod backup;
 mod bad_input;
 mod browser;
 mod chat;

@@ -51,6 +51,10 @@ impl Tools {
         self.for_slow_tests("package-managers/bin")
     }
 
+    pub fn older_temporal(&self) -> PathBuf {
+        self.for_slow_tests("older-temporal/bin/temporal")
+    }
+
     /// Podman, with the storage that holds the image `localhost/rig-test`.
     pub fn podman(&self) -> Vec<String> {
         let root = self.for_slow_tests("podman/storage").display().to_string();

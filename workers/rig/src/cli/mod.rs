@@ -2,6 +2,7 @@
 
 mod agents;
 mod approve;
+mod backup;
 mod cost;
 mod days;
 mod digest;
@@ -126,6 +127,12 @@ enum Command {
     /// Show, edit or roll back a repository's review guidance
     #[command(subcommand)]
     Guidance(guidance::Command),
+    /// Save this machine's items, sessions and records to a file, while rig runs or not
+    #[command(after_help = "Example:\n  rig backup rig.tar")]
+    Backup(backup::Backup),
+    /// Put such a file into an empty data folder
+    #[command(after_help = "Example:\n  rig restore rig.tar")]
+    Restore(backup::Backup),
     /// Check the settings and print those in force, without connecting to anything
     Config {
         /// Print JSON
@@ -160,6 +167,8 @@ impl Cli {
         match self.command {
             Command::Init(init) => init.run(self.config),
             Command::Doctor(doctor) => doctor.run(&config).await,
+            Command::Backup(backup) => backup.write(&config),
+            Command::Restore(backup) => backup.restore(&config),
             Command::Logs(logs) => logs.run(&config).await,
             Command::Next(next) => next.run(&config).await,
             Command::Start(item) => item.start(&config).await,

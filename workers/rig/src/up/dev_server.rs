@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    net::{SocketAddr, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     process::Stdio,
@@ -11,13 +11,18 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use rig_config::Config;
-use rig_temporal::{Target, Temporal};
+use rig_temporal::{Job, Target, Temporal};
 use tokio::{
     net::TcpStream,
     process::{Child, ChildStdin, Command},
     time::{sleep, timeout},
 };
 
+use super::database::Database;
+use crate::telemetry::announce;
+
+const LOG: &str = "server.log";
+const ENDED_ITEMS_TRIED: usize = 20;
 const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(50);
@@ -67,33 +72,86 @@ pub fn find_cli(config: &Config) -> Result<PathBuf> {
 impl DevServer {
     /// Starts none if the address is remote or wants TLS, or a server answers there.
     pub async fn start_if_needed(config: &Config) -> Result<Option<Self>> {
-        let (temporal, target) = (&config.temporal, crate::clients::target(config)?);
+        let (database, target) = (Database::of(config), crate::clients::target(config)?);
         let Some(address) = own_address(&target) else { return Ok(None) };
-        let folder = config.data_dir.join("temporal");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let log = folder.join("server.log");
-        let output = lock_log(&log).await?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&database.folder)?;
+        let output = lock_log(&database.folder.join(LOG)).await?;
         if TcpStream::connect(address).await.is_ok() {
             return Ok(None);
         }
         output.set_len(0)?;
 
         let cli = find_cli(config)?;
+        let printed =
+            Command::new(&cli).arg("--version").env_clear().env("HOME", &database.folder).output().await;
+        let version = String::from_utf8_lossy(&printed.context("cannot run the Temporal CLI")?.stdout)
+            .trim()
+            .to_owned();
+        if database.file().exists() && database.version().as_ref() != Some(&version) {
+            announce(format_args!("Trying {version} on a copy of the database."));
+            Self::try_on_a_copy(&cli, &database, &target).await.with_context(|| {
+                let known = database.version().unwrap_or("the version that made it".into());
+                format!(
+                    "{version} cannot use {}, which is untouched; point `temporal.cli` at {known}",
+                    database.file().display()
+                )
+            })?;
+        }
+        database.set_version(&version)?;
+        let mut server = Self::new(&cli, &database, address, Some(config.temporal.ui_port), target, output)?;
+        server.start().await?.keep_finished_workflows(RETENTION).await?;
+        Ok(Some(server))
+    }
+
+    fn new(
+        cli: &Path,
+        database: &Database,
+        address: SocketAddr,
+        ui_port: Option<u16>,
+        target: Target,
+        output: File,
+    ) -> Result<Self> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", GUARD, "sh"]).arg(cli).args(["server", "start-dev", "--log-level", "error"]);
         command.args(["--ip", &address.ip().to_string(), "--port", &address.port().to_string()]);
-        command.args(["--ui-ip", "127.0.0.1", "--ui-port", &temporal.ui_port.to_string()]);
-        command.args(["--namespace", &target.namespace, "--db-filename"]).arg(folder.join("temporal.db"));
+        match ui_port {
+            Some(port) => command.args(["--ui-ip", "127.0.0.1", "--ui-port", &port.to_string()]),
+            None => command.arg("--headless"),
+        };
+        command.args(["--namespace", &target.namespace, "--db-filename"]).arg(database.file());
         command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
-        command.env_clear().env("HOME", &folder).env("PATH", "/usr/bin:/bin").process_group(0);
+        command.env_clear().env("HOME", &database.folder).env("PATH", "/usr/bin:/bin").process_group(0);
         command.stdin(Stdio::piped()).stderr(output.try_clone()?).stdout(output);
 
         let ui_url =
-            format!("http://127.0.0.1:{}/namespaces/{}/workflows", temporal.ui_port, target.namespace);
-        let mut server = Self { ui_url, command, log, target, running: None };
-        server.start().await?.keep_finished_workflows(RETENTION).await?;
-        Ok(Some(server))
+            ui_port.map(|port| format!("http://127.0.0.1:{port}/namespaces/{}/workflows", target.namespace));
+        Ok(Self {
+            ui_url: ui_url.unwrap_or_default(),
+            command,
+            log: database.folder.join(LOG),
+            target,
+            running: None,
+        })
+    }
+
+    /// Has the CLI read the items in a copy, and write to it. The server has a port of its own, so no worker finds it.
+    async fn try_on_a_copy(cli: &Path, database: &Database, own: &Target) -> Result<()> {
+        let copy = Database { folder: database.folder.join("trial") };
+        fs::remove_dir_all(&copy.folder).ok();
+        fs::create_dir(&copy.folder)?;
+        database.copy_to(&copy.file())?;
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let target = Target::plain(&address.to_string(), &own.namespace);
+        let mut server = Self::new(cli, &copy, address, None, target, File::create(copy.folder.join(LOG))?)?;
+        let temporal = server.start().await?;
+        temporal.register_search_attributes().await?;
+        for item in temporal.issues(ENDED_ITEMS_TRIED).await? {
+            temporal.last_status(&item.id).await?;
+        }
+        temporal.start(&Job { workflow_type: "Trial", id: "trial".into(), input: () }).await?;
+        server.stop().await?;
+        Ok(fs::remove_dir_all(&copy.folder)?)
     }
 
     /// Starts the server again whenever it ends. Returns only if that fails.

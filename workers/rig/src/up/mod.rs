@@ -1,5 +1,6 @@
 //! `rig up`: Temporal, the conductor and both workers, in one command.
 
+pub mod database;
 pub mod dev_server;
 mod first_start;
 

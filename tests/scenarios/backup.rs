@@ -1,0 +1,75 @@
+//! One machine's state outlives its disk, and its version of Temporal.
+
+use std::fs;
+
+use rig_world::{AgentRole, Tools};
+
+use crate::story::*;
+
+/// `rig up` with its own server, and an item whose agent has left a file and asked a question.
+async fn asking(settings: &str) -> (Story, u64) {
+    let mut story = Story::new(token()).await;
+    story.unset("store");
+    story.configure(settings);
+    story.use_own_temporal();
+    story.up().await;
+    let issue = story.label_issue("first: echo kept > kept.txt\nask: Which colour?").await;
+    story.reaches(issue, "asking").await;
+    (story, issue)
+}
+
+async fn goes_on_in_its_session(mut story: Story, issue: u64) {
+    story.up().await;
+    story.maintainer().comment(issue, "Green.\nscript: cp kept.txt green.txt").await;
+    story.approve_and_merge(issue).await;
+    assert_eq!(story.maintainer().file("main", "green.txt").await.as_deref(), Some("kept\n"));
+    assert_eq!(story.turns(AgentRole::Dev).last().unwrap().messages().len(), 2);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn a_backup_of_a_running_rig_finishes_its_items_from_an_empty_folder() {
+    let (mut story, issue) = asking("timing.worker_lost = '5s'").await;
+    let [file, cut] = ["rig.tar", "cut.tar"].map(|name| story.dir().join(name).display().to_string());
+    let (code, said) = story.run(&["backup", &file]).await;
+    assert_eq!(code, 0, "{said}");
+    assert!(story.run(&["restore", &file]).await.1.contains("is not empty"));
+    story.processes[0].interrupt().await;
+
+    story.set_variable("RIG_DATA_DIR", story.dir().join("new-data").display());
+    let bytes = fs::read(&file).unwrap();
+    fs::write(&cut, &bytes[..bytes.len() - 1536]).unwrap();
+    let (code, said) = story.run(&["restore", &cut]).await;
+    assert!(code == 2 && said.contains("cut short"), "{said}");
+    let (code, said) = story.run(&["restore", &file]).await;
+    assert_eq!(code, 0, "{said}");
+    goes_on_in_its_session(story, issue).await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn another_temporal_opens_the_database_only_after_it_has_worked_on_a_copy() {
+    let tools = Tools::find().unwrap();
+    let (mut story, issue) = asking(&format!("temporal.cli = '{}'", tools.older_temporal().display())).await;
+    story.processes[0].interrupt().await;
+    let [database, version] =
+        ["temporal.db", "version"].map(|name| story.dir().join("data/temporal").join(name));
+    let (bytes, older) = (fs::read(&database).unwrap(), fs::read_to_string(&version).unwrap());
+
+    story.add_program(
+        "ruinous",
+        r#"[ $1 != --version ] || exec echo temporal version 9
+        while [ $1 != --db-filename ]; do shift; done; echo ruined > $2; echo no such column"#,
+    );
+    story.configure("temporal.cli = 'ruinous'");
+    let (code, said) = story.run(&["up"]).await;
+    assert!(code == 1 && said.contains(&older) && said.contains("no such column"), "{said}");
+    assert!(fs::read(&database).unwrap() == bytes);
+
+    story.configure(&format!("temporal.cli = '{}'", tools.temporal.display()));
+    let newer = story.up().await;
+    assert!(story.processes[newer].output().contains("on a copy of the database"));
+    assert_ne!(fs::read_to_string(&version).unwrap(), older);
+    story.processes[newer].interrupt().await;
+    goes_on_in_its_session(story, issue).await;
+}
