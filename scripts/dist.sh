@@ -9,6 +9,6 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 mkdir -p "$stage/$name" dist
-cp -R "$1" README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs deploy/macos "$stage/$name/"
+cp -R "$1" README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs deploy/macos deploy/linux "$stage/$name/"
 tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
 echo "$PWD/dist/$name.tar.gz"

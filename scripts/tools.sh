@@ -141,6 +141,8 @@ need_jq() { any_version jq jq from_apt from_conda_onto_path from_brew; }
 
 need_openssl() { any_version openssl openssl from_apt from_conda_onto_path from_brew; }
 
+need_systemd() { any_version systemd-analyze systemd from_apt; }
+
 need_python() { any_version python3 python3 from_apt from_brew; }
 
 need_node() {

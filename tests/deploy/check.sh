@@ -51,10 +51,18 @@ check_launch_agent() {
   passed "the LaunchAgent is well formed"
 }
 
-require curl etcd jq kube-apiserver kubectl nginx openssl python3 temporal timeout weed
+check_systemd_unit() {
+  sed "s|/usr/local/bin/rig|$RIG|" "$ROOT/deploy/linux/rig.service" >rig.service
+  # It only warns of a key or a value that it does not know.
+  same "what systemd says of the unit" "" "$(systemd-analyze verify ./rig.service 2>&1 || echo failed)"
+  passed "systemd accepts the unit"
+}
+
+require curl etcd jq kube-apiserver kubectl nginx openssl python3 systemd-analyze temporal timeout weed
 enter_work_folder
 make_secrets
 check_manifests
 check_settings
 check_launch_agent
+check_systemd_unit
 check_gateway

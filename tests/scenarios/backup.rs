@@ -1,8 +1,12 @@
-//! One machine's state outlives its disk, and its version of Temporal.
+//! One machine's state outlives its disk, and its version of Temporal, and does not grow for ever.
 
-use std::fs;
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, SystemTime},
+};
 
-use rig_world::{AgentRole, Tools};
+use rig_world::{AgentRole, Tools, eventually};
 
 use crate::story::*;
 
@@ -72,4 +76,42 @@ async fn another_temporal_opens_the_database_only_after_it_has_worked_on_a_copy(
     assert_ne!(fs::read_to_string(&version).unwrap(), older);
     story.processes[newer].interrupt().await;
     goes_on_in_its_session(story, issue).await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn only_the_logs_and_evidence_of_work_that_ended_long_ago_are_deleted() {
+    let mut story = Story::with_rig(apps()).await;
+    let body = |name: &str| format!("{}script: touch {name}", screenshot_steps(name));
+    let (recent, open) = (story.label_issue(&body("recent")).await, story.label_issue(&body("open")).await);
+    story.awaits_approval(open).await;
+    story.approve_and_merge(recent).await;
+    let old = story.label_issue(&body("old")).await;
+    story.approve_and_merge(old).await;
+    story.processes[0].interrupt().await;
+    let is_of = |file: &Path, issue: u64| {
+        let mut in_the_store = file.iter().skip_while(|part| *part != "store");
+        in_the_store.nth(3).is_some_and(|part| *part == *issue.to_string())
+    };
+    let has = |story: &Story, issue, folder| {
+        story.files_under(folder).iter().any(|it| is_of(it, issue) && !it.ends_with(folder))
+    };
+    for file in story.files_under("items").iter().filter(|it| !is_of(it, recent)) {
+        fs::File::open(file)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(31 * 86_400))
+            .unwrap();
+    }
+    let (costs, evidence) = (story.json(&["cost"]).await, story.files_under("versions").len());
+
+    story.configure("store.keep_days = 30");
+    story.up().await;
+    eventually("the old log to go", async || (!has(&story, old, "log")).then_some(())).await;
+    let kept =
+        [old, recent, open].map(|issue| ["log", "screenshots"].map(|folder| has(&story, issue, folder)));
+    assert_eq!(kept, [[false; 2], [true; 2], [true; 2]]);
+    assert_eq!(story.files_under("versions").len(), evidence - 1);
+    assert_eq!(story.json(&["cost"]).await["total"], costs["total"]);
+    assert_eq!(story.run(&["status", &old.to_string()]).await.0, 0);
+    story.finish().await;
 }

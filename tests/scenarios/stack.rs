@@ -43,6 +43,7 @@ async fn all_land(story: &Story, stack: &[(u64, u64)]) {
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn a_chain_of_five_is_written_in_a_night_and_lands_in_one_sitting_through_a_kill() {
     let mut story = Story::with_rig(apps()).await;
     let scripts = ["one", "two", "three", "four", "five"].map(|word| format!("echo {word} > line.txt"));

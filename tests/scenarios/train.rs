@@ -48,6 +48,7 @@ async fn tree_of(story: &Story, commit: &str) -> Value {
 }
 
 #[tokio::test]
+#[ignore = "slow"]
 async fn three_prs_land_on_one_run_of_ci_though_rig_is_killed_as_it_begins() {
     let mut story = Story::with_rig(apps()).await;
     story.github().set_ci_trigger(CiTrigger::PullRequests);

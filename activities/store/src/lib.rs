@@ -2,7 +2,7 @@
 
 mod versions;
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration};
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration, time::SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -147,6 +147,11 @@ impl Store {
     pub async fn names_after(&self, prefix: &Key, name: &str) -> Result<Vec<String>> {
         let offset = path(&Key(format!("{}/{name}", prefix.0)));
         names(prefix, self.objects.list_with_offset(Some(&path(prefix)), &offset)).await
+    }
+
+    /// The key must exist.
+    pub async fn written_at(&self, key: &Key) -> Result<SystemTime> {
+        Ok(self.objects.head(&path(key)).await?.last_modified.into())
     }
 
     pub async fn delete_under(&self, prefix: &Key) -> Result<()> {

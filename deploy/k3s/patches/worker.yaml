@@ -40,7 +40,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
             readOnlyRootFilesystem: true
-            # rig's bubblewrap, and Claude Code's inside it, each make namespaces and mount a fresh /proc.
+            # rig's bubblewrap makes namespaces and mounts a fresh /proc.
             # The runtime's profiles forbid both, and the kernel refuses a new /proc while the old one is masked.
             procMount: Unmasked
             seccompProfile: { type: Unconfined }

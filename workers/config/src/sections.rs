@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
-    num::NonZeroUsize,
+    num::{NonZeroU16, NonZeroUsize},
     path::PathBuf,
 };
 
@@ -261,6 +261,7 @@ pub struct Store {
     pub url: Option<Url>,
     pub endpoint: Option<Url>,
     pub region: Option<String>,
+    pub keep_days: Option<NonZeroU16>,
     pub ca_file: Option<PathBuf>,
 }
 

@@ -150,6 +150,7 @@ impl Worker {
             live_messages: Default::default(),
             rates: config.rates.clone(),
             timing: config.timing.clone(),
+            keep_days: config.store.keep_days,
             access: config
                 .repo
                 .keys()

@@ -1,6 +1,7 @@
 //! Taking calls from the queues, and answering them.
 
 mod reaper;
+mod retention;
 mod trial;
 
 use std::{pin::pin, sync::Arc, time::Duration};
@@ -44,7 +45,11 @@ impl Worker {
         let (calls, own_queue) = (TaskTracker::new(), worker_queue(&self.name));
         let queues = shared_queues.iter().map(|queue| (*queue, true)).chain([(own_queue.as_str(), false)]);
         let polls = join_all(queues.map(|(queue, is_shared)| self.poll(queue, is_shared, &calls, &drain)));
-        drain.run_until_cancelled(async { tokio::join!(polls, self.keep_reaping()) }).await;
+        drain
+            .run_until_cancelled(async {
+                tokio::join!(polls, self.keep_reaping(), self.keep_to_the_retention())
+            })
+            .await;
         calls.close();
         calls.wait().await;
         Ok(())
@@ -92,6 +97,17 @@ impl Worker {
                 tracing::warn!("cannot clear up after ended items: {error:#}");
             }
             sleep((self.timing.poll * POLLS_BETWEEN_REAPINGS).unsigned_abs()).await;
+        }
+    }
+
+    async fn keep_to_the_retention(&self) {
+        const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+        let Some(days) = self.keep_days else { return };
+        loop {
+            if let Err(error) = retention::delete_older_than(&self.store, DAY * days.get().into()).await {
+                tracing::warn!("cannot delete what is older than `store.keep_days`: {error:#}");
+            }
+            sleep(DAY).await;
         }
     }
 

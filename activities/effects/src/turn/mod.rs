@@ -13,7 +13,7 @@ pub(crate) mod log;
 mod plan;
 pub(crate) mod prompt;
 mod push;
-mod recap;
+pub(crate) mod recap;
 mod relatives;
 pub(crate) mod review;
 mod run;

@@ -59,7 +59,7 @@ pub(super) async fn decisions(store: &Store, brief: &Key) -> Result<Option<Strin
 }
 
 /// The outcomes of an attempt's dev turns, oldest first.
-pub(super) async fn finished_turns(store: &Store, attempt: &str) -> Result<Vec<DevOutcome>> {
+pub(crate) async fn finished_turns(store: &Store, attempt: &str) -> Result<Vec<DevOutcome>> {
     let mut outcomes = Vec::new();
     while let Some((_, TurnEnd::Finished(outcome))) =
         store.find::<Tried<DevOutcome>>(&outcome_key(attempt, outcomes.len() + 1)).await?

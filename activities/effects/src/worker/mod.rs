@@ -7,6 +7,7 @@ pub(crate) mod stats;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    num::NonZeroU16,
     path::PathBuf,
     sync::Arc,
 };
@@ -46,6 +47,8 @@ pub struct Worker {
     pub architect: RoleSettings,
     pub rates: Rates,
     pub timing: Timing,
+    /// How long the logs and the evidence of ended work are kept. `None` is for ever.
+    pub keep_days: Option<NonZeroU16>,
     /// A repo that has no entry here uses `common_access`.
     pub access: HashMap<RepoName, Access>,
     pub common_access: Access,
