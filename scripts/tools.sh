@@ -99,8 +99,9 @@ need_codex() {
   local home=codex-$CODEX_VERSION
   if [ ! -x "$TOOLS/$home/bin/codex" ]; then
     say "installing Codex $CODEX_VERSION"
-    from_npm "@openai/codex@$CODEX_VERSION-$(os)-$(cpu x64)" "$home" && mv "$TOOLS/$home"/vendor/*/* "$TOOLS/$home" ||
+    from_npm "@openai/codex@$CODEX_VERSION-$(os)-$(cpu x64)" "$home" ||
       die "could not install Codex. Install npm, then run this again."
+    mv "$TOOLS/$home"/vendor/*/* "$TOOLS/$home"
   fi
   link "$home" codex
 }
@@ -113,9 +114,10 @@ need_podman() {
   "${podman[@]}" image exists localhost/rig-test && return 0
   any_version mmdebstrap mmdebstrap from_apt
   say "building a container image from Debian's packages"
-  mmdebstrap --quiet --variant=essential --include=ca-certificates,curl,figlet,git,perl bookworm "$TOOLS/podman/image.tar" &&
-    "${podman[@]}" import --quiet --change 'ENV PATH=/usr/bin:/bin:/from-the-image' "$TOOLS/podman/image.tar" localhost/rig-test &&
-    rm "$TOOLS/podman/image.tar" || die "could not build the image."
+  mmdebstrap --quiet --variant=essential --include=ca-certificates,curl,figlet,git,perl bookworm "$TOOLS/podman/image.tar" ||
+    die "could not build the image."
+  "${podman[@]}" import --quiet --change 'ENV PATH=/usr/bin:/bin:/from-the-image' "$TOOLS/podman/image.tar" localhost/rig-test &&
+    rm "$TOOLS/podman/image.tar"
 }
 
 # The system's packages come first: the sandbox sees /usr, but not the libraries beside conda's builds.
