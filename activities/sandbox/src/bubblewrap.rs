@@ -110,14 +110,6 @@ impl Sandbox for Bubblewrap {
         true
     }
 
-    fn path(&self, _: &Mounts, folder: Folder) -> PathBuf {
-        layout::path(folder)
-    }
-
-    fn program_path(&self, program: &Path) -> PathBuf {
-        layout::program_path(program)
-    }
-
     fn other_user(&self) -> Option<u32> {
         layout::other_user()
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tokio::process::Command;
 
 use crate::{
-    Endpoint, Folder, Running, bubblewrap::Bubblewrap, folders::Mounts, seatbelt::Seatbelt,
+    Endpoint, Folder, Running, bubblewrap::Bubblewrap, folders::Mounts, layout, seatbelt::Seatbelt,
     unconfined::Unconfined, watchdog::Watchdog,
 };
 
@@ -35,12 +35,12 @@ pub(crate) trait Sandbox: Send + Sync {
 
     /// Where a folder is for the processes inside.
     fn path(&self, mounts: &Mounts, folder: Folder) -> PathBuf {
-        mounts.source(folder)
+        if self.has_namespaces() { layout::path(folder) } else { mounts.source(folder) }
     }
 
     /// Where [`Launch::program`] is for the processes inside.
     fn program_path(&self, program: &Path) -> PathBuf {
-        program.to_owned()
+        if self.has_namespaces() { layout::program_path(program) } else { program.to_owned() }
     }
 
     /// The user and group that it runs as, if they are not the worker's own.

@@ -6,10 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    entries_of,
-    events::{Events, Taken},
-};
+use super::{entries_of, events::Events};
 use crate::{
     LogEntry, Message, Tools,
     dialogue::{Dialogue, Outbox},
@@ -24,8 +21,8 @@ pub(super) struct Turn<'a> {
 impl<'a> Dialogue<'a> for Turn<'a> {
     fn hear(&mut self, line: &str, out: &mut Outbox<'a>) {
         match self.events.take(line) {
-            Taken::Request(request) => out.later.push(Box::pin(request.answer(self.tools))),
-            Taken::Event => {
+            Some(request) => out.later.push(Box::pin(request.answer(self.tools))),
+            None => {
                 entries_of(&serde_json::from_str(line).unwrap_or_default()).into_iter().for_each(self.log)
             }
         }

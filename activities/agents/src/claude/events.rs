@@ -8,12 +8,6 @@ use uuid::Uuid;
 use super::dialogue::ControlRequest;
 use crate::{Ending, Outcome, dialogue::Exit};
 
-/// What a line of the stream was.
-pub(super) enum Taken {
-    Event,
-    Request(ControlRequest),
-}
-
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
@@ -57,15 +51,16 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub fn take(&mut self, line: &str) -> Taken {
+    /// Returns the line if it is a request, which must be answered.
+    pub fn take(&mut self, line: &str) -> Option<ControlRequest> {
         match serde_json::from_str(line) {
             Ok(Event::System(system)) if system.subtype == "init" => self.servers = system.mcp_servers,
-            Ok(Event::ControlRequest(request)) => return Taken::Request(request),
+            Ok(Event::ControlRequest(request)) => return Some(request),
             Ok(Event::Result(_)) if self.summary.is_some() => self.went_on = true,
             Ok(Event::Result(summary)) => self.summary = Some(summary),
             Ok(Event::System(_)) | Err(_) => {}
         }
-        Taken::Event
+        None
     }
 
     pub fn is_over(&self) -> bool {

@@ -43,7 +43,8 @@ pub(crate) struct Engine {
     caps: Caps,
     /// Marks this worker's containers.
     label: String,
-    bridge: PathBuf,
+    /// The folder of the program that leads from a container's loopback to the proxy.
+    pub(super) bridge: PathBuf,
     has_bridge: OnceCell<()>,
     working_images: Mutex<BTreeSet<String>>,
 }
@@ -86,7 +87,7 @@ impl Engine {
             }
         };
         self.has_bridge.get_or_try_init(|| bridge::copy_to(&self.bridge)).await?;
-        Ok(Container { engine: self.clone(), image_id: id.trim().to_owned(), bridge: self.bridge.clone() })
+        Ok(Container { engine: self.clone(), image_id: id.trim().to_owned() })
     }
 
     pub fn has_worked(&self, container: &Container) -> bool {

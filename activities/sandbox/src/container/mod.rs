@@ -5,12 +5,7 @@
 mod bridge;
 mod engine;
 
-use std::{
-    collections::BTreeMap,
-    ffi::OsString,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, ffi::OsString, sync::Arc};
 
 use anyhow::{Result, ensure};
 use tokio::process::Command;
@@ -20,7 +15,6 @@ pub(crate) use self::engine::Engine;
 pub use self::engine::EngineSettings;
 use crate::{
     Folder, Running,
-    folders::Mounts,
     layout::{self, Mount},
     sandbox::{Launch, Sandbox},
     watchdog::{GroupLeader, Watchdog},
@@ -34,8 +28,6 @@ const PROXY_VARIABLES: [&str; 5] = ["http_proxy", "https_proxy", "ftp_proxy", "a
 pub(crate) struct Container {
     engine: Arc<Engine>,
     pub image_id: String,
-    /// The folder of the program that leads from the container's loopback to the proxy.
-    bridge: PathBuf,
 }
 
 impl Sandbox for Container {
@@ -66,9 +58,14 @@ impl Sandbox for Container {
             target: "/var/tmp".into(),
             is_writable: true,
         });
-        mounts.push(Mount { source: self.bridge.clone(), target: bridge::INSIDE.into(), is_writable: false });
+        mounts.push(Mount {
+            source: self.engine.bridge.clone(),
+            target: bridge::INSIDE.into(),
+            is_writable: false,
+        });
         for target in launch.to_hide(|path| read_only.iter().any(|it| path.starts_with(it))) {
-            let source = self.bridge.join(if target.is_dir() { bridge::EMPTY } else { bridge::UNREADABLE });
+            let source =
+                self.engine.bridge.join(if target.is_dir() { bridge::EMPTY } else { bridge::UNREADABLE });
             mounts.push(Mount { source, target, is_writable: false });
         }
         // An engine refuses two mounts in one place, and the later one is what hides a secret.
@@ -116,14 +113,6 @@ impl Sandbox for Container {
 
     fn has_namespaces(&self) -> bool {
         true
-    }
-
-    fn path(&self, _: &Mounts, folder: Folder) -> PathBuf {
-        layout::path(folder)
-    }
-
-    fn program_path(&self, program: &Path) -> PathBuf {
-        layout::program_path(program)
     }
 
     fn hint(&self) -> &'static str {
