@@ -60,7 +60,7 @@ impl Backup {
         draft.as_file().sync_all()?;
         draft.persist(&file).with_context(|| format!("cannot write {}", file.display()))?;
         say(format_args!(
-            "Wrote {}. It holds your code and conversations, but not rig.toml or your keys.",
+            "Wrote {}. Keep it private: it holds your code, the conversations and the secrets that rig made itself.",
             file.display()
         ));
         Ok(())
