@@ -7,6 +7,8 @@ use temporalio_client::UntypedWorkflow;
 
 use crate::{browser::Browser, story::*};
 
+also_with!(codex: an_item_is_followed_live_and_steered_to_its_merge);
+
 pub const MARKUP: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
 
 pub async fn label(story: &Story, title: &str, body: &str) -> u64 {
@@ -24,7 +26,6 @@ pub async fn signed_in_as_the_operator(story: &Story) -> Browser {
     browser
 }
 
-#[tokio::test]
 async fn an_item_is_followed_live_and_steered_to_its_merge() {
     let mut story = Story::new(apps()).await;
     story.use_own_temporal();

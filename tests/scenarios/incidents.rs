@@ -4,6 +4,8 @@ use rig_world::{ALERT_TOKEN, AgentRole, CONDUCTOR_CHANNEL, eventually};
 
 use crate::{replay, story::*};
 
+also_with!(codex: an_alert_that_repeats_and_flaps_through_a_kill_is_one_issue_and_one_triage);
+
 const FIRING: &str = include_str!("../alerts/firing.json");
 const ONE_OF_TWO_RESOLVED: &str = include_str!("../alerts/one-of-two-resolved.json");
 const RESOLVED: &str = include_str!("../alerts/resolved.json");
@@ -13,7 +15,6 @@ async fn send(story: &Story, query: &str, token: &str, body: &str) -> u16 {
     request.bearer_auth(token).body(body.to_owned()).send().await.unwrap().status().as_u16()
 }
 
-#[tokio::test]
 async fn an_alert_that_repeats_and_flaps_through_a_kill_is_one_issue_and_one_triage() {
     let mut story = Story::new(apps()).await;
     story.configure(&format!("discord.conductor_channel = {CONDUCTOR_CHANNEL}"));

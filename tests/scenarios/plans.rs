@@ -4,6 +4,8 @@ use rig_world::{AgentRole, MAINTAINER, Requests, TASKS_CHANNEL};
 
 use crate::{dashboard::signed_in_as_the_operator, story::*};
 
+also_with!(codex: a_command_that_is_polled_for_or_a_mention_asks_for_a_plan_and_a_cycle_goes_back);
+
 async fn shows_a_plan(story: &Story, issue: u64, unlike: &str) -> String {
     let is_it =
         |it: &rig_proto::Status| it.waiting_for.contains("approval of plan") && it.approvable != unlike;
@@ -78,7 +80,6 @@ async fn a_dev_agent_asks_for_a_plan_and_keeps_its_work_when_that_has_one_step()
     story.finish().await;
 }
 
-#[tokio::test]
 async fn a_command_that_is_polled_for_or_a_mention_asks_for_a_plan_and_a_cycle_goes_back() {
     let story = Story::with_rig(token()).await;
     let cycle = r#"output: {"plan":{"approach":"a","steps":[{"title":"t","body":"b","done_when":"d","blocked_by":[1]}]}}"#;

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{dashboard::signed_in_as_the_operator, replay, story::*};
 
+also_with!(codex: a_figure_becomes_a_proposal_and_is_read_again_after_the_merge);
+
 /// It scrapes a service that has one gauge, `queue_depth`.
 struct Prometheus {
     port: Port,
@@ -52,7 +54,6 @@ async fn is_in_the_chat(story: &Story, words: &str) {
     eventually(words, async || (story.count_in(CONDUCTOR_CHANNEL, words) == 1).then_some(())).await;
 }
 
-#[tokio::test]
 async fn a_figure_becomes_a_proposal_and_is_read_again_after_the_merge() {
     let mut story = Story::new(apps()).await;
     let prometheus = Prometheus::start(&story).await;
