@@ -2,7 +2,9 @@
 
 mod versions;
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration, time::SystemTime};
+use std::{
+    fs::DirBuilder, io::ErrorKind, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration, time::SystemTime,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -24,6 +26,8 @@ const FORMAT: u32 = 1;
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
+    /// The same as `objects`, if that is a folder.
+    files: Option<LocalFileSystem>,
     mask: Arc<Mask>,
 }
 
@@ -60,7 +64,7 @@ impl Store {
             s3 = s3.with_region(region);
         }
         let s3 = s3.build().with_context(|| format!("cannot use {} as the store", bucket.url))?;
-        Ok(Self { objects: Arc::new(PrefixStore::new(s3, bucket.url.path())), mask })
+        Ok(Self { objects: Arc::new(PrefixStore::new(s3, bucket.url.path())), files: None, mask })
     }
 
     pub fn in_folder(folder: &std::path::Path, mask: Arc<Mask>) -> Result<Self> {
@@ -72,7 +76,8 @@ impl Store {
         };
         DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(hint)?;
         let files = LocalFileSystem::new_with_prefix(folder).with_context(hint)?;
-        Ok(Self { objects: Arc::new(files.with_fsync(true).with_automatic_cleanup(true)), mask })
+        let files = files.with_fsync(true).with_automatic_cleanup(true);
+        Ok(Self { objects: Arc::new(files.clone()), files: Some(files), mask })
     }
 
     pub fn mask(&self) -> &Mask {
@@ -155,17 +160,21 @@ impl Store {
     }
 
     pub async fn delete_under(&self, prefix: &Key) -> Result<()> {
+        let failure = || format!("cannot delete {} from the store", prefix.0);
         let found = self.objects.list(Some(&path(prefix))).map_ok(|object| object.location).boxed();
         let mut deletions = self.objects.delete_stream(found);
         while let Some(deleted) = deletions.next().await {
             match deleted {
                 Ok(_) | Err(Error::NotFound { .. }) => {}
-                Err(error) => {
-                    return Err(error).with_context(|| format!("cannot delete {} from the store", prefix.0));
-                }
+                Err(error) => return Err(error).with_context(failure),
             }
         }
-        Ok(())
+        // A write that a kill cut short leaves a staging file, which no listing shows.
+        let Some(files) = &self.files else { return Ok(()) };
+        match tokio::fs::remove_dir_all(files.path_to_filesystem(&path(prefix))?).await {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).with_context(failure),
+            _ => Ok(()),
+        }
     }
 
     /// What tells this rig from another that serves the same repo. The conductor makes it.
@@ -235,7 +244,9 @@ mod tests {
         }
         assert_eq!(store.get::<String>(&inside).await.unwrap(), "first");
 
+        std::fs::write(folder.path().join("items/1/cut-short#1"), "").unwrap();
         store.delete_under(&Key("items/1".into())).await.unwrap();
+        assert!(!folder.path().join("items/1").exists());
         assert_eq!(store.find::<String>(&inside).await.unwrap(), None);
         assert_eq!(store.get::<String>(&beside).await.unwrap(), "other");
         assert_eq!(store.rig_id().await.unwrap(), store.rig_id().await.unwrap());
@@ -253,7 +264,7 @@ mod tests {
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
         let answers = put(async || StatusCode::CONFLICT).head(async || StatusCode::NOT_FOUND);
         tokio::spawn(axum::serve(listener, axum::Router::new().route("/rig/key", answers)).into_future());
-        let store = Store { objects: Arc::new(s3.build().unwrap()), mask: Arc::default() };
+        let store = Store { objects: Arc::new(s3.build().unwrap()), files: None, mask: Arc::default() };
 
         let error = store.put_bytes(&Key("key".into()), "text").await.unwrap_err();
         assert!(format!("{error:#}").contains("409"), "{error:#}");

@@ -28,6 +28,15 @@ impl Store {
         }
     }
 
+    /// Adds `value` unless it is the newest version already. Answers with its number.
+    pub async fn set<T>(&self, folder: &Key, value: &T) -> Result<u32>
+    where
+        T: Clone + PartialEq + Serialize + DeserializeOwned,
+    {
+        self.change(folder, |newest: Option<T>| Ok((newest.as_ref() != Some(value)).then(|| value.clone())))
+            .await
+    }
+
     /// Adds what `change` makes of the newest version, unless that is `None`. If another writer comes first, `change`
     /// is given theirs. Answers with the number of the newest.
     pub async fn change<T: Serialize + DeserializeOwned>(
@@ -62,6 +71,6 @@ mod tests {
         let add_one = |_| store.change(&key, |count: Option<u32>| Ok(Some(count.unwrap_or(0) + 1)));
         futures::future::try_join_all((0..10).map(add_one)).await.unwrap();
         assert_eq!(store.newest(&key).await.unwrap(), Some(10));
-        assert_eq!(store.change(&key, |_: Option<u32>| Ok(None)).await.unwrap(), 10);
+        assert_eq!([store.set(&key, &10).await.unwrap(), store.set(&key, &1).await.unwrap()], [10, 11]);
     }
 }

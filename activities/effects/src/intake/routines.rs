@@ -26,7 +26,7 @@ impl Conductor {
             self.temporal.unschedule(id).await?;
         }
         if before != wanted {
-            self.store.change(&listed, |_| Ok(Some(wanted.clone()))).await?;
+            self.store.set(&listed, &wanted).await?;
         }
         for routine in &policy.routine {
             let launch = launch(&routine.name);

@@ -59,8 +59,7 @@ impl Conductor {
             return Ok(brief);
         }
         let stored = self.store.first(&place, &self.write_brief(request).await?).await?;
-        let add = |last: Option<Sha>| Ok((last.as_ref() != Some(head)).then(|| head.clone()));
-        self.store.change(&key(pr, "asked"), add).await.map(|_| stored.brief)
+        self.store.set(&key(pr, "asked"), head).await.map(|_| stored.brief)
     }
 
     async fn write_brief(

@@ -352,8 +352,7 @@ impl Job for DevJob {
         if let Some(mut plan) = output.tests.filter(|it| it.command.len() <= MAX_COMMAND_BYTES) {
             plan.command = plan.command.trim().to_owned();
             plan.files.truncate(MAX_TEST_FILES);
-            let add = |known: Option<TestPlan>| Ok((known.as_ref() != Some(&plan)).then(|| plan.clone()));
-            worker.store.change(&test_plan_key(&turn.attempt), add).await?;
+            worker.store.set(&test_plan_key(&turn.attempt), &plan).await?;
         }
         let (attached_in, attached) = newest_screenshots(&worker.store, &turn.attempt).await?;
         let screenshots = (attached_in == turn.number).then(|| key("screenshots"));

@@ -83,8 +83,7 @@ impl CommitCheck<'_> {
             let (command, output) = (plan.command.clone(), format!("rig could not run it: {error:#}"));
             evidence.tests.get_or_insert(CommandRun { command, exit_code: None, output, seconds: 0 });
         }
-        let add = |known: Option<Evidence>| Ok((known.as_ref() != Some(&evidence)).then(|| evidence.clone()));
-        store.change(&evidence_key(&attempt.item.repo, commit), add).await.map(|_| None)
+        store.set(&evidence_key(&attempt.item.repo, commit), &evidence).await.map(|_| None)
     }
 
     async fn follow(&self, plan: &TestPlan, evidence: &mut Evidence) -> Result<()> {

@@ -83,8 +83,7 @@ impl Api {
     /// Returns the head that the person was shown before this one.
     async fn note_look(&self, login: &str, pr: &Item, head: &Sha) -> Result<Option<Sha>> {
         let folder = Key(format!("looks/{}/{}/{}", pr.repo.id, pr.number, digest(&login.to_lowercase())));
-        let add = |last: Option<Sha>| Ok((last.as_ref() != Some(head)).then(|| head.clone()));
-        let newest = self.effects.store.change(&folder, add).await?;
+        let newest = self.effects.store.set(&folder, head).await?;
         self.effects.store.version(&folder, newest - 1).await
     }
 
