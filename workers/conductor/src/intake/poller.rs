@@ -94,8 +94,9 @@ impl Poller {
                 self.changes().await,
                 self.unsettled_checks().await,
                 self.default_branch().await,
-                self.unmanaged_prs().await,
-                self.plan_requests().await,
+                self.wake(WakeUp::AttendToMergeGroups).await,
+                self.wake_each(|it| &mut it.unattended, WakeUp::Attend).await,
+                self.wake_each(|it| &mut it.unplanned, WakeUp::Plan).await,
                 self.routines().await,
             ];
             self.rounds += 1;
@@ -184,8 +185,8 @@ impl Poller {
                     }
                 }
             }
-            Some((_, known)) => {
-                for issue in issues.iter().filter(|it| known.get(&it.number) != digests.get(&it.number)) {
+            Some(_) => {
+                for issue in issues.iter().filter(|it| has_changed(it)) {
                     self.unattended.extend((issue.is_pr() && issue.is_open()).then_some(issue.number));
                     let watches = if issue.is_pr() {
                         vec![Watch::Pr(issue.number), Watch::PrItself(issue.number)]
@@ -263,22 +264,17 @@ impl Poller {
         Ok(())
     }
 
-    async fn unmanaged_prs(&mut self) -> Result<()> {
-        let mut outcome = self.wake(WakeUp::AttendToMergeGroups).await;
-        for pr in std::mem::take(&mut self.unattended) {
-            let attended = self.wake(WakeUp::Attend(pr)).await;
-            self.unattended.extend(attended.is_err().then_some(pr));
-            outcome = outcome.and(attended);
-        }
-        outcome
-    }
-
-    async fn plan_requests(&mut self) -> Result<()> {
+    /// The numbers whose wake-up fails stay in their set, for the next round.
+    async fn wake_each(
+        &mut self,
+        owed: fn(&mut Self) -> &mut BTreeSet<u64>,
+        wake_up: fn(u64) -> WakeUp,
+    ) -> Result<()> {
         let mut outcome = Ok(());
-        for issue in std::mem::take(&mut self.unplanned) {
-            let attended = self.wake(WakeUp::Plan(issue)).await;
-            self.unplanned.extend(attended.is_err().then_some(issue));
-            outcome = outcome.and(attended);
+        for number in std::mem::take(owed(self)) {
+            let woken = self.wake(wake_up(number)).await;
+            owed(self).extend(woken.is_err().then_some(number));
+            outcome = outcome.and(woken);
         }
         outcome
     }
