@@ -157,3 +157,49 @@ async fn each_fault_of_the_services_has_its_cure() {
     .await;
     story.finish().await;
 }
+
+/// Runs `rig doctor --live`, and checks that it has left nothing open and called no model.
+async fn live(story: &Story) -> (i32, String) {
+    let (maintainer, tip) = (story.maintainer(), story.maintainer().tip().await);
+    let outcome = story.run(&["doctor", "--live", "acme/app", "--yes"]).await;
+    let left =
+        [maintainer.list("issues").await, maintainer.list("branches").await, maintainer.list("labels").await];
+    assert!(!json!(left).to_string().contains("rig-doctor"), "{}\n{left:?}", outcome.1);
+    assert!(maintainer.tip().await == tip && story.model().requests().is_empty());
+    outcome
+}
+
+#[tokio::test]
+async fn the_live_check_asks_first_and_passes_where_github_behaves() {
+    let story = Story::new(apps()).await;
+    let (code, said) = story.run(&["doctor", "--live", "acme/app"]).await;
+    assert!(code == 2 && said.contains("Add --yes"), "{said}");
+    assert!(story.maintainer().list("issues?state=all").await.is_empty());
+
+    let (code, report) = live(&story).await;
+    insta::assert_snapshot!("doctor_live", report);
+    assert_eq!(code, 0);
+    story.finish().await;
+}
+
+#[tokio::test]
+async fn the_live_check_names_each_way_in_which_github_misbehaves() {
+    let story = Story::new(token()).await;
+    let github = story.github();
+    github.ignore(Requests::new("PUT", "pulls/*/merge"), "sha");
+    github.ignore(Requests::new("GET", "base"), "if-none-match");
+    github.fail(Requests::new("POST", "sub_issues"), 1, 403);
+    github.lose_reply(Requests::new("POST", "issues/*/labels"));
+
+    let (code, report) = live(&story).await;
+    let failures: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("fail  ")).collect();
+    let expected = [
+        "Labels: no answer from GitHub",
+        "Relations: GitHub refused POST",
+        "Waiting: rig expects that what has not changed is answered with a 304",
+        "Merging: GitHub merged a commit that rig had not named",
+    ];
+    let is_as_expected = failures.iter().zip(expected).all(|(found, start)| found.starts_with(start));
+    assert!(code == 1 && failures.len() == expected.len() && is_as_expected, "{report}");
+    story.finish().await;
+}

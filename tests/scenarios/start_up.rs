@@ -104,6 +104,49 @@ async fn with_one_token_and_no_chat_a_question_rings_the_terminal() {
     story.finish().await;
 }
 
+#[tokio::test]
+async fn a_missing_cli_is_offered_and_a_fetched_one_is_used_by_a_service_that_logs_to_files() {
+    let mut story = Story::new(token()).await;
+    let bare = story.dir().join("bare");
+    std::fs::create_dir(&bare).unwrap();
+    let path = &story.description().env["PATH"];
+    for program in std::env::split_paths(path).flat_map(|it| it.read_dir().into_iter().flatten().flatten()) {
+        if program.file_name() != "temporal" {
+            std::os::unix::fs::symlink(program.path(), bare.join(program.file_name())).ok();
+        }
+    }
+    story.set_variable("PATH", bare.display());
+    story.configure("temporal.cli = 'temporal'\nlog = { folder = 'logs', keep_days = 1 }");
+
+    let (mut keyboard, terminal) = terminal();
+    std::io::Write::write_all(&mut keyboard, b"n\n").unwrap();
+    let screen = tokio::task::spawn_blocking(move || {
+        std::io::BufRead::lines(std::io::BufReader::new(keyboard)).map_while(Result::ok).collect::<String>()
+    });
+    let mut up = story.rig(&["up"]);
+    up.stdin(terminal.try_clone().unwrap()).stderr(terminal.try_clone().unwrap()).stdout(terminal);
+    assert_eq!(up.status().await.unwrap().code(), Some(1));
+    drop(up);
+    let screen = screen.await.unwrap();
+    assert!(screen.contains("Fetch 1.7.0 from https://") && screen.contains("`rig up --fetch`"), "{screen}");
+
+    let (fetched, logs) = (story.dir().join("data/tools/temporal-1.7.0"), story.dir().join("logs"));
+    std::fs::create_dir_all(&fetched).unwrap();
+    std::os::unix::fs::symlink(&story.description().temporal, fetched.join("temporal")).unwrap();
+    for name in ["rig.2020-01-01.daily.log", "rig.2020-01-02.daily.log", "rig.log"] {
+        std::fs::write(logs.join(name), "").unwrap();
+    }
+    story.processes.push(story.spawn(story.rig(&["up"])));
+    let log = async || {
+        std::fs::read_to_string(logs.join("latest.log")).ok().filter(|it| it.contains("serves rig-review"))
+    };
+    assert!(eventually("the log", log).await.contains("Temporal UI"));
+    let days =
+        logs.read_dir().unwrap().flatten().filter(|it| it.path().to_string_lossy().ends_with("daily.log"));
+    assert!(days.count() == 2 && logs.join("rig.log").exists());
+    story.finish().await;
+}
+
 /// Both ends of a pseudo-terminal.
 pub fn terminal() -> (std::fs::File, std::fs::File) {
     use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};

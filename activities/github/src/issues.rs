@@ -96,6 +96,10 @@ impl RepoApi {
         self.write::<IgnoredAny>(Method::POST, &["labels"], label).await.map(drop)
     }
 
+    pub async fn delete_label(&self, name: &str) -> Result<()> {
+        self.delete(&["labels", name]).await
+    }
+
     /// Oldest first. One that someone else has edited is empty.
     pub async fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         let mut comments: Vec<Comment> = self.list(&["issues", &number.to_string(), "comments"], &[]).await?;

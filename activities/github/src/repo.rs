@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, anyhow};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header};
 use rig_lifecycle::{
     gate::FileChange,
     names::{Repo, RepoName, Sha, digest},
@@ -80,6 +80,16 @@ impl RepoApi {
             return Err(anyhow!("the name {} now belongs to another repository", self.repo.name).into());
         }
         Ok(found)
+    }
+
+    /// Whether a second read of a branch is answered with a 304, which costs nothing against the rate limit.
+    pub async fn confirms_etags(&self, branch: &str) -> Result<bool> {
+        let url = self.url(&["branches", branch], &[]);
+        let first = self.send(Method::GET, &url, None).await?.ok()?;
+        let condition = first.headers.get(header::ETAG).map(|etag| (header::IF_NONE_MATCH, etag.clone()));
+        let second =
+            self.transport().send_with(&Method::GET, &url, None, &self.grant().await?, condition).await?;
+        Ok(second.status == StatusCode::NOT_MODIFIED)
     }
 
     /// An App's permissions here. `None` for a personal token.

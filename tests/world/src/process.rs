@@ -65,7 +65,12 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
 impl World {
     /// `rig`, with this world's config and variables and no others.
     pub fn rig(&self, args: &[&str]) -> Command {
-        let mut command = self.bare_command(&self.description().rig);
+        self.build_of_rig(&self.description().rig, args)
+    }
+
+    /// The same, with another binary.
+    pub fn build_of_rig(&self, binary: &Path, args: &[&str]) -> Command {
+        let mut command = self.bare_command(binary);
         command.args(args).arg("--config").arg(&self.description().config);
         command
     }

@@ -51,6 +51,13 @@ impl Tools {
         self.for_slow_tests("package-managers/bin")
     }
 
+    /// The folder of glibc 2.17's libraries, and its loader.
+    pub fn old_glibc(&self) -> (PathBuf, PathBuf) {
+        let folder = self
+            .for_slow_tests(&format!("old-glibc/{}-conda-linux-gnu/sysroot/lib64", std::env::consts::ARCH));
+        (folder.clone(), folder.join("ld-2.17.so"))
+    }
+
     pub fn older_temporal(&self) -> PathBuf {
         self.for_slow_tests("older-temporal/bin/temporal")
     }

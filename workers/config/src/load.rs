@@ -164,6 +164,7 @@ impl Config {
         }
         let home = self.environment.get("HOME").map(PathBuf::from);
         let plain = [
+            &mut self.log.folder,
             &mut self.store.path,
             &mut self.store.ca_file,
             &mut self.api.tls_cert_file,

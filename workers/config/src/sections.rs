@@ -208,6 +208,9 @@ pub struct Commits {
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
     pub format: LogFormat,
+    /// Takes a file for each day, in place of standard output and error.
+    pub folder: Option<PathBuf>,
+    pub keep_days: Option<NonZeroU16>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,30 @@ use rig_config::{Config, ModelSecret};
 use rig_effects::Home;
 use rig_lifecycle::settings::model_choice::{AgentName, Role};
 
+use crate::pinned::Pinned;
+
 pub type Agents = BTreeMap<AgentName, Box<dyn Agent>>;
+
+/// The digests are those of the release's own manifest.
+pub const FETCHABLE: Pinned = Pinned {
+    title: "Claude Code",
+    program: "claude",
+    version: "2.1.358",
+    url: "https://downloads.claude.ai/claude-code-releases/VERSION/PLATFORM/claude",
+    builds: [
+        ("linux-x64", "b4867406bbf4053e627d466a46dde08b509962e4f0cd240deefc08ed440617d5"),
+        ("linux-arm64", "8e28298e689f84b8fbe66f09ecf9acade601a50383a2bf4631bb33dd1c21c401"),
+        ("darwin-x64", "eecc86ad5372e942031159798bd6a37d2652a57fc750fabde95469ee72310870"),
+        ("darwin-arm64", "82c0947e258f28cc8531d6d37fb367f06f2731c9bc06368a54038250c34b8d89"),
+    ],
+};
+
+pub async fn offer_to_fetch(config: &Config, is_agreed: bool) -> Result<()> {
+    if [Role::Developer, Role::Reviewer].into_iter().any(|role| usual(config, role) == AgentName::Claude) {
+        FETCHABLE.offer(config, &config.agent.claude, is_agreed).await?;
+    }
+    Ok(())
+}
 
 pub fn how_to_sign_in(agent: AgentName) -> &'static str {
     match agent {
@@ -49,7 +72,8 @@ pub async fn install(config: &Config, home: &Home, name: AgentName) -> Result<Bo
             };
             let (base_url, fallback) = (config.model_base_url(), config.agent.fallback_model.clone());
             let settings = ClaudeSettings { credential, base_url, fallback, max_calls };
-            Box::new(Claude::install(&config.agent.claude, settings, &folder, &home.host).await?)
+            let program = FETCHABLE.locate(config, &config.agent.claude);
+            Box::new(Claude::install(&program, settings, &folder, &home.host).await?)
         }
         AgentName::Codex => {
             let (own, credential) = (&config.agent.codex, Credential::ApiKey(config.codex_key()?));

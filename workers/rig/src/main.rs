@@ -8,6 +8,7 @@ mod dashboard;
 mod doctor;
 mod exit;
 mod heartbeat;
+mod pinned;
 mod process;
 mod sign_in;
 mod telemetry;

@@ -1,10 +1,10 @@
 //! What a process tells of itself: news on standard output, logs on standard error, and traces over OTLP.
 
-use rig_runtime::{BELL, NEWS};
-use std::io::IsTerminal;
 use std::{
     fmt::{self, Display},
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
+    num::NonZeroU16,
+    path::Path,
     sync::Arc,
 };
 
@@ -12,15 +12,18 @@ use anyhow::{Context as _, Result};
 use jiff::{Timestamp, tz::TimeZone};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
-use rig_config::LogFormat;
+use rig_config::{Log, LogFormat};
 use rig_lifecycle::mask::Mask;
+use rig_runtime::{BELL, NEWS};
 use tracing::{
     Event, Level, Subscriber,
     field::{Field, Visit},
 };
+use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use tracing_subscriber::{
     EnvFilter, Layer,
     filter::Targets,
+    fmt::MakeWriter,
     layer::{Context, SubscriberExt},
     util::SubscriberInitExt,
 };
@@ -34,22 +37,24 @@ impl Drop for Telemetry {
     }
 }
 
-/// In JSON the news is part of the log. `RUST_LOG` filters that.
-pub fn start(format: LogFormat, mask: Arc<Mask>) -> Result<Telemetry> {
-    let is_json = format == LogFormat::Json;
+/// In JSON and in files the news is part of the log. `RUST_LOG` filters that. Only a service writes to `log.folder`.
+pub fn start(log: &Log, is_a_service: bool, mask: Arc<Mask>) -> Result<Telemetry> {
+    let files =
+        log.folder.as_ref().filter(|_| is_a_service).map(|it| daily_files(it, log.keep_days)).transpose()?;
+    let has_the_news = log.format == LogFormat::Json || files.is_some();
+    let has_colours =
+        files.is_none() && anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
     // The SDK warns of things that rig handles, such as a poll that fails while Temporal restarts.
-    let by_default = if is_json { "error,rig=info" } else { "error,rig=warn" };
+    let by_default = if has_the_news { "error,rig=info" } else { "error,rig=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| by_default.into());
-    let news = (!is_json).then(|| {
+    let news = (!has_the_news).then(|| {
         News(mask.clone())
             .with_filter(Targets::new().with_target(NEWS, Level::INFO).with_target(BELL, Level::TRACE))
     });
-    let logs = tracing_subscriber::fmt::layer().with_writer(move || MaskedErrors(mask.clone()));
-    let logs = match format {
+    let logs = tracing_subscriber::fmt::layer().with_writer(Arc::new(MaskedLog { mask, files }));
+    let logs = match log.format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).boxed(),
-        LogFormat::Text => logs
-            .with_ansi(anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never)
-            .boxed(),
+        LogFormat::Text => logs.with_ansi(has_colours).boxed(),
     };
     let traces = traces()?;
     // Spans alone: an event may quote anything.
@@ -61,6 +66,18 @@ pub fn start(format: LogFormat, mask: Arc<Mask>) -> Result<Telemetry> {
     });
     tracing_subscriber::registry().with(logs.with_filter(filter)).with(news).with(spans).init();
     Ok(Telemetry(traces))
+}
+
+fn daily_files(folder: &Path, keep_days: Option<NonZeroU16>) -> Result<RollingFileAppender> {
+    let mut files = RollingFileAppender::builder()
+        .rotation(Rotation::DAILY)
+        .filename_prefix("rig")
+        .filename_suffix("daily.log")
+        .latest_symlink("latest.log");
+    if let Some(days) = keep_days {
+        files = files.max_log_files(usize::from(days.get()) + 1);
+    }
+    files.build(folder).with_context(|| format!("cannot write to {}; check `log.folder`", folder.display()))
 }
 
 /// Everything about them is set by OpenTelemetry's standard variables.
@@ -102,15 +119,25 @@ pub fn announce(line: impl Display) {
 }
 
 /// It is given one whole line at a time.
-struct MaskedErrors(Arc<Mask>);
+struct MaskedLog {
+    mask: Arc<Mask>,
+    files: Option<RollingFileAppender>,
+}
 
-impl Write for MaskedErrors {
+impl Write for &MaskedLog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(self.0.text(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
+        let text = String::from_utf8_lossy(line);
+        let masked = self.mask.text(&text);
+        match &self.files {
+            Some(files) => files.make_writer().write_all(masked.as_bytes())?,
+            None => io::stderr().write_all(masked.as_bytes())?,
+        }
+        Ok(line.len())
     }
 
+    /// Neither place has a buffer.
     fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
+        Ok(())
     }
 }
 

@@ -17,8 +17,12 @@ const FLAGS: [&str; 3] = ["--restricted", "--permission-prompts", "--system-prom
 const INSTALL: &str = "run `npm install -g @anthropic-ai/claude-code`, or set `agent.claude`";
 
 pub(super) async fn install(program: &Path, folder: &Path, host: &Arc<Host>) -> Result<PathBuf> {
-    let found = find(program)
-        .with_context(|| format!("Claude Code (`{}`) is not installed; {INSTALL}", program.display()))?;
+    let found = find(program).with_context(|| {
+        format!(
+            "Claude Code (`{}`) is not installed; let `rig up --fetch` get it, {INSTALL}",
+            program.display()
+        )
+    })?;
     let own = keep(&found, &folder.join("claude-code"), "claude")?;
     let printed = (ask(host, &own, "--version").await)
         .context("Claude Code does not start in the sandbox; `agent.claude` must be its native binary")?;

@@ -147,6 +147,18 @@ impl Mirror {
         Ok(Some(Rejection { reason: reason.to_owned(), details: output.stderr }))
     }
 
+    /// Makes a commit that writes one file, whose name must be plain.
+    pub async fn commit_file(&self, parent: &Sha, name: &str, text: &str) -> Result<Sha> {
+        let (branch, size) = ("refs/heads/rig/new", text.len());
+        let commit = format!(
+            "commit {branch}\ncommitter rig <rig@invalid> now\ndata <<END\nWrite {name}\nEND\n\
+             from {parent}\nM 100644 inline {name}\ndata {size}\n{text}\n"
+        );
+        let import = self.command(&["fast-import", "--quiet", "--force", "--date-format=now"]);
+        process::run(import, commit.as_bytes()).await?.bytes()?;
+        self.resolve(branch).await?.context("git made no commit")
+    }
+
     /// Takes in a pack from the sandbox, if every object is sound and `tip` is complete.
     pub async fn import(&self, pack: &[u8], tip: &Sha) -> Result<()> {
         let unpacked =

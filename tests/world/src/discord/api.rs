@@ -81,7 +81,7 @@ async fn admit(State(guild): Shared, mut request: Request, next: Next) -> Respon
             }
             Some(Fault::HoldReply(barrier)) => (next.run(request).await, barrier.pass().await).0,
             Some(Fault::LoseReply) => (next.run(request).await, broken_connection()).1,
-            Some(Fault::Limit { .. }) | None => next.run(request).await,
+            Some(Fault::Limit { .. } | Fault::Ignore(_)) | None => next.run(request).await,
         }
     };
     tokio::spawn(answer).await.expect("no handler panics")

@@ -54,6 +54,8 @@ pub enum Fault {
     /// The request takes effect first.
     HoldReply(Barrier),
     LoseReply,
+    /// The request is served without its header, or its body's field, of this name.
+    Ignore(&'static str),
     Limit {
         limit: RateLimit,
         lasts_until: Option<Time>,

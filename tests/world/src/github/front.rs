@@ -56,7 +56,7 @@ async fn receive(State(shared): State<Arc<Shared>>, head: Parts, body: Bytes) ->
     outcome.ok().flatten().unwrap_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-async fn process(shared: Arc<Shared>, head: Parts, body: Bytes) -> Option<Response> {
+async fn process(shared: Arc<Shared>, mut head: Parts, mut body: Bytes) -> Option<Response> {
     let began = std::time::Instant::now();
     let authorization = header(&head.headers, "authorization").to_owned();
     let identifying = shared.clone();
@@ -71,6 +71,13 @@ async fn process(shared: Arc<Shared>, head: Parts, body: Bytes) -> Option<Respon
 
     if let Some(Fault::Hold(barrier)) = &fault {
         barrier.pass().await;
+    }
+    if let Some(Fault::Ignore(name)) = fault {
+        head.headers.remove(name);
+        if let Ok(serde_json::Value::Object(mut fields)) = serde_json::from_slice(&body) {
+            fields.remove(name);
+            body = serde_json::to_vec(&fields).ok()?.into();
+        }
     }
     let response = if let Some(Fault::Fail(status)) = fault {
         let reason = StatusCode::from_u16(status).ok()?.canonical_reason().unwrap_or("Error");

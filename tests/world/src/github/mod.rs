@@ -216,6 +216,11 @@ impl GitHub {
         self.shared.faults.add(requests, 1, Fault::LoseReply);
     }
 
+    /// From now on, serves matching requests as if they lacked the header, or the body's field, of this name.
+    pub fn ignore(&self, requests: Requests, name: &'static str) {
+        self.shared.faults.add(requests, usize::MAX, Fault::Ignore(name));
+    }
+
     /// Answers matching REST reads from the repo as it is now, for as long as the result is kept.
     pub fn serve_stale(&self, requests: Requests) -> StaleReads {
         let snapshot = self.shared.forge().repo.clone();

@@ -163,7 +163,9 @@ impl Cli {
             _ => Config::load(self.config.as_deref(), Environment::of_this_process())
                 .map_err(|why| Exit::BadInput.because(why))?,
         };
-        let _telemetry = telemetry::start(config.log.format, config.mask().into())?;
+        let is_a_service =
+            matches!(self.command, Command::Up(_) | Command::Conductor | Command::Worker { .. });
+        let _telemetry = telemetry::start(&config.log, is_a_service, config.mask().into())?;
         match self.command {
             Command::Init(init) => init.run(self.config),
             Command::Doctor(doctor) => doctor.run(&config).await,

@@ -3,6 +3,7 @@
 mod agent;
 mod build;
 mod github;
+mod live;
 mod reads;
 mod rules;
 
@@ -10,7 +11,7 @@ use anstyle::AnsiColor;
 use anyhow::{Context, Result, ensure};
 use rig_config::Config;
 use rig_effects::fleet_status;
-use rig_lifecycle::{mask::Mask, settings::Service};
+use rig_lifecycle::{mask::Mask, names::RepoName, settings::Service};
 use rig_temporal::Temporal;
 use serde_json::{Value, json};
 
@@ -18,7 +19,7 @@ use crate::{clients, telemetry::say, up::dev_server};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It makes one small call to the model for each role, but none with --build. Examples:\n  rig doctor --config fleet.toml\n  rig doctor --build"
+    after_help = "It makes one small call to the model for each role, but none with --build or --live. Examples:\n  rig doctor --config fleet.toml\n  rig doctor --build\n  rig doctor --live owner/scratch"
 )]
 pub struct Doctor {
     /// Fetch each repo's dependencies in the sandbox, and say what the agent will have
@@ -27,6 +28,12 @@ pub struct Doctor {
     /// Also try xcodebuild in the sandbox [default: on a Mac]
     #[arg(long)]
     xcode: bool,
+    /// Instead, try each kind of read and write on this scratch repository
+    #[arg(long, value_name = "OWNER/NAME", conflicts_with_all = ["build", "xcode"])]
+    live: Option<RepoName>,
+    /// Do not ask before writing to that repository
+    #[arg(long, requires = "live")]
+    yes: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -42,10 +49,26 @@ struct Report {
 impl Doctor {
     pub async fn run(self, config: &Config) -> Result<()> {
         let report = &mut Report { is_json: self.json, mask: config.mask(), findings: Vec::new() };
+        match &self.live {
+            Some(repo) => live::examine(config, repo, self.yes, report).await?,
+            None => self.examine(config, report).await,
+        }
+        let failures = report.findings.iter().filter(|finding| finding["result"] == "fail").count();
+        match (self.json, failures, self.live) {
+            (true, ..) => say(serde_json::to_string_pretty(&report.findings)?),
+            (false, 0, None) => say("\nrig has what it needs."),
+            (false, 0, Some(_)) => say(format_args!("\nGitHub did as rig expects. {}", live::NOT_TRIED)),
+            (false, ..) => {}
+        }
+        ensure!(failures == 0, "{failures} of {} checks failed", report.findings.len());
+        Ok(())
+    }
+
+    async fn examine(&self, config: &Config, report: &mut Report) {
         let temporal = report.check("Temporal", temporal(config).await).flatten();
         report.check("Store", store(config, temporal.as_ref()).await);
         let repos = github::examine(config, report).await;
-        agent::examine(config, &self, &repos, report).await;
+        agent::examine(config, self, &repos, report).await;
         let chat_name = if config.slack.tasks_channel.is_some() { Service::Slack } else { Service::Discord };
         let mut heard_in = Vec::new();
         heard_in
@@ -60,14 +83,6 @@ impl Doctor {
                 format!("the agent hears nobody there; set `people.LOGIN.{}` for each person", service.key());
             report.warn(&service.name(), &hint);
         }
-        let failures = report.findings.iter().filter(|finding| finding["result"] == "fail").count();
-        match (self.json, failures) {
-            (true, _) => say(serde_json::to_string_pretty(&report.findings)?),
-            (false, 0) => say("\nrig has what it needs."),
-            (false, _) => {}
-        }
-        ensure!(failures == 0, "{failures} of {} checks failed", report.findings.len());
-        Ok(())
     }
 }
 

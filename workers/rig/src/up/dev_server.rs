@@ -19,7 +19,20 @@ use tokio::{
 };
 
 use super::database::Database;
-use crate::telemetry::announce;
+use crate::{pinned::Pinned, telemetry::announce};
+
+pub const CLI: Pinned = Pinned {
+    title: "Temporal's CLI",
+    program: "temporal",
+    version: "1.7.0",
+    url: "https://github.com/temporalio/cli/releases/download/vVERSION/temporal_cli_VERSION_PLATFORM.tar.gz",
+    builds: [
+        ("linux_amd64", "8b5de72e622f4ae062d0d5d948ca398de6212d63b2f25766a1cb810a3dc2d0ed"),
+        ("linux_arm64", "f78d8cf0353b4e04c9024f11e66eaba372f07efe9956de0f41cf03bd31c302f3"),
+        ("darwin_amd64", "a289156e464bdbb667a125b5e94abeab98a74814771ea4828731970cab4e907c"),
+        ("darwin_arm64", "88a59ea7b1a51309a873e2a914360865123d5b36528d55f8d7c34c6d79007fda"),
+    ],
+};
 
 const LOG: &str = "server.log";
 const ENDED_ITEMS_TRIED: usize = 20;
@@ -60,10 +73,10 @@ pub fn own_address(target: &Target) -> Option<SocketAddr> {
 }
 
 pub fn find_cli(config: &Config) -> Result<PathBuf> {
-    which::which(&config.temporal.cli).ok().with_context(|| {
+    which::which(CLI.locate(config, &config.temporal.cli)).ok().with_context(|| {
         format!(
-            "the Temporal CLI (`{}`) is not installed; run `brew install temporal` or see \
-             https://docs.temporal.io/cli, or set `temporal.address` to a server that runs",
+            "the Temporal CLI (`{}`) is not installed; let `rig up --fetch` get it, run `brew install temporal`, \
+             or set `temporal.address` to a server that runs",
             config.temporal.cli.display()
         )
     })
@@ -71,7 +84,7 @@ pub fn find_cli(config: &Config) -> Result<PathBuf> {
 
 impl DevServer {
     /// Starts none if the address is remote or wants TLS, or a server answers there.
-    pub async fn start_if_needed(config: &Config) -> Result<Option<Self>> {
+    pub async fn start_if_needed(config: &Config, may_fetch: bool) -> Result<Option<Self>> {
         let (database, target) = (Database::of(config), crate::clients::target(config)?);
         let Some(address) = own_address(&target) else { return Ok(None) };
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&database.folder)?;
@@ -81,6 +94,7 @@ impl DevServer {
         }
         output.set_len(0)?;
 
+        CLI.offer(config, &config.temporal.cli, may_fetch).await?;
         let cli = find_cli(config)?;
         let printed =
             Command::new(&cli).arg("--version").env_clear().env("HOME", &database.folder).output().await;

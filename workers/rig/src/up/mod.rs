@@ -10,7 +10,7 @@ use rig_lifecycle::names::{Platform, RepoName};
 
 use self::dev_server::DevServer;
 use crate::{
-    clients,
+    agents, clients,
     conductor::Conductor,
     dashboard,
     process::Process,
@@ -33,6 +33,9 @@ pub struct Up {
     /// The repository has no CI, so do not wait for checks
     #[arg(long)]
     no_ci: bool,
+    /// Fetch Temporal's CLI and the default agent's if they are missing, without asking
+    #[arg(long)]
+    fetch: bool,
 }
 
 impl Up {
@@ -52,6 +55,8 @@ impl Up {
         let config = &config;
         config.source.iter().for_each(|file| announce(format_args!("Settings: {}", file.display())));
 
+        agents::offer_to_fetch(config, self.fetch).await?;
+
         // A Mac does the work that needs no Mac too, or nothing would run on a laptop.
         let on_a_mac = cfg!(target_os = "macos");
         let mut developer =
@@ -64,7 +69,7 @@ impl Up {
             developer.also_serve(Platform::Linux);
             pusher = sign_in(config, Role::MacosDev).await?;
         }
-        let server = DevServer::start_if_needed(config).await?;
+        let server = DevServer::start_if_needed(config, self.fetch).await?;
         match self.issue {
             Some(number) => first_start::label(&conductor, number, &config.labels).await?,
             None => first_start::ask_about_labelled_issues(&conductor, &config.labels).await?,
