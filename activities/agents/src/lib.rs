@@ -3,9 +3,12 @@
 mod agent;
 mod claude;
 mod codex;
+mod content;
 mod dialogue;
 mod install;
 mod log;
+#[cfg(test)]
+mod properties;
 mod run;
 mod servers;
 mod transcript;

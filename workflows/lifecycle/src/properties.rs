@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use crate::{
-    command::{Address, address, words_of},
+    command::{Address, Command, address, has_a_misplaced_command, words_of},
     marker::{Kind, Marker},
     names::{RepoName, Sha},
     text::{clip, code_block, cut, defuse},
@@ -12,8 +12,46 @@ use crate::{
 /// Random text seldom has a parser's own words, so they are mixed in.
 fn text() -> impl Strategy<Value = String> {
     let words = [
-        "/rig", "approve", "model", "`", "```", "<!--", " rig:", "status", "-->", "=", "/", "..", "@", "\n",
-        "\r\n", " ", "> ", "abcdef0",
+        "/rig",
+        "approve",
+        "model",
+        "`",
+        "```",
+        "<!--",
+        " rig:",
+        "status",
+        "-->",
+        "=",
+        "/",
+        "..",
+        "@",
+        "\n",
+        "\r\n",
+        " ",
+        "> ",
+        "abcdef0",
+        "/RIG ",
+        "@rig-dev ",
+        "park until ",
+        "for ",
+        "99999999999",
+        "h",
+        "allow ",
+        "all",
+        "agent ",
+        "effort ",
+        "override ci",
+        "#",
+        "~~~",
+        "İ",
+        "\u{a0}",
+        "\u{feff}",
+        "<",
+        "[",
+        "](",
+        "*",
+        ":",
+        "-",
     ];
     let piece = prop_oneof![3 => proptest::sample::select(words.to_vec()).prop_map(String::from), 1 => any::<String>()];
     proptest::collection::vec(piece, 0..12).prop_map(|pieces| pieces.concat())
@@ -30,6 +68,16 @@ proptest! {
         }
         prop_assert!(is_command(&["/RIG pause\r\n", &typed].concat()));
         prop_assert!(typed.contains(&words_of(&typed)));
+    }
+
+    #[test]
+    fn whatever_is_typed_is_read_the_same_with_any_line_ending(typed in text()) {
+        let unix = typed.replace('\r', "");
+        let read = |text: &str| (address(text, Some("rig-dev")), has_a_misplaced_command(text, Some("rig-dev")));
+        prop_assert_eq!(read(&unix), read(&unix.replace('\n', "\r\n")));
+        if let Address::Command(Command::Park(until)) = address(&format!("/rig park {unix}"), None) {
+            crate::until::Until::read(&until, jiff::Timestamp::UNIX_EPOCH);
+        }
     }
 
     #[test]

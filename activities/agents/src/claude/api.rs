@@ -5,12 +5,15 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header::AUTHORIZATION
 use jiff::Timestamp;
 use rig_lifecycle::calls::Shortage;
 use rig_sandbox::{Metered, ModelApi, ModelCall};
+use secrecy::ExposeSecret;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::Credential;
-use secrecy::ExposeSecret;
+use crate::{
+    Credential,
+    content::{Content, Part},
+};
 
 const ANTHROPIC: &str = "https://api.anthropic.com";
 const ENDPOINTS: [&str; 2] = ["/v1/messages", "/v1/messages/count_tokens"];
@@ -29,9 +32,8 @@ pub(super) struct MessagesApi {
 struct Request {
     #[serde(default)]
     tools: Vec<Tool>,
-    #[serde(default)]
-    messages: Vec<Block>,
-    system: Option<Content>,
+    messages: Option<Content<Block>>,
+    system: Option<Content<Block>>,
     mcp_servers: Option<IgnoredAny>,
     container: Option<IgnoredAny>,
     /// Fast mode has prices of its own.
@@ -44,18 +46,10 @@ struct Tool {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum Content {
-    Text(#[expect(dead_code, reason = "only its type is checked")] String),
-    Many(Vec<Block>),
-    One(Box<Block>),
-}
-
-#[derive(Deserialize)]
 struct Block {
     r#type: Option<String>,
-    source: Option<Content>,
-    content: Option<Content>,
+    source: Option<Content<Block>>,
+    content: Option<Content<Block>>,
 }
 
 impl MessagesApi {
@@ -177,26 +171,15 @@ impl Request {
             || self.mcp_servers.is_some()
             || self.container.is_some()
             || self.speed.as_deref() == Some("fast")
-            || self.messages.iter().any(Block::is_fetched)
-            || self.system.iter().any(Content::is_fetched)
+            || self.messages.iter().chain(&self.system).any(|it| it.is_fetched)
     }
 }
 
-impl Content {
-    fn is_fetched(&self) -> bool {
-        match self {
-            Self::Text(_) => false,
-            Self::Many(blocks) => blocks.iter().any(Block::is_fetched),
-            Self::One(block) => block.is_fetched(),
-        }
-    }
-}
-
-impl Block {
+impl Part for Block {
     /// An image or a document that is named, and not included.
     fn is_fetched(&self) -> bool {
         matches!(self.r#type.as_deref(), Some("url" | "file"))
-            || self.source.iter().chain(&self.content).any(Content::is_fetched)
+            || self.source.iter().chain(&self.content).any(|it| it.is_fetched)
     }
 }
 

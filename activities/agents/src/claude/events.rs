@@ -147,22 +147,4 @@ mod tests {
         let failed = Ending::Failed("Claude Code stopped (api_error). API Error: 529".into());
         assert_eq!(ending(stopped("api_error"), false, None), failed);
     }
-
-    proptest::proptest! {
-        #[test]
-        fn no_stream_without_a_result_counts_as_an_outcome(
-            lines in proptest::collection::vec(proptest::prop_oneof![
-                ".*",
-                r#"\{"type":"(system|assistant|user|rate_limit_event|control_request)","(subtype|error|structured_output)":("init"|null|\{\}|-?[0-9]{1,25})\}"#,
-            ], 0..20),
-        ) {
-            let mut events = Events::default();
-            for line in &lines {
-                events.take(line);
-                assert!(!events.is_over());
-            }
-            let exit = Exit { is_clean: true, cut_short: None, errors: String::new() };
-            assert!(matches!(events.judge(exit).ending, Ending::Failed(_)));
-        }
-    }
 }

@@ -7,6 +7,8 @@ mod events;
 mod install;
 mod log;
 mod own;
+#[cfg(test)]
+mod properties;
 
 use std::{
     path::{Path, PathBuf},

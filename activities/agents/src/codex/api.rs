@@ -10,7 +10,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::Credential;
+use crate::{
+    Credential,
+    content::{Content, Part},
+};
 
 const OPENAI: &str = "https://api.openai.com/v1";
 const ENDPOINT: &str = "/responses";
@@ -25,7 +28,7 @@ pub(super) struct ResponsesApi {
 #[derive(Deserialize)]
 struct Request {
     tools: Option<Vec<Tool>>,
-    input: Option<Content>,
+    input: Option<Content<Item>>,
     /// The provider keeps a response unless it is told not to.
     store: Option<bool>,
     background: Option<bool>,
@@ -44,20 +47,12 @@ struct Tool {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum Content {
-    Text(#[expect(dead_code, reason = "only its type is checked")] String),
-    Many(Vec<Item>),
-    One(Box<Item>),
-}
-
-#[derive(Deserialize)]
 struct Item {
     r#type: Option<String>,
     role: Option<IgnoredAny>,
     tools: Option<Vec<Tool>>,
-    content: Option<Content>,
-    output: Option<Content>,
+    content: Option<Content<Item>>,
+    output: Option<Content<Item>>,
     image_url: Option<String>,
     file_url: Option<IgnoredAny>,
     file_id: Option<IgnoredAny>,
@@ -170,7 +165,7 @@ fn shortage_in(error: &Value) -> Option<Shortage> {
 impl Request {
     fn asks_for_more_than_words(&self) -> bool {
         self.tools.iter().flatten().any(Tool::is_hosted)
-            || self.input.iter().any(Content::is_fetched)
+            || self.input.iter().any(|it| it.is_fetched)
             || self.store != Some(false)
             || self.background == Some(true)
             || self.service_tier.as_deref().is_some_and(|it| !matches!(it, "auto" | "default" | "flex"))
@@ -190,25 +185,14 @@ impl Tool {
     }
 }
 
-impl Content {
-    fn is_fetched(&self) -> bool {
-        match self {
-            Self::Text(_) => false,
-            Self::Many(items) => items.iter().any(Item::is_fetched),
-            Self::One(item) => item.is_fetched(),
-        }
-    }
-}
-
-impl Item {
-    /// Whether it names something that the provider would get or run. An item with neither a type nor a role is a
-    /// reference to a stored one.
+impl Part for Item {
+    /// An item with neither a type nor a role is a reference to a stored one.
     fn is_fetched(&self) -> bool {
         self.r#type.as_deref().map_or(self.role.is_none(), |it| it == "item_reference")
             || self.file_url.or(self.file_id).is_some()
             || self.image_url.as_ref().is_some_and(|url| !url.starts_with("data:"))
             || self.tools.iter().flatten().any(Tool::is_hosted)
-            || self.content.iter().chain(&self.output).any(Content::is_fetched)
+            || self.content.iter().chain(&self.output).any(|it| it.is_fetched)
     }
 }
 

@@ -6,6 +6,8 @@ mod files;
 mod install;
 mod log;
 mod own;
+#[cfg(test)]
+mod properties;
 mod schema;
 mod settings;
 

@@ -7,6 +7,8 @@ mod endpoint;
 mod forward;
 mod model;
 mod network;
+#[cfg(test)]
+mod properties;
 mod routes;
 mod serve;
 #[cfg(test)]

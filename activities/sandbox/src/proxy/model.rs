@@ -248,7 +248,8 @@ impl Meter {
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        self.call.tokens.output += self.call.uncounted_bytes / BYTES_PER_TOKEN;
+        let output = &mut self.call.tokens.output;
+        *output = output.saturating_add(self.call.uncounted_bytes / BYTES_PER_TOKEN);
         self.enter();
     }
 }

@@ -38,6 +38,21 @@ impl ModelApi for Api {
     }
 }
 
+pub(super) async fn unconfined_workspace() -> (tempfile::TempDir, crate::Workspace) {
+    let (folder, caps) = (tempfile::tempdir().unwrap(), Caps::new(None, None, None, 1));
+    let settings = Settings {
+        is_off: true,
+        private: Vec::new(),
+        own_servers: Vec::new(),
+        caps,
+        engine: Default::default(),
+        environment: [].into(),
+    };
+    let host = Host::open(folder.path(), settings).await.unwrap();
+    let workspace = host.scratch_workspace(None, Access::default()).await.unwrap();
+    (folder, workspace)
+}
+
 #[tokio::test]
 async fn a_reply_streams_to_the_holder_of_the_token_and_is_counted_even_if_nobody_hears_its_end() {
     let (replies, mut streams) = mpsc::unbounded();
@@ -51,17 +66,7 @@ async fn a_reply_streams_to_the_holder_of_the_token_and_is_counted_even_if_nobod
     let api = Api(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
     tokio::spawn(axum::serve(listener, model).into_future());
 
-    let (folder, caps) = (tempfile::tempdir().unwrap(), Caps::new(None, None, None, 1));
-    let settings = Settings {
-        is_off: true,
-        private: Vec::new(),
-        own_servers: Vec::new(),
-        caps,
-        engine: Default::default(),
-        environment: [].into(),
-    };
-    let host = Host::open(folder.path(), settings).await.unwrap();
-    let workspace = host.scratch_workspace(None, Access::default()).await.unwrap();
+    let (_folder, workspace) = unconfined_workspace().await;
     let route = ModelRoute::new(Arc::new(api), Rates::default(), 1.0);
     let proxy = workspace.start_proxy(Routes::default().with_model(route.clone())).await.unwrap();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();

@@ -216,7 +216,7 @@ fn run(record: &Record) -> AgentRun {
         turn: record.turn,
         started: record.started.to_string(),
         seconds: record.ended.duration_since(record.started).as_secs().try_into().unwrap_or_default(),
-        tokens: record.tokens.values().map(|it| it.all()).sum(),
+        tokens: record.tokens.values().map(|it| it.all()).fold(0, u64::saturating_add),
         cost_usd: record.cost_usd,
         is_estimate: record.was_killed || record.on_subscription,
     }

@@ -109,10 +109,7 @@ impl Sum {
         let tidy = |usd: f64| (usd * 1e9).round() / 1e9;
         self.cost_usd = tidy(self.cost_usd + it.usd);
         self.estimated_usd = tidy(self.estimated_usd + if it.is_estimate { it.usd } else { 0.0 });
-        self.tokens.input += it.tokens.input;
-        self.tokens.output += it.tokens.output;
-        self.tokens.cache_read += it.tokens.cache_read;
-        self.tokens.cache_write += it.tokens.cache_write;
+        self.tokens = self.tokens.combine(it.tokens, u64::saturating_add);
     }
 }
 

@@ -16,7 +16,12 @@ pub struct ByKind<T> {
 
 impl ByKind<u64> {
     pub fn all(&self) -> u64 {
-        self.input + self.output + self.cache_read + self.cache_write
+        self.prompt().saturating_add(self.output)
+    }
+
+    /// A gateway may report any count, so no sum of tokens may overflow.
+    fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
 
     /// Kind by kind.
@@ -82,7 +87,7 @@ impl Rates {
     /// `long_cache_write` is the part of the writes to the cache that is kept for an hour.
     pub fn price_call(&self, model: &str, used: &ByKind<u64>, long_cache_write: u64) -> f64 {
         let own = self.0.iter().filter(|(part, _)| model.contains(*part)).max_by_key(|(part, _)| part.len());
-        let rate = own.map_or_else(|| list_price(model, used.all() - used.output), |it| *it.1);
+        let rate = own.map_or_else(|| list_price(model, used.prompt()), |it| *it.1);
         let surcharge = rate.cache_write * (CACHE_WRITE.1 / CACHE_WRITE.0 - 1.0);
         let parts = [
             (used.input, rate.input),
@@ -120,6 +125,12 @@ mod tests {
                 .map(|it| rates.price_call(it, &million, 0)),
             [2.0, 1.0, 3.0, 15.0]
         );
+    }
+
+    #[test]
+    fn an_absurd_count_is_dear_and_does_not_wrap_around() {
+        let used = ByKind { input: 1, cache_write: u64::MAX, ..ByKind::default() };
+        assert!(used.all() == u64::MAX && Rates::default().price_call("", &used, 0) > 1e12);
     }
 
     #[test]
