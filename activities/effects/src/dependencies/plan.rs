@@ -27,6 +27,7 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
             ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
             ("yarn.lock", "yarn install --frozen-lockfile"),
             ("bun.lock", "bun install --frozen-lockfile"),
+            ("bun.lockb", "bun install --frozen-lockfile"),
             ("package-lock.json", NPM_CI),
             ("npm-shrinkwrap.json", NPM_CI),
         ],
@@ -54,8 +55,9 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
             ("*.sln", "dotnet restore"),
             ("*.slnx", "dotnet restore"),
             ("*.csproj", "dotnet restore"),
+            ("*.fsproj", "dotnet restore"),
         ],
-        also: &["*.fsproj", "*.props"],
+        also: &["*.props"],
     },
     // Maven resolves the modules of one project only when it builds them.
     Ecosystem {

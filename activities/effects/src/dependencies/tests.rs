@@ -27,6 +27,8 @@ fn the_files_choose_the_commands() {
         ),
         (&["Cargo.toml", "core/Cargo.toml"], &["cargo fetch"]),
         (&["App.sln", "App/App.csproj"], &["dotnet restore"]),
+        (&["App.fsproj"], &["dotnet restore"]),
+        (&["package.json", "bun.lockb"], &["bun install --frozen-lockfile"]),
         (&["pom.xml", "core/pom.xml"], &["mvn --batch-mode --quiet -DskipTests test"]),
         (&["gradlew", "build.gradle.kts"], &["java -version && sh gradlew --no-daemon --quiet testClasses"]),
         (&["settings.gradle"], &["gradle --no-daemon --quiet testClasses"]),
