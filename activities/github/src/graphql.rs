@@ -1,7 +1,8 @@
-//! What only GraphQL knows or can do: review threads, drafts and the merge queue.
+//! What only GraphQL knows or can do: review threads, drafts, the merge queue and a guarded deletion.
 
 use anyhow::{Context, anyhow};
 use http::Method;
+use rig_lifecycle::names::Sha;
 use serde_json::{Value, json};
 
 use crate::{Error, RepoApi, Result, model::Pull};
@@ -57,6 +58,19 @@ impl RepoApi {
 
     pub async fn dequeue(&self, pull: &Pull) -> Result<()> {
         self.mutate("dequeuePullRequest(input:{id:$id})", &pull.writing.node_id).await
+    }
+
+    /// Leaves a branch that has moved from `tip`. REST cannot do that in one step, and could lose a late push.
+    pub async fn delete_branch_at(&self, name: &str, tip: &Sha) -> Result<()> {
+        let mutation = "mutation($id:ID!,$update:RefUpdate!){updateRefs(input:{repositoryId:$id,refUpdates:[$update]}){clientMutationId}}";
+        let none = "0".repeat(tip.as_str().len());
+        let update = json!({ "name": format!("refs/heads/{name}"), "beforeOid": tip, "afterOid": none, "force": true });
+        let id = self.clone().with_the_repo_as_last_read().repository().await?.node_id;
+        match self.graphql(mutation, json!({ "id": id, "update": update })).await {
+            // GitHub does not document how it says that the branch has moved, or is gone.
+            Err(error) if self.branch(name).await?.is_some_and(|it| it.commit.sha == *tip) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Answers with the query's `repository`.

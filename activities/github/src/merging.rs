@@ -10,12 +10,9 @@ use rig_lifecycle::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::{
-    Found, RepoApi, Result,
-    model::{CommitId, Pull},
-};
+use crate::{Found, RepoApi, Result, model::Pull};
 
-const QUEUE_REFS: &str = "heads/gh-readonly-queue/";
+const QUEUE_BRANCHES: &str = "gh-readonly-queue";
 const LOOKS_FOR_A_RESULT: u32 = 60;
 
 pub enum MergeReply {
@@ -123,26 +120,10 @@ impl RepoApi {
     }
 
     pub async fn merge_groups(&self) -> Result<Vec<MergeGroup>> {
-        #[derive(Deserialize)]
-        struct Reference {
-            #[serde(rename = "ref")]
-            name: String,
-            object: CommitId,
-        }
-        let references: Option<Vec<Reference>> =
-            match self.get(&["git/matching-refs", QUEUE_REFS.trim_end_matches('/')], &[]).await {
-                // The repo is empty.
-                Err(error) if error.refusal(&[409]).is_some() => None,
-                found => found.found()?,
-            };
-        let group = |Reference { name, object }| {
-            let (base, entry) = name.strip_prefix("refs/")?.strip_prefix(QUEUE_REFS)?.rsplit_once("/pr-")?;
-            Some(MergeGroup {
-                base: base.to_owned(),
-                pr: entry.split('-').next()?.parse().ok()?,
-                commit: object.sha,
-            })
+        let group = |(name, commit): (String, Sha)| {
+            let (base, entry) = name.strip_prefix(QUEUE_BRANCHES)?.strip_prefix('/')?.rsplit_once("/pr-")?;
+            Some(MergeGroup { base: base.to_owned(), pr: entry.split('-').next()?.parse().ok()?, commit })
         };
-        Ok(references.into_iter().flatten().filter_map(group).collect())
+        Ok(self.branches_under(QUEUE_BRANCHES).await?.into_iter().filter_map(group).collect())
     }
 }

@@ -17,7 +17,7 @@ use url::Url;
 use crate::{
     Allowed, Found, GitHub, Identity, Result,
     auth::{Grant, WithId},
-    model::{Branch, Commit, Comparison, GitCommit, Repository, User},
+    model::{Branch, Commit, CommitId, Comparison, GitCommit, Repository, User},
     transport::{Reply, Transport},
 };
 
@@ -32,6 +32,7 @@ pub struct RepoApi {
     /// Whose token to use where the App is not installed. Any token reads a public repo.
     token_of: Option<RepoName>,
     is_cached: bool,
+    rereads_the_repo: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +50,18 @@ pub struct GitAccess {
 
 impl RepoApi {
     pub(crate) fn new(github: GitHub, repo: Repo) -> Self {
-        Self { github, repo, token_of: None, is_cached: true }
+        Self { github, repo, token_of: None, is_cached: true, rereads_the_repo: true }
     }
 
     /// For reads that would push the waiting items' ETags out of the cache.
     pub fn uncached(self) -> Self {
         Self { is_cached: false, ..self }
+    }
+
+    /// Takes the repo's own record as it was last read. Every push changes that record, so a read just after one is
+    /// never free.
+    pub fn with_the_repo_as_last_read(self) -> Self {
+        Self { rereads_the_repo: false, ..self }
     }
 
     pub(crate) fn github(&self) -> &GitHub {
@@ -75,7 +82,11 @@ impl RepoApi {
     }
 
     pub async fn repository(&self) -> Result<Repository> {
-        let found: Repository = self.get(&[], &[]).await?;
+        let found: Repository =
+            match self.transport().recall(&self.url(&[], &[])).filter(|_| !self.rereads_the_repo) {
+                Some(known) => known.json()?,
+                None => self.get(&[], &[]).await?,
+            };
         if ![found.id, ID_NOT_KNOWN].contains(&self.repo.id) {
             return Err(anyhow!("the name {} now belongs to another repository", self.repo.name).into());
         }
@@ -131,6 +142,24 @@ impl RepoApi {
 
     pub async fn branch(&self, name: &str) -> Result<Option<Branch>> {
         self.get(&["branches", name], &[]).await.found()
+    }
+
+    /// The branches whose names begin so, with their tips.
+    pub async fn branches_under(&self, prefix: &str) -> Result<BTreeMap<String, Sha>> {
+        #[derive(Deserialize)]
+        struct Reference {
+            #[serde(rename = "ref")]
+            name: String,
+            object: CommitId,
+        }
+        let references: Option<Vec<Reference>> =
+            match self.get(&["git/matching-refs/heads", prefix], &[]).await {
+                // The repo is empty.
+                Err(error) if error.refusal(&[409]).is_some() => None,
+                found => found.found()?,
+            };
+        let branch = |it: Reference| Some((it.name.strip_prefix("refs/heads/")?.to_owned(), it.object.sha));
+        Ok(references.into_iter().flatten().filter_map(branch).collect())
     }
 
     pub async fn file_at(&self, path: &str, commit: &Sha) -> Result<Option<String>> {

@@ -51,10 +51,11 @@ impl Conductor {
 
 /// A name that no branch has and no PR had, so that nobody's work is built on or mistaken for ours.
 pub(crate) async fn unused_branch(api: &RepoApi, issue: u64) -> Result<String> {
+    let taken = api.branches_under("rig/issue-").await?;
     for count in 1..=MAX_BRANCHES {
         let name =
             if count == 1 { format!("rig/issue-{issue}") } else { format!("rig/issue-{issue}-{count}") };
-        if api.pulls_from(&name).await?.is_empty() && api.branch(&name).await?.is_none() {
+        if !taken.contains_key(&name) && api.pulls_from(&name).await?.is_empty() {
             return Ok(name);
         }
     }

@@ -121,10 +121,9 @@ impl Conductor {
     ) -> Result<()> {
         let api = self.dev.repo(&repo);
         // Deleting a branch closes the PRs that are based on it.
-        if api.branch(&branch).await?.is_some_and(|it| it.commit.sha == head)
-            && api.open_pulls().await?.iter().all(|it| it.base.branch != branch)
+        if api.open_pulls().await?.iter().all(|it| it.base.branch != branch)
             && !self.is_built_on(&repo, &branch).await?
-            && let Err(why) = refusal_as_value(api.delete_branch(&branch).await)?
+            && let Err(why) = refusal_as_value(api.delete_branch_at(&branch, &head).await)?
         {
             tracing::warn!("cannot delete {branch}: {why}");
         }

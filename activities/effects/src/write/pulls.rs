@@ -16,7 +16,7 @@ use crate::Conductor;
 
 impl Conductor {
     pub(crate) async fn propose(&self, call: Propose) -> Result<Result<OpenedPr, String>> {
-        let api = self.dev.repo(&call.attempt.item.repo);
+        let api = self.dev.repo(&call.attempt.item.repo).with_the_repo_as_last_read();
         let text = self.proposal(&call).await?.for_issue(call.attempt.item.number, !call.keeps_issue_open);
         if let Some(pull) =
             api.pulls_from(&call.branch).await?.into_iter().max_by_key(|pull| (pull.is_open(), pull.number))

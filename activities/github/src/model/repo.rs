@@ -5,6 +5,8 @@ use super::{CommitId, *};
 #[derive(Clone, Debug, Deserialize)]
 pub struct Repository {
     pub id: u64,
+    #[serde(default)]
+    pub(crate) node_id: String,
     pub full_name: String,
     pub default_branch: String,
     pub private: bool,

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{commits, protection};
 use crate::github::{
     call::{Answer, Call, Refusal, Reply, created, no_content, ok},
+    callers::Caller,
     forge::Forge,
     git::NULL_SHA,
     urls::encode_path,
@@ -118,13 +119,16 @@ pub fn update(forge: &mut Forge, call: &Call) -> Answer {
 }
 
 pub fn delete(forge: &mut Forge, call: &Call) -> Answer {
-    let name = full_name(call);
-    existing(forge, &name)?;
+    remove(forge, &full_name(call), &call.caller)?;
+    no_content()
+}
+
+pub fn remove(forge: &mut Forge, name: &str, caller: &Caller) -> Result<(), Refusal> {
+    existing(forge, name)?;
     if name == format!("refs/heads/{}", forge.repo.default_branch) {
         return Err(Refusal::new(422, "Cannot delete the default branch"));
     }
-    forge.require_pushable(&name, NULL_SHA, &call.caller, 422)?;
-    forge.git.set_ref(&name, NULL_SHA)?;
-    forge.notice_pushes(&call.caller)?;
-    no_content()
+    forge.require_pushable(name, NULL_SHA, caller, 422)?;
+    forge.git.set_ref(name, NULL_SHA)?;
+    Ok(forge.notice_pushes(caller)?)
 }

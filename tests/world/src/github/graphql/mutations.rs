@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::{FieldError, Resolved, queries};
 use crate::github::{
     accounts::{Account, Role},
-    api::pulls::NO_DRAFTS,
+    api::{pulls::NO_DRAFTS, refs},
     callers::{Access, Caller},
     forge::Forge,
+    git::NULL_SHA,
     merging::MergeOrder,
     records::{Comment, Departure, Issue},
 };
@@ -20,6 +21,7 @@ pub(super) fn run(forge: &mut Forge, caller: &Caller, name: &str, input: &Value)
         "convertPullRequestToDraft" => set_draft(forge, caller, &input["pullRequestId"], true),
         "enqueuePullRequest" => enqueue(forge, caller, input),
         "dequeuePullRequest" => dequeue(forge, caller, &input["id"]),
+        "updateRefs" => delete_ref(forge, caller, input),
         "transferIssue" => transfer_issue(forge, caller, &input["issueId"], &input["repositoryId"]),
         "deleteIssue" => delete_issue(forge, caller, &input["issueId"]),
         _ => Err(FieldError::unsupported("Mutation", name)),
@@ -123,6 +125,25 @@ fn dequeue(forge: &mut Forge, caller: &Caller, id: &Value) -> Resolved {
         Ok(true) => Ok(json!({})),
         Ok(false) | Err(_) => Err(FieldError::unprocessable("The pull request is not in the queue.")),
     }
+}
+
+/// Of all that `updateRefs` can do, this has only the deletion of one ref.
+fn delete_ref(forge: &mut Forge, caller: &Caller, input: &Value) -> Resolved {
+    let (id, update) =
+        (node(&input["repositoryId"], "Repository", |id| forge.repo_by_id(id))?.id, &input["refUpdates"][0]);
+    if update["afterOid"] != NULL_SHA || !input["refUpdates"][1].is_null() {
+        return Err(FieldError::unsupported("Mutation", "updateRefs"));
+    }
+    require(caller, &["contents"], Role::Write)?;
+    let (name, before) = (update["name"].as_str().unwrap_or_default(), update["beforeOid"].as_str());
+    forge.visit(id, |forge| {
+        if before.is_some() && before != forge.repo.refs.get(name).map(String::as_str) {
+            return Err(FieldError { kind: "INTERNAL", message: "The ref is not at `beforeOid`.".into() });
+        }
+        refs::remove(forge, name, caller)
+            .map(|()| json!({}))
+            .map_err(|it| FieldError::unprocessable(&it.message))
+    })
 }
 
 fn plain_issue(forge: &Forge, id: &Value) -> Result<Issue, FieldError> {

@@ -86,6 +86,11 @@ impl Probe {
         expect("a commit has the tree and the parents that it was given", async || {
             Ok(api.tree_of(&copy).await? == tree && api.parents(&copy).await?.iter().eq([one, two]))
         })
-        .await
+        .await?;
+        let is_listed = async || Ok(api.branches_under(&self.branch("t")).await?.contains_key(&trial));
+        api.delete_branch_at(&trial, one).await?;
+        expect("a branch that has moved on is not deleted", is_listed).await?;
+        api.delete_branch_at(&trial, &copy).await?;
+        expect("a branch is deleted at its tip", async || Ok(!is_listed().await?)).await
     }
 }
