@@ -1,6 +1,6 @@
 //! What every scenario is told with.
 
-use std::{ops::Deref, path::PathBuf, process::Output, time::Instant};
+use std::{ops::Deref, path::PathBuf, process::Output, sync::Arc, time::Instant};
 
 use rig_proto::Status;
 use rig_temporal::{Target, Temporal};
@@ -70,6 +70,7 @@ pub struct Story {
     /// `None` until the story starts a server of its own, or rig on the shared one.
     target: Option<Target>,
     client: OnceCell<Temporal>,
+    servers: Vec<Arc<shared_temporal::Server>>,
     started: Instant,
 }
 
@@ -105,6 +106,7 @@ impl Story {
             world,
             target: None,
             client: OnceCell::new(),
+            servers: Vec::new(),
             started,
         })
     }
@@ -130,7 +132,8 @@ impl Story {
     /// Does nothing if the story has chosen its server already.
     pub async fn use_shared_temporal(&mut self) {
         if self.target.is_none() {
-            let target = shared_temporal::new_namespace().await;
+            let (target, server) = shared_temporal::new_namespace().await;
+            self.servers.push(server);
             let Target { address, namespace, .. } = &target;
             self.configure(&format!("temporal = {{ address = '{address}', namespace = '{namespace}' }}"));
             self.target = Some(target);

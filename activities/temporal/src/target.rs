@@ -1,9 +1,9 @@
 //! Which Temporal to talk to, and how to sign in there.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Result, anyhow};
-use temporalio_client::ConnectionOptions;
+use temporalio_client::{ConnectionOptions, GrpcCompression};
 use temporalio_common::envconfig::{ClientConfigProfile, load_client_config_profile};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:7233";
@@ -53,6 +53,9 @@ impl Target {
         let mut options = ConnectionOptions::try_from(profile)
             .map_err(|why| anyhow!("cannot use the settings for Temporal at `{}`: {why}", self.address))?;
         (options.identity, options.connect_timeout) = (identity.to_owned(), Some(Duration::from_secs(5)));
+        if self.authority().parse::<SocketAddr>().is_ok_and(|it| it.ip().is_loopback()) {
+            options.grpc_compression = GrpcCompression::None;
+        }
         Ok(options)
     }
 }

@@ -44,7 +44,7 @@ pub use linear::Linear;
 pub use loopback::{Listener, Server, client};
 pub use model::{AgentRole, Model, ModelError, ModelRequest, Outage};
 pub use ports::Port;
-pub use process::{Process, cpu_seconds, eventually, temporal_server_args};
+pub use process::{Process, TEMPORAL_SERVER_ENV, cpu_seconds, eventually, temporal_server_args};
 pub use rig_config::ALERT_TOKEN;
 pub use s3::S3;
 pub use site::{Authority, Site};

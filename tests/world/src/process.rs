@@ -28,6 +28,8 @@ pub struct Process {
     end_is_known: bool,
 }
 
+pub const TEMPORAL_SERVER_ENV: [(&str, &str); 1] = [("GOGC", "300")];
+
 /// What makes the Temporal CLI a server without a UI, with the settings that `rig up` gives its own.
 pub fn temporal_server_args(address: SocketAddr) -> Vec<String> {
     let (ip, port) = (address.ip(), address.port());
@@ -79,6 +81,7 @@ impl World {
     pub fn temporal_server(&self) -> Command {
         let mut command = self.bare_command(&self.description().temporal);
         command.args(temporal_server_args(self.description().temporal_address.parse().expect("ip:port")));
+        command.envs(TEMPORAL_SERVER_ENV);
         command
     }
 

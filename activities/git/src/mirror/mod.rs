@@ -28,6 +28,7 @@ const UNTIDY: &str = "rig-untidy";
 
 pub struct Mirror {
     path: PathBuf,
+    git: PathBuf,
     fetching: Mutex<()>,
 }
 
@@ -56,7 +57,8 @@ impl Mirror {
         let mut unlock = Command::new("find");
         unlock.arg(&path).args(["-name", "*.lock", "-delete"]);
         process::run(unlock, &[]).await?.bytes()?;
-        let mirror = Self { path, fetching: Mutex::default() };
+        let git = which::which("git").context("git is not installed")?;
+        let mirror = Self { path, git, fetching: Mutex::default() };
         mirror
             .git(&["init", "--quiet", "--bare", "--shared=0644", "--template="])
             .await
@@ -332,7 +334,8 @@ impl Mirror {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git");
+        // With a bare name and a cleared environment the standard library would fork the whole worker for each command.
+        let mut command = Command::new(&self.git);
         command
             .env_clear()
             .envs(process::network_variables())

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
@@ -95,7 +95,9 @@ impl Git {
 
     /// Git, cut off from the settings of whoever runs the world.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git");
+        // With a bare name and a cleared environment the standard library would fork this whole process.
+        static GIT: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").expect("git is installed"));
+        let mut command = Command::new(&*GIT);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("GIT_DIR", &self.dir).env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_LITERAL_PATHSPECS", "1");
         command.current_dir(&self.dir).args(args);

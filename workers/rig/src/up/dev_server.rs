@@ -136,6 +136,8 @@ impl DevServer {
         command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
         command.env_clear().env("HOME", &database.folder).env("PATH", "/usr/bin:/bin").process_group(0);
+        // With Go's default, collecting garbage is a large part of the server's work.
+        command.env("GOGC", "300");
         command.stdin(Stdio::piped()).stderr(output.try_clone()?).stdout(output);
 
         let ui_url =

@@ -63,7 +63,11 @@ impl Operation {
     }
 
     pub(super) fn bind(&self, method: &str, path: &[String]) -> Option<BTreeMap<String, String>> {
-        if !self.method.eq_ignore_ascii_case(method) {
+        // Nearly all of the thousand operations are turned away here, before anything is allocated.
+        let mut fixed = self.template.iter().take_while(|it| !matches!(it, Segment::Many(_))).zip(path);
+        if !self.method.eq_ignore_ascii_case(method)
+            || fixed.any(|(segment, given)| matches!(segment, Segment::Literal(it) if it != given))
+        {
             return None;
         }
         let (mut params, mut rest) = (BTreeMap::new(), path);
