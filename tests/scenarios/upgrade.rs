@@ -1,15 +1,8 @@
 //! Items that outlast the build that began them.
 
 use rig_world::{AgentRole, Requests, eventually};
-use tokio::process::Command;
 
-use crate::{replay, smoke, story::*};
-
-fn another_build(binary: &str, story: &Story, args: &[&str]) -> Command {
-    let mut rig = story.bare_command(binary.as_ref());
-    rig.args(args).arg("--config").arg(&story.description().config);
-    rig
-}
+use crate::{dashboard::signed_in_as_the_operator, replay, smoke, story::*};
 
 #[tokio::test]
 async fn two_items_pass_through_every_phase() {
@@ -57,7 +50,7 @@ async fn two_items_pass_through_every_phase() {
 async fn items_begun_by_a_build_with_other_rules_are_finished_by_this_one_and_a_worker_that_is_behind() {
     let other = std::env::var("RIG_OTHER_BUILD").expect("`./dev test --slow` builds it");
     let mut story = Story::new(apps()).await;
-    let old = |story: &Story, args: &[&str]| another_build(&other, story, args);
+    let old = |story: &Story, args: &[&str]| story.build_of_rig(other.as_ref(), args);
     story.use_shared_temporal().await;
     let conductor = story.start(old(&story, &["conductor"]), "Watching").await;
     let reviewer = story.start(old(&story, &["worker", "review"]), "serves").await;
@@ -103,10 +96,17 @@ async fn items_that_the_release_left_in_every_phase_are_finished_by_this_build()
         (&["worker", "review"], "serves"),
         (&["worker", "dev", "--name", "dev"], "serves"),
     ] {
-        story.start(another_build(&release, &story, args), ready).await;
+        story.start(story.build_of_rig(release.as_ref(), args), ready).await;
     }
     let maintainer = story.maintainer();
     let label = async |name: &str| story.label_issue(&format!("script: touch {name}.txt")).await;
+
+    std::fs::write(story.dir().join("guidance.md"), "Always mind the gap.").unwrap();
+    let edit = ["guidance", "edit", "acme/app", "--file", "guidance.md"];
+    assert!(story.build_of_rig(release.as_ref(), &edit).status().await.unwrap().success());
+    let browser = signed_in_as_the_operator(&story).await;
+    assert_eq!(browser.post("/settings", "shown:dev.model=&dev.model=claude-sonnet-4-5").await, 200);
+    browser.close().await;
 
     let done = label("done").await;
     story.ci().report_check(&smoke::land(&story, done).await, "smoke", "success", "").await;
@@ -182,6 +182,8 @@ async fn items_that_the_release_left_in_every_phase_are_finished_by_this_build()
     assert!(story.labels(parked).await.iter().all(|label| label == READY));
     assert_eq!(story.json(&["status", &done.to_string()]).await["cost_usd"], cost_of_done);
     assert!(story.run(&["logs", &done.to_string()]).await.1.contains("done.txt"));
+    assert_eq!(story.agent_is_told("touch queued.txt").await.body["model"], "claude-sonnet-4-5");
+    assert!(story.turns(AgentRole::Review).pop().unwrap().body.to_string().contains("Always mind the gap."));
     assert!(story.json(&["cost"]).await.to_string().contains(&id(done)));
     story.finish().await;
 }

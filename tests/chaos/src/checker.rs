@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     people::{Plot, Task},
-    text,
+    text, together,
 };
 
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(120);
@@ -25,7 +25,8 @@ struct Call {
     newest: String,
 }
 
-pub async fn check(world: &World, tasks: &[Task]) -> Vec<String> {
+/// "Tested together" holds for what landed after the commit `since`.
+pub async fn check(world: &World, tasks: &[Task], since: &str) -> Vec<String> {
     let read = |call: rig_world::ModelRequest| {
         let said = call.messages();
         Some(Call {
@@ -48,8 +49,22 @@ pub async fn check(world: &World, tasks: &[Task]) -> Vec<String> {
     {
         violations.push("a trial of the train was merged".into());
     }
-    if pulls.len() > tasks.len() {
-        violations.push(format!("{} pull requests for {} issues", pulls.len(), tasks.len()));
+    violations.extend(together::untested_landings(world, since).await);
+    let (plans, tasks): (Vec<_>, Vec<_>) = tasks.iter().partition(|it| it.plot == Plot::Plan);
+    let mut issues = world.maintainer().list("issues?state=all").await;
+    issues.retain(|it| it.get("pull_request").is_none());
+    if pulls.len() > tasks.len() || issues.len() != plans.len() + tasks.len() {
+        let (pulls, issues, plans, tasks) = (pulls.len(), issues.len(), plans.len(), tasks.len());
+        violations
+            .push(format!("{pulls} pull requests and {issues} issues for {tasks} tasks and {plans} plans"));
+    }
+    for Task { issue, .. } in plans {
+        let steps = world.maintainer().list(&format!("issues/{issue}/sub_issues")).await.len();
+        let state = world.maintainer().issue(*issue).await["state"].take();
+        violations.extend(
+            (steps != 2 || state != "closed")
+                .then(|| format!("#{issue} (Plan): it is {state}, with {steps} steps")),
+        );
     }
     for task in tasks {
         let branch = format!("rig/issue-{}", task.issue);
@@ -74,11 +89,24 @@ pub async fn check(world: &World, tasks: &[Task]) -> Vec<String> {
     violations
 }
 
+/// What the run has reached, so that a reader can tell what its lack of violations is worth.
+pub async fn coverage(world: &World, tasks: &[Task]) -> String {
+    let pulls = world.maintainer().list("pulls?state=all").await;
+    let trials = pulls.iter().filter(|it| text(&it["head"]["ref"]).starts_with("rig/train/")).count();
+    let requests = world.github().requests();
+    let restacks = requests.iter().filter(|it| it.method == "DELETE" && it.path.contains("rig/restack/"));
+    let stacked = restacks.map(|it| &it.path).collect::<BTreeSet<_>>().len();
+    let count = |plot| tasks.iter().filter(|it| it.plot == plot).count();
+    let (plans, by_codex) = (count(Plot::Plan), count(Plot::Codex));
+    format!("{stacked} stacked PRs, {trials} trials of the train, {plans} plans, {by_codex} issues by Codex")
+}
+
 /// A person does an item's work as badly as can be, and the checker must say so.
 pub async fn prove_it_can_fail(world: &World) -> anyhow::Result<()> {
     let maintainer = world.maintainer();
     let task = Task::new(maintainer.open_issue("A control", "").await, Plot::Clean);
     let branch = format!("rig/issue-{}", task.issue);
+    let tip = maintainer.tip().await;
     maintainer.create_branch(&branch).await;
     maintainer.put_file(&branch, "FAIL", "").await;
     let pr = maintainer.open_pull(&branch, "A control", "").await;
@@ -89,9 +117,11 @@ pub async fn prove_it_can_fail(world: &World) -> anyhow::Result<()> {
     let (pull, later) = (maintainer.pull(pr).await, Timestamp::now().as_second() as f64 + 5.0);
     let (records, told) = (Records::of(world, &task, &pull).await, format!("issue #{}.", task.issue));
     let again = Call { time: later, role: AgentRole::Dev, first: told.clone(), newest: told };
-    let found = [records.unsafe_merge(&[]), records.repeats(world), records.turns_run_again(&[again])]
-        .concat()
-        .join("\n");
+    let untested = together::untested_landings(world, &tip).await;
+    let found =
+        [records.unsafe_merge(&[]), records.repeats(world), records.turns_run_again(&[again]), untested]
+            .concat()
+            .join("\n");
     for flaw in [
         "0 times",
         "not green",
@@ -102,6 +132,7 @@ pub async fn prove_it_can_fail(world: &World) -> anyhow::Result<()> {
         "0 threads",
         "first turn",
         "last turn",
+        "CI had not passed",
     ] {
         anyhow::ensure!(
             found.contains(flaw),
@@ -166,7 +197,7 @@ impl<'a> Records<'a> {
             on_lines: maintainer.list(&format!("pulls/{pr}/comments")).await,
             checks: checks(&heads[0]).await,
             last_push: checks(&heads[heads.len() - 1]).await[0]["started_at"].take(),
-            on_main: maintainer.file("main", &task.file()).await,
+            on_main: maintainer.file("main", &task.file).await,
             heads,
             task,
             pull,
@@ -193,7 +224,7 @@ impl<'a> Records<'a> {
             (!approves("rig-review[bot]"), "its head had not passed review".into()),
             (!approves("maintainer"), "its head was not approved".into()),
             (
-                self.on_main.as_deref() != Some("right\n"),
+                self.on_main != Some(format!("{}\n", self.task.word)),
                 format!("an order or an answer was lost: main has {:?}", self.on_main),
             ),
         ];

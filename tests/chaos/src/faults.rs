@@ -2,13 +2,14 @@
 
 use std::{cell::Cell, collections::BTreeMap, time::Duration};
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use rig_world::{Hold, LimitKind, ModelError, RateLimit, Requests, World};
-use tokio::time::{interval, sleep};
+use tokio::time::{interval, sleep, timeout};
 
 use crate::fleet::{Fleet, Part};
 
 const FAULTS_FOR_EACH_ISSUE: usize = 3;
+const MAX_WAIT_FOR_A_REQUEST: Duration = Duration::from_secs(20);
 const LEAST_GAP: Duration = Duration::from_millis(1200);
 /// What a fault of GitHub's aims at. A write is where a repeat would show.
 const TARGETS: [(&str, &str); 9] = [
@@ -29,6 +30,7 @@ enum Fault {
     Freeze(Part),
     DeleteDisk(Part),
     FillDisk,
+    KillProxy,
     DropWebhooks,
     RepeatWebhooks,
     ReorderWebhooks,
@@ -51,6 +53,8 @@ fn deck(has_small_disk: bool) -> Vec<Fault> {
     let mut deck = vec![
         DeleteDisk(Part::FirstDev),
         DeleteDisk(Part::Reviewer),
+        KillProxy,
+        KillProxy,
         DropWebhooks,
         RepeatWebhooks,
         ReorderWebhooks,
@@ -83,28 +87,36 @@ pub async fn inflict(
 ) -> BTreeMap<String, usize> {
     let (mut tally, mut cards, mut under_way) =
         (BTreeMap::<String, usize>::new(), Vec::new(), FuturesUnordered::new());
+    let mut count = |(fault, counts): (Fault, bool)| {
+        *tally.entry(format!("{fault:?}")).or_default() += usize::from(counts)
+    };
+    let mut dealt = 0;
     let mut ticks = interval(LEAST_GAP);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     while !is_over.get() {
         tokio::select! {
-            Some(()) = under_way.next() => continue,
+            Some(ended) = under_way.next() => {
+                count(ended);
+                continue;
+            }
             _ = ticks.tick() => {}
         }
-        if tally.values().sum::<usize>() < opened.get() * FAULTS_FOR_EACH_ISSUE {
+        if dealt < opened.get() * FAULTS_FOR_EACH_ISSUE {
             if cards.is_empty() {
                 cards = deck(fleet.disk.is_some());
                 dice.shuffle(&mut cards);
             }
             let fault = cards.remove(0);
-            *tally.entry(format!("{fault:?}")).or_default() += 1;
-            under_way.push(befall(fault, world, fleet, dice.fork()));
+            dealt += 1;
+            under_way.push(befall(fault, world, fleet, dice.fork()).map(move |counts| (fault, counts)));
         }
     }
-    under_way.collect::<()>().await;
+    under_way.collect::<Vec<_>>().await.into_iter().for_each(count);
     tally
 }
 
-async fn befall(fault: Fault, world: &World, fleet: &Fleet<'_>, mut dice: fastrand::Rng) {
+/// Answers with whether it counts, which it does not if there was nothing to kill.
+async fn befall(fault: Fault, world: &World, fleet: &Fleet<'_>, mut dice: fastrand::Rng) -> bool {
     let (github, discord, model) = (world.github(), world.discord(), world.model());
     let (method, path) = TARGETS[dice.usize(..TARGETS.len())];
     let (target, post) = (Requests::new(method, path), Requests::new("POST", "*"));
@@ -121,6 +133,11 @@ async fn befall(fault: Fault, world: &World, fleet: &Fleet<'_>, mut dice: fastra
             fleet.disk.iter().for_each(|disk| disk.fill());
             a_while.await;
             fleet.disk.iter().for_each(|disk| disk.free());
+        }
+        Fault::KillProxy => {
+            let call = model.hold(|_| true);
+            timeout(MAX_WAIT_FOR_A_REQUEST, call.arrived()).await.ok();
+            return fleet.kill_bridges();
         }
         Fault::DropWebhooks => {
             github.set_webhooks(false);
@@ -174,10 +191,11 @@ async fn befall(fault: Fault, world: &World, fleet: &Fleet<'_>, mut dice: fastra
             dice.usize(1..3),
         ),
     }
+    true
 }
 
 /// From the request's arrival, if that is soon.
 async fn keep(hold: Hold, time: Duration) {
-    tokio::time::timeout(Duration::from_secs(20), hold.arrived()).await.ok();
+    timeout(MAX_WAIT_FOR_A_REQUEST, hold.arrived()).await.ok();
     sleep(time).await;
 }

@@ -2,12 +2,14 @@
 
 use std::{
     cell::{Cell, RefCell},
+    fs,
     path::Path,
     time::Duration,
 };
 
 use anyhow::Result;
 use rig_world::{Process, World, eventually};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::{sync::Mutex, time::sleep};
 
 use crate::disk::SmallDisk;
@@ -38,10 +40,12 @@ pub struct Fleet<'a> {
     complaints: RefCell<Vec<String>>,
     /// Under all the workers' folders.
     pub disk: Option<SmallDisk>,
+    /// The build that each part still runs in place of the world's.
+    old_builds: [Cell<Option<&'a Path>>; Part::ALL.len()],
 }
 
 impl<'a> Fleet<'a> {
-    pub async fn start(world: &'a World, with_small_disk: bool) -> Result<Self> {
+    pub async fn start(world: &'a World, with_small_disk: bool, old_build: Option<&'a Path>) -> Result<Self> {
         world.configure(SETTINGS);
         let disk =
             with_small_disk.then(|| SmallDisk::mount(&world.dir().join("data/workers"))).transpose()?;
@@ -51,6 +55,7 @@ impl<'a> Fleet<'a> {
             log: RefCell::default(),
             complaints: RefCell::default(),
             disk,
+            old_builds: Part::ALL.map(|_| Cell::new(old_build)),
         };
         for part in Part::ALL {
             fleet.processes.push(Mutex::new(fleet.run(part).await));
@@ -60,12 +65,18 @@ impl<'a> Fleet<'a> {
 
     /// A process that finds Temporal down or its disk full exits, and is started again.
     async fn run(&self, part: Part) -> Process {
+        let rig = |args: &[&str]| {
+            self.world.build_of_rig(
+                self.old_builds[part as usize].get().unwrap_or(&self.world.description().rig),
+                args,
+            )
+        };
         loop {
             let (command, ready) = match part {
                 Part::Temporal => (self.world.lasting_temporal_server(), "Temporal Server:"),
-                Part::Conductor => (self.world.rig(&["conductor"]), "Watching"),
-                Part::Reviewer => (self.world.rig(&["worker", "review", "--name", "Reviewer"]), "serves"),
-                dev => (self.world.rig(&["worker", "dev", "--name", &format!("{dev:?}")]), "serves"),
+                Part::Conductor => (rig(&["conductor"]), "Watching"),
+                Part::Reviewer => (rig(&["worker", "review", "--name", "Reviewer"]), "serves"),
+                dev => (rig(&["worker", "dev", "--name", &format!("{dev:?}")]), "serves"),
             };
             let mut process = self.world.spawn(command);
             let outcome = async || {
@@ -88,6 +99,34 @@ impl<'a> Fleet<'a> {
         *process = self.run(part).await;
     }
 
+    /// One process at a time, the conductor first, while the work goes on.
+    pub async fn upgrade(&self) {
+        for part in Part::ALL.into_iter().filter(|it| *it != Part::Temporal) {
+            self.kill(part, async { self.old_builds[part as usize].set(None) }).await;
+        }
+    }
+
+    /// The proxy itself ends with its worker. What can end alone is the socat that leads to it from each sandbox.
+    /// Answers with whether there was one.
+    pub fn kill_bridges(&self) -> bool {
+        let workers = [Part::FirstDev, Part::SecondDev, Part::Reviewer]
+            .map(|it| self.processes[it as usize].try_lock());
+        let mut unread: Vec<_> =
+            workers.into_iter().flatten().filter_map(|mut it| (!it.has_ended()).then(|| it.id())).collect();
+        let mut found = false;
+        while let Some(id) = unread.pop() {
+            for thread in fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
+                let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+                unread.extend(children.split_whitespace().filter_map(|it| it.parse::<u32>().ok()));
+            }
+            if fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|name| name == "socat\n") {
+                found |=
+                    Pid::from_raw(id.cast_signed()).is_some_and(|it| kill_process(it, Signal::KILL).is_ok());
+            }
+        }
+        found
+    }
+
     pub async fn freeze(&self, part: Part, time: Duration) {
         let process = self.processes[part as usize].lock().await;
         process.freeze();
@@ -97,7 +136,7 @@ impl<'a> Fleet<'a> {
 
     pub async fn delete_disk(&self, part: Part) {
         let folder = self.world.dir().join(format!("data/workers/{part:?}"));
-        let is_gone = async || (std::fs::remove_dir_all(&folder).is_ok() || !folder.exists()).then_some(());
+        let is_gone = async || (fs::remove_dir_all(&folder).is_ok() || !folder.exists()).then_some(());
         self.kill(part, eventually("a disk to be deleted", is_gone)).await;
     }
 
@@ -128,7 +167,7 @@ impl<'a> Fleet<'a> {
         complaints
             .extend(self.log.borrow().lines().filter(|line| line.contains("panicked at")).map(String::from));
         if let Some(file) = logs {
-            std::fs::write(file, &*self.log.borrow())?;
+            fs::write(file, &*self.log.borrow())?;
         }
         Ok(complaints)
     }

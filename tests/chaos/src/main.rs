@@ -6,6 +6,7 @@ mod disk;
 mod faults;
 mod fleet;
 mod people;
+mod together;
 
 use std::{
     cell::Cell,
@@ -14,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use rig_world::{Options, World};
 
@@ -42,6 +43,9 @@ struct Chaos {
     /// Leave out the one fault that needs root, for a small file system
     #[arg(long)]
     no_full_disk: bool,
+    /// Begin with the release in RIG_RELEASED_BUILD, and upgrade after a third of the issues
+    #[arg(long, conflicts_with = "boundaries")]
+    upgrade: bool,
     /// The build of rig to run
     #[arg(long)]
     rig: Option<PathBuf>,
@@ -57,28 +61,44 @@ async fn main() -> Result<ExitCode> {
     let world = World::try_start(Options { rig, ..options }).await?;
     let (began, mut dice) = (Instant::now(), fastrand::Rng::with_seed(chaos.seed));
     let mut people = People::new(&world).await;
-    let fleet = Fleet::start(&world, !chaos.no_full_disk && !chaos.boundaries).await?;
+    let release = chaos.upgrade.then(|| std::env::var("RIG_RELEASED_BUILD").map(PathBuf::from)).transpose();
+    let release = release.context("run `./dev chaos --upgrade`, which builds the release")?;
+    let fleet = Fleet::start(&world, !chaos.no_full_disk && !chaos.boundaries, release.as_deref()).await?;
+    let mut promised_from = world.maintainer().tip().await;
 
     let faults = if chaos.boundaries {
         boundaries::kill_at_each(&world, &fleet, &mut people).await
     } else {
-        let plots: Vec<_> = (0..chaos.issues).map(|_| Plot::ALL[dice.usize(..Plot::ALL.len())]).collect();
+        let upgrade_at = if chaos.upgrade { chaos.issues / 3 } else { 0 };
+        let plots = Plot::deal(chaos.issues, upgrade_at, &mut dice);
         let (opened, is_over) = (Cell::new(0), Cell::new(false));
         let work = async {
             people.work_through(&plots, WINDOW, &opened).await;
             is_over.set(true);
         };
+        let upgrade = async {
+            if chaos.upgrade {
+                while opened.get() < upgrade_at && !is_over.get() {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                fleet.upgrade().await;
+                eprintln!("upgraded");
+                promised_from = world.maintainer().tip().await;
+            }
+        };
         tokio::join!(
             work,
             faults::inflict(&world, &fleet, dice, &opened, &is_over),
-            fleet.supervise(&is_over)
+            fleet.supervise(&is_over),
+            upgrade
         )
         .1
     };
 
     let mut violations = checker::leftovers(&world).await;
     violations.extend(fleet.stop(chaos.logs.as_deref()).await?);
-    violations.extend(checker::check(&world, &people.tasks).await);
+    violations.extend(checker::check(&world, &people.tasks, &promised_from).await);
+    let coverage = checker::coverage(&world, &people.tasks).await;
     checker::prove_it_can_fail(&world).await?;
     faults.iter().for_each(|(fault, count)| println!("{count:5}  {fault}"));
     violations.iter().for_each(|violation| println!("VIOLATION: {violation}"));
@@ -88,6 +108,7 @@ async fn main() -> Result<ExitCode> {
         people.tasks.len(),
         began.elapsed().as_secs()
     );
+    println!("{coverage}");
     println!("{} faults, {} violations", faults.values().sum::<usize>(), violations.len());
     Ok(if violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
