@@ -24,6 +24,8 @@ SEAWEEDFS_VERSION=4.18
 KUBERNETES_VERSION=1.34.3
 NGINX_VERSION=1.30.0
 RUST_FOR_MACOS_VERSION=1.96
+ZIGBUILD_VERSION=0.22.3
+ZIG_VERSION=0.15.2
 
 TOOLS=$ROOT/.tools
 export PATH="$TOOLS/bin:$PATH"
@@ -182,10 +184,14 @@ need_dotnet() {
   from_conda dotnet dotnet-sdk || die "could not install the .NET SDK. Install micromamba, then run this again."
 }
 
-# What the scenarios start in the sandbox.
-need_workplace() {
+need_venv() {
   need_python
   python3 -c 'import ensurepip' 2>/dev/null || from_apt python3-venv || die "could not install Python's venv module."
+}
+
+# What the scenarios start in the sandbox.
+need_workplace() {
+  need_venv
   any_version mvn maven from_apt from_brew
   data_package prettier "$PRETTIER_VERSION"
 }
@@ -253,6 +259,27 @@ need_oldest_rust() { conda_rust oldest-rust "$(sed -n 's/^rust-version = "\(.*\)
 # With the standard library for a Mac, and zig to compile the dependencies' C for one. Not put on PATH.
 need_rust_for_macos() {
   conda_rust rust-for-macos "$RUST_FOR_MACOS_VERSION" "rust-std-aarch64-apple-darwin=$RUST_FOR_MACOS_VERSION" zig
+}
+
+# zig links against whichever glibc it is told to.
+need_zigbuild() {
+  [ "$(os)" = linux ] || return 0
+  local home=zigbuild-$ZIGBUILD_VERSION-$ZIG_VERSION
+  if [ ! -x "$TOOLS/$home/bin/cargo-zigbuild" ]; then
+    say "installing cargo-zigbuild $ZIGBUILD_VERSION and zig $ZIG_VERSION"
+    need_venv
+    {
+      python3 -m venv "$TOOLS/$home" &&
+        "$TOOLS/$home/bin/pip" install --quiet "cargo-zigbuild==$ZIGBUILD_VERSION" "ziglang==$ZIG_VERSION"
+    } || die "could not install cargo-zigbuild with pip."
+  fi
+  link "$home" cargo-zigbuild && link "$home" python-zig
+}
+
+# A glibc as old as RHEL 7's, to start the archive's binary with. Not put on PATH.
+need_old_glibc() {
+  [ -d "$TOOLS/old-glibc" ] || from_conda old-glibc "sysroot_linux-$([ "$(cpu 64)" = 64 ] && echo 64 || echo aarch64)=2.17" ||
+    die "could not install glibc 2.17. Install micromamba, then run this again."
 }
 
 # conda_rust FOLDER VERSION [SPEC...]

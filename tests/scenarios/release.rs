@@ -2,11 +2,12 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use rig_world::Options;
+use rig_world::{Options, Tools};
 
 use crate::story::*;
 
@@ -27,7 +28,7 @@ async fn does_the_main_job(rig: &Path) {
 
 #[tokio::test]
 #[ignore = "slow"]
-async fn the_archive_has_the_binary_and_its_manual() {
+async fn the_archive_has_its_manual_and_a_binary_that_works_with_glibc_2_17() {
     let folder = tempfile::tempdir().unwrap();
     assert!(
         Command::new("tar")
@@ -44,7 +45,12 @@ async fn the_archive_has_the_binary_and_its_manual() {
     for file in ["LICENSE", "README.md", "docs/getting-started.md", "docs/dashboard.png"] {
         assert!(home.join(file).is_file(), "{file}");
     }
-    does_the_main_job(&home.join("rig")).await;
+    let ((libraries, loader), script) = (Tools::find().unwrap().old_glibc(), folder.path().join("rig"));
+    let [loader, libraries, rig] = [loader, libraries, home.join("rig")].map(|it| it.display().to_string());
+    fs::write(&script, format!("#!/bin/sh\nexec '{loader}' --library-path '{libraries}' '{rig}' \"$@\"\n"))
+        .unwrap();
+    fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+    does_the_main_job(&script).await;
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ const SIZES: [u64; 2] = [1000, 10_000];
 /// Longer than the watchdog's and the fleet's rounds, so that it has one of each.
 const WATCHED: Duration = Duration::from_secs(310);
 
-const BOARD_IS_CACHED_FOR: Duration = Duration::from_millis(2100);
+pub const BOARD_IS_CACHED_FOR: Duration = Duration::from_millis(2100);
 
 /// One item really joins the queue. The others begin from a copy of its state, as after continue-as-new.
 pub async fn measure() -> Vec<Figure> {
@@ -79,18 +79,12 @@ pub async fn measure() -> Vec<Figure> {
 }
 
 async fn seconds_for_the_board(rig: &Rig) -> f64 {
-    let printed = rig.rig(&["dashboard", "--json"]).output().await.expect("it runs").stdout;
-    let link: Value = serde_json::from_slice(&printed).expect("JSON");
-    let http =
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().expect("a client");
-    let signed_in = http.get(link["url"].as_str().expect("a link")).send().await.expect("an answer");
-    let cookie = &signed_in.headers()["set-cookie"];
+    let cookie = rig.cookie().await;
     let mut samples = Vec::new();
     for _ in 0..9 {
         sleep(BOARD_IS_CACHED_FOR).await;
         let began = Instant::now();
-        let page = http.get(rig.rig_url()).header("cookie", cookie).send().await.expect("an answer");
-        assert!(page.text().await.expect("a page").contains("Next page"));
+        assert!(rig.page("/", &cookie).await.contains("Next page"));
         samples.push(began.elapsed().as_secs_f64());
     }
     median(&samples)

@@ -47,7 +47,7 @@ async fn run(job: Job, size: usize) -> (f64, f64) {
     (seconds, memory)
 }
 
-async fn items(rig: &Rig, count: usize) -> f64 {
+pub async fn items(rig: &Rig, count: usize) -> f64 {
     let (began, mut issues) = (now(), Vec::new());
     for _ in 0..count {
         issues.push(rig.label("").await);

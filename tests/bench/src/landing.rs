@@ -11,7 +11,7 @@ use tokio::{sync::Mutex, time::sleep};
 
 use crate::{
     Figure, median, now,
-    rig::{Rig, id, world},
+    rig::{Rig, id, released, world},
 };
 
 const CI_SECONDS: f64 = 60.0;
@@ -55,10 +55,7 @@ async fn clashes(people: &Actor, commit: &str) -> bool {
 }
 
 async fn start(is_the_release: bool) -> Rig {
-    let mut options = Options { ci: Ci::Manual, ..Options::default() };
-    if is_the_release {
-        options.rig = std::env::var("RIG_RELEASED_BUILD").expect("`./dev bench` builds the release").into();
-    }
+    let options = Options { ci: Ci::Manual, ..if is_the_release { released() } else { Options::default() } };
     let world = world(options, "policy.max_repairs = 1").await;
     if is_the_release {
         world.maintainer().require_checks(&["ci"], true).await;

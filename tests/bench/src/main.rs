@@ -3,12 +3,16 @@
 mod backlog;
 mod bad_input;
 mod bare;
+mod convoy;
+mod endurance;
 mod growth;
 mod idle;
+mod interfaces;
 mod landing;
 mod latency;
 mod one_issue;
 mod proxy;
+mod release;
 mod rig;
 mod storms;
 mod warm;
@@ -27,6 +31,9 @@ struct Bench {
     /// How long the idle part watches
     #[arg(long, default_value_t = 60)]
     idle_minutes: u64,
+    /// How many items the endurance part takes to their merges
+    #[arg(long, default_value_t = 1000)]
+    items: usize,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +43,9 @@ struct Bench {
 enum Part {
     Latency,
     OneIssue,
+    Release,
     Landing,
+    Convoy,
     Storms,
     Workspace,
     Warm,
@@ -44,6 +53,7 @@ enum Part {
     Growth,
     BadInput,
     Backlog,
+    Endurance,
     Idle,
 }
 
@@ -86,6 +96,9 @@ async fn main() {
         let measured = match part {
             Part::Latency => latency::measure().await,
             Part::OneIssue => one_issue::measure().await,
+            Part::Release => release::measure().await,
+            Part::Convoy => convoy::measure().await,
+            Part::Endurance => endurance::measure(bench.items).await,
             Part::Landing => landing::measure().await,
             Part::Storms => storms::measure().await,
             Part::Workspace => workspace::measure().await,

@@ -15,29 +15,44 @@ use crate::{
 
 const ISSUES: usize = 9;
 
+pub struct Landed {
+    issue: u64,
+    labelled: f64,
+    /// From the label to the merge, and rig's own CPU time in that.
+    pub seconds: f64,
+    cpu: f64,
+}
+
+/// The PR is approved as it opens. Returns when rig has come to rest.
+pub async fn land(rig: &Rig) -> Landed {
+    let (maintainer, github) = (rig.maintainer(), rig.github());
+    let issue = maintainer.open_issue("Make a change", "").await;
+    rig.calms_down().await;
+    let (opening, merge) = (
+        github.hold_reply(Requests::new("POST", "pulls")),
+        github.hold_reply(Requests::new("PUT", "pulls/*/merge")),
+    );
+    let (labelled, cpu) = (now(), cpu_seconds(&rig.process));
+    maintainer.add_label(issue, "agent-ready").await;
+    opening.arrived().await;
+    opening.release();
+    maintainer.approve(issue + 1).await;
+    merge.arrived().await;
+    let (seconds, cpu) = (now() - labelled, cpu_seconds(&rig.process) - cpu);
+    merge.release();
+    rig.status_when(issue, |status| status.phase == "done").await;
+    rig.calms_down().await;
+    Landed { issue, labelled, seconds, cpu }
+}
+
 pub async fn measure() -> Vec<Figure> {
     let rig = Rig::up(Options::default(), "").await;
     let (mut times, mut own, mut requests) = (Vec::new(), Vec::new(), Vec::new());
     let (mut events, mut activities) = (Vec::new(), Vec::new());
     for _ in 0..ISSUES {
-        let (maintainer, github) = (rig.maintainer(), rig.github());
-        let issue = maintainer.open_issue("Make a change", "").await;
-        rig.calms_down().await;
-        let (opening, merge) = (
-            github.hold_reply(Requests::new("POST", "pulls")),
-            github.hold_reply(Requests::new("PUT", "pulls/*/merge")),
-        );
-        let (labelled, cpu) = (now(), cpu_seconds(&rig.process));
-        maintainer.add_label(issue, "agent-ready").await;
-        opening.arrived().await;
-        opening.release();
-        maintainer.approve(issue + 1).await;
-        merge.arrived().await;
-        times.push(now() - labelled);
-        own.push(cpu_seconds(&rig.process) - cpu);
-        merge.release();
-        rig.status_when(issue, |status| status.phase == "done").await;
-        rig.calms_down().await;
+        let Landed { issue, labelled, seconds, cpu } = land(&rig).await;
+        times.push(seconds);
+        own.push(cpu);
         requests.push(rig.requests_since(labelled).iter().filter(|it| it.status != 304).count() as f64);
         let handle = rig.temporal.client().get_workflow_handle::<UntypedWorkflow>(id(issue));
         let history: Vec<_> =

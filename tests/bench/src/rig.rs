@@ -3,6 +3,7 @@
 use std::{ops::Deref, time::Duration};
 
 use hmac::{Hmac, KeyInit, Mac};
+use reqwest::header::HeaderValue;
 use rig_proto::Status;
 use rig_temporal::{Target, Temporal};
 use rig_world::{AgentRole, GitHubRequest, Options, Process, World, eventually};
@@ -33,7 +34,17 @@ pub fn id(issue: u64) -> String {
     format!("acme/app#{issue}")
 }
 
-pub async fn world(options: Options, settings: &str) -> World {
+/// The first release.
+pub fn released() -> Options {
+    let rig = std::env::var("RIG_RELEASED_BUILD").expect("`./dev bench` builds the release").into();
+    Options { rig, ..Options::default() }
+}
+
+/// Unless `options` name another build, it has the one in `RIG_BUILD`.
+pub async fn world(mut options: Options, settings: &str) -> World {
+    if options.rig == Options::default().rig {
+        options.rig = std::env::var("RIG_BUILD").expect("`./dev bench` builds rig").into();
+    }
     let world = World::start(options).await;
     world.unset("timing");
     world.configure(SETTINGS);
@@ -63,6 +74,10 @@ pub fn mebibytes(process: &Process, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).expect("Linux");
     let line = status.lines().find(|line| line.starts_with(field)).expect("the field");
     line.split_whitespace().nth(1).and_then(|kib| kib.parse::<f64>().ok()).expect("a number") / 1024.0
+}
+
+pub fn open_files(process: &Process) -> f64 {
+    std::fs::read_dir(format!("/proc/{}/fd", process.id())).expect("Linux").count() as f64
 }
 
 /// Of the process itself, without the programs that it runs.
@@ -140,6 +155,21 @@ impl Rig {
             .into_iter()
             .filter(|it| it.by_rig && it.time >= time && !it.path.contains(".git/"))
             .collect()
+    }
+
+    /// The operator's, for the dashboard.
+    pub async fn cookie(&self) -> HeaderValue {
+        let printed = self.rig(&["dashboard", "--json"]).output().await.expect("it runs").stdout;
+        let link: Value = serde_json::from_slice(&printed).expect("JSON");
+        let http =
+            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().expect("a client");
+        let signed_in = http.get(link["url"].as_str().expect("a link")).send().await.expect("an answer");
+        signed_in.headers()["set-cookie"].clone()
+    }
+
+    pub async fn page(&self, path: &str, cookie: &HeaderValue) -> String {
+        let page = self.http.get(format!("{}{path}", self.rig_url())).header("cookie", cookie).send().await;
+        page.and_then(reqwest::Response::error_for_status).expect("a page").text().await.expect("its text")
     }
 
     pub async fn check_webhook(&self, head: &str, conclusion: &str) -> Value {

@@ -1,0 +1,46 @@
+//! A parent with 10 and with 100 independent sub-issues, from its label to its end.
+
+use std::time::Duration;
+
+use rig_world::Options;
+use tokio::time::sleep;
+
+use crate::{
+    Figure, now,
+    rig::{Rig, id},
+};
+
+/// The seconds, and the requests that count against GitHub's rate limit.
+async fn run(size: usize) -> (f64, f64) {
+    let rig = Rig::up(Options::default(), "policy.approval = 'auto'").await;
+    let maintainer = rig.maintainer();
+    let parent = maintainer.open_issue("An epic", "").await;
+    for number in 0..size {
+        let child = maintainer.open_issue("A part", &format!("script: touch {number}.txt")).await;
+        maintainer.add_sub_issue(parent, child).await;
+    }
+    rig.calms_down().await;
+    let began = now();
+    maintainer.add_label(parent, "agent-ready").await;
+    while let status =
+        rig.temporal.last_status(&id(parent)).await.expect("Temporal answers").unwrap_or_default()
+        && status.phase != "done"
+    {
+        assert_ne!(status.phase, "blocked", "{status:?}");
+        sleep(Duration::from_millis(250)).await;
+    }
+    let figures =
+        (now() - began, rig.requests_since(began).iter().filter(|it| it.status != 304).count() as f64);
+    rig.stop().await;
+    figures
+}
+
+pub async fn measure() -> Vec<Figure> {
+    let (ten, hundred) = (run(10).await, run(100).await);
+    vec![
+        Figure::new("A convoy of 10", ten.0, "s"),
+        Figure::new("Its GitHub requests, without 304s", ten.1, ""),
+        Figure::new("A convoy of 100", hundred.0, "s").at_most(ten.0 * 10.0),
+        Figure::new("Its GitHub requests, without 304s", hundred.1, "").at_most(ten.1 * 10.0),
+    ]
+}
