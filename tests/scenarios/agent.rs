@@ -70,3 +70,11 @@ async fn a_change_to_a_workflow_file_is_shown_and_approved_before_it_is_pushed()
     story.approve_and_merge(issue).await;
     story.finish().await;
 }
+
+#[tokio::test]
+async fn an_agent_that_kills_its_way_to_the_proxy_still_reaches_the_model() {
+    let story = Story::with_rig(token()).await;
+    assert_eq!(story.agent_runs("pkill -9 -f 'soca[t] -b' && echo killed").await, "killed\n");
+    assert_eq!(story.turns(AgentRole::Dev).len(), 1);
+    story.finish().await;
+}

@@ -1,6 +1,6 @@
 //! `rig doctor`, with each thing broken.
 
-use rig_world::{FORUM_CHANNEL, ModelError, PersonalToken, Requests};
+use rig_world::{FORUM_CHANNEL, LimitKind, ModelError, PersonalToken, RateLimit, Requests};
 use serde_json::json;
 
 use crate::story::*;
@@ -190,6 +190,8 @@ async fn the_live_check_names_each_way_in_which_github_misbehaves() {
     github.ignore(Requests::new("GET", "base"), "if-none-match");
     github.fail(Requests::new("POST", "sub_issues"), 1, 403);
     github.lose_reply(Requests::new("POST", "issues/*/labels"));
+    let limit = RateLimit { kind: LimitKind::Secondary, status: 429, seconds: 1 };
+    github.limit_rate(Requests::new("DELETE", "base"), 1, limit);
 
     let (code, report) = live(&story).await;
     let failures: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("fail  ")).collect();

@@ -133,16 +133,19 @@ async fn a_missing_cli_is_offered_and_a_fetched_one_is_used_by_a_service_that_lo
     let (fetched, logs) = (story.dir().join("data/tools/temporal-1.7.0"), story.dir().join("logs"));
     std::fs::create_dir_all(&fetched).unwrap();
     std::os::unix::fs::symlink(&story.description().temporal, fetched.join("temporal")).unwrap();
-    for name in ["rig.2020-01-01.daily.log", "rig.2020-01-02.daily.log", "rig.log"] {
-        std::fs::write(logs.join(name), "").unwrap();
+    std::fs::remove_dir_all(&logs).unwrap();
+    std::fs::create_dir(&logs).unwrap();
+    for day in 1..=5 {
+        std::fs::write(logs.join(format!("rig.2020-01-0{day}.daily.log")), "").unwrap();
     }
+    std::fs::write(logs.join("rig.log"), "").unwrap();
     story.processes.push(story.spawn(story.rig(&["up"])));
     let log = async || {
         std::fs::read_to_string(logs.join("latest.log")).ok().filter(|it| it.contains("serves rig-review"))
     };
     assert!(eventually("the log", log).await.contains("Temporal UI"));
     let days =
-        logs.read_dir().unwrap().flatten().filter(|it| it.path().to_string_lossy().ends_with("daily.log"));
+        logs.read_dir().unwrap().flatten().filter(|it| it.path().to_string_lossy().contains("rig.2020-"));
     assert!(days.count() == 2 && logs.join("rig.log").exists());
     story.finish().await;
 }

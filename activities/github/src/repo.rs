@@ -364,7 +364,10 @@ impl RepoApi {
             reply = send(url).await?;
         }
         match self.place_after_rename(&reply) {
-            Some(moved) => self.transport().send(method, &moved, body, &self.grant().await?).await,
+            Some(moved) => {
+                self.transport().forget(url);
+                self.transport().send(method, &moved, body, &self.grant().await?).await
+            }
             None => Ok(reply),
         }
     }

@@ -158,6 +158,10 @@ impl Transport {
         self.cache.get(url.as_str())
     }
 
+    pub fn forget(&self, url: &Url) {
+        self.cache.invalidate(url.as_str());
+    }
+
     pub fn remember(&self, url: &Url, reply: &Reply) {
         self.cache.insert(url.to_string(), reply.detached());
     }

@@ -114,6 +114,15 @@ pub async fn prove_it_can_fail(world: &World) -> anyhow::Result<()> {
         maintainer.comment(pr, &format!("<!-- rig:comment cause={cause} -->\nTwice.")).await;
     }
     maintainer.put(&format!("pulls/{pr}/merge"), serde_json::json!({})).await;
+    // A tested landing on top must not excuse it.
+    maintainer.create_branch("mended").await;
+    let file = maintainer.get("contents/FAIL").await;
+    let removal = serde_json::json!({ "branch": "mended", "message": "Mend it", "sha": file["sha"] });
+    anyhow::ensure!(maintainer.send("DELETE", "contents/FAIL", Some(removal)).await.status == 200);
+    maintainer.put_file("mended", "mended.txt", "").await;
+    let mending = maintainer.open_pull("mended", "A mending", "").await;
+    maintainer.put(&format!("pulls/{mending}/merge"), serde_json::json!({ "merge_method": "squash" })).await;
+
     let (pull, later) = (maintainer.pull(pr).await, Timestamp::now().as_second() as f64 + 5.0);
     let (records, told) = (Records::of(world, &task, &pull).await, format!("issue #{}.", task.issue));
     let again = Call { time: later, role: AgentRole::Dev, first: told.clone(), newest: told };
@@ -250,9 +259,7 @@ impl<'a> Records<'a> {
             .reviews
             .iter()
             .filter(|it| it["user"]["login"] == "rig-review[bot]")
-            // GitHub moves an approval to a head that only takes in the base, so `commit_id` is not what was reviewed.
-            .map(|it| text(&it["body"]).split_whitespace().find(|word| word.starts_with("head=")))
-            .map(|head| format!("a review with {}", head.unwrap_or("no head")));
+            .map(|it| format!("a review of {}", reviewed_head(it)));
         let name = format!("**acme/app#{}**", self.task.issue);
         let openings = world.discord().messages().iter().filter(|it| it.content.starts_with(&name)).count();
         let threads =
@@ -291,7 +298,7 @@ impl<'a> Records<'a> {
             found.extend((call.time > time(&self.last_push) + 1.0).then_some("the last turn"));
         }
         for review in self.reviews.iter().filter(|it| it["user"]["login"] == "rig-review[bot]") {
-            let commit = format!("at commit {:.7}", text(&review["commit_id"]));
+            let commit = format!("at commit {:.7}", reviewed_head(review));
             let is_again = |call: &Call| {
                 call.role == AgentRole::Review
                     && call.newest.contains(&commit)
@@ -301,6 +308,11 @@ impl<'a> Records<'a> {
         }
         found.into_iter().map(|turn| format!("{turn} ran again after it had finished")).collect()
     }
+}
+
+/// GitHub moves an approval to a head with the same changed lines, so `commit_id` is not what was reviewed.
+fn reviewed_head(review: &Value) -> &str {
+    text(&review["body"]).split_whitespace().find_map(|word| word.strip_prefix("head=")).unwrap_or("no head")
 }
 
 /// GitHub's times are whole seconds.

@@ -1,20 +1,22 @@
-//! A file system small enough to fill.
+//! A file system that can be made full.
 
 use std::{
-    fs::{self, File},
-    io,
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Result, ensure};
 
+/// Each worker copies the agents' CLIs there.
+const ROOMY: &str = "size=6g";
+
 pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {
     pub fn mount(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder)?;
-        let options = format!("size=128m,mode=755,uid={}", rustix::process::getuid().as_raw());
+        let options = format!("{ROOMY},mode=755,uid={}", rustix::process::getuid().as_raw());
         let mounted = as_root("mount").args(["-t", "tmpfs", "-o", &options, "tmpfs"]).arg(folder).status();
         ensure!(
             mounted.is_ok_and(|it| it.success()),
@@ -23,12 +25,19 @@ impl SmallDisk {
         Ok(Self(folder.to_owned()))
     }
 
+    /// Shrinks it to what it holds. That fails if it grows meanwhile.
     pub fn fill(&self) {
-        File::create(self.0.join("filler")).and_then(|mut file| io::copy(&mut io::repeat(1), &mut file)).ok();
+        let used = || rustix::fs::statvfs(&self.0).map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize);
+        assert!((0..100).any(|_| self.remount(&format!("size={}", used().max(1)))), "cannot shrink the disk");
     }
 
     pub fn free(&self) {
-        fs::remove_file(self.0.join("filler")).ok();
+        assert!(self.remount(ROOMY), "cannot grow the disk");
+    }
+
+    fn remount(&self, size: &str) -> bool {
+        let output = as_root("mount").args(["-o", &format!("remount,{size}")]).arg(&self.0).output();
+        output.is_ok_and(|it| it.status.success())
     }
 }
 

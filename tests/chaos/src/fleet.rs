@@ -17,6 +17,8 @@ use crate::disk::SmallDisk;
 const SETTINGS: &str = "caps = { daily_usd = 10000, open_prs = 50 }\npolicy.ci = ['ci']\n\
     timing = { poll = '1s', worker_lost = '10s', checkpoint = '5s' }";
 
+const MAX_STARTS: usize = 60;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
     Temporal,
@@ -71,7 +73,7 @@ impl<'a> Fleet<'a> {
                 args,
             )
         };
-        loop {
+        for _ in 0..MAX_STARTS {
             let (command, ready) = match part {
                 Part::Temporal => (self.world.lasting_temporal_server(), "Temporal Server:"),
                 Part::Conductor => (rig(&["conductor"]), "Watching"),
@@ -88,6 +90,7 @@ impl<'a> Fleet<'a> {
             self.keep_log(part, &process);
             sleep(Duration::from_secs(1)).await;
         }
+        panic!("{part:?} does not start: {}", self.log.borrow().rsplit("----").next().unwrap_or_default())
     }
 
     /// `kill -9`, and a restart once `meanwhile` is done.

@@ -27,7 +27,10 @@ fn commits(world: &World, args: &[&str]) -> Vec<(String, String)> {
 pub async fn untested_landings(world: &World, since: &str) -> Vec<String> {
     let (people, landed) =
         (world.maintainer(), commits(world, &["--first-parent", &format!("{since}..main")]));
-    let way_to = |commit: &str| commits(world, &["--first-parent", "-20", commit]).into_iter().map(|it| it.1);
+    // A trial has one merge for each rider.
+    let way_to = |commit: &str| {
+        commits(world, &["--first-parent", "--merges", commit, "^main"]).into_iter().map(|it| it.1)
+    };
 
     // Trials lose their branches, so this goes through all objects.
     let objects =

@@ -82,7 +82,8 @@ async fn fetch(url: &str, sha256: &str, place: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let client = reqwest::Client::builder().read_timeout(MAX_SILENCE).connect_timeout(MAX_SILENCE).build()?;
     let mut reply = client.get(url).send().await?.error_for_status()?;
-    let (mut file, mut hasher, mut size) = (NamedTempFile::new_in(folder)?, Sha256::new(), 0);
+    // It has no name, so Ctrl-C leaves nothing behind.
+    let (mut file, mut hasher, mut size) = (tempfile::tempfile_in(folder)?, Sha256::new(), 0);
     while let Some(chunk) = reply.chunk().await? {
         size += chunk.len();
         ensure!(size <= MAX_BYTES, "it is over 1 GiB");
@@ -92,16 +93,18 @@ async fn fetch(url: &str, sha256: &str, place: &Path) -> Result<()> {
     let found = hex::encode(hasher.finalize());
     ensure!(found == sha256, "its SHA-256 is {found}, and should be {sha256}; nothing was installed");
 
+    file.rewind()?;
+    let mut program = NamedTempFile::new_in(folder)?;
     if url.ends_with(".tar.gz") {
-        file.rewind()?;
         let mut archive = tar::Archive::new(GzDecoder::new(file));
         let entry = archive.entries()?.flatten().find(|it| it.path().is_ok_and(|path| path == name));
-        file = NamedTempFile::new_in(folder)?;
-        io::copy(&mut entry.context("the archive lacks the program")?, &mut file)?;
+        io::copy(&mut entry.context("the archive lacks the program")?, &mut program)?;
+    } else {
+        io::copy(&mut file, &mut program)?;
     }
-    file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-    file.as_file().sync_all()?;
-    file.persist(place)?;
+    program.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    program.as_file().sync_all()?;
+    program.persist(place)?;
     Ok(())
 }
 

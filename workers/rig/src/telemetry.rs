@@ -75,9 +75,12 @@ fn daily_files(folder: &Path, keep_days: Option<NonZeroU16>) -> Result<RollingFi
         .filename_suffix("daily.log")
         .latest_symlink("latest.log");
     if let Some(days) = keep_days {
-        files = files.max_log_files(usize::from(days.get()) + 1);
+        // One is today's, and at a start the crate makes room for another even if that exists.
+        files = files.max_log_files(usize::from(days.get()) + 2);
     }
-    files.build(folder).with_context(|| format!("cannot write to {}; check `log.folder`", folder.display()))
+    let hint = || format!("cannot write to {}; check `log.folder`", folder.display());
+    std::fs::create_dir_all(folder).with_context(hint)?;
+    files.build(folder).with_context(hint)
 }
 
 /// Everything about them is set by OpenTelemetry's standard variables.

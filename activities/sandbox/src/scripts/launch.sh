@@ -17,11 +17,11 @@ if [ -n "$bridges" ]; then
     for bridge in $bridges; do
         ip=${bridge%%=*} rest=${bridge#*=}
         port=${rest%%=*} target=${rest#*=}
-        # The agent's own `kill` may end it, and the turn would then have no way to the model.
-    (while :; do
-      socat -b 262144 -t 30 "TCP4-LISTEN:$port,bind=$ip,fork,nodelay,reuseaddr,backlog=1024" "$target"
-      sleep 0.2
-    done </dev/null >/dev/null 2>&1 &)
+        # The agent's own `pkill` may end it, and the turn would then have no way to the model. So a loop starts it again,
+        # whose command line names no program.
+        # shellcheck disable=SC2016
+        (RELAY=socat FROM="TCP4-LISTEN:$port,bind=$ip,fork,nodelay,reuseaddr,backlog=1024" TO=$target \
+          /bin/sh -c 'while :; do "$RELAY" -b 262144 -t 30 "$FROM" "$TO"; sleep 0.2; done' </dev/null >/dev/null 2>&1 &)
         listening=$(printf ':%04X 00000000:0000 0A' "$port") tries=0
         until grep -q "$listening" /proc/net/tcp; do
             tries=$((tries + 1))

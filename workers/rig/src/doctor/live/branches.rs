@@ -88,8 +88,12 @@ impl Probe {
         })
         .await?;
         let is_listed = async || Ok(api.branches_under(&self.branch("t")).await?.contains_key(&trial));
+        expect("a branch is listed by the start of its name", is_listed).await?;
         api.delete_branch_at(&trial, one).await?;
-        expect("a branch that has moved on is not deleted", is_listed).await?;
+        // A read could be stale, so a write shows that the branch is still there.
+        api.advance_branch(&trial, &copy)
+            .await
+            .context("rig expects that a branch which has moved on is not deleted")?;
         api.delete_branch_at(&trial, &copy).await?;
         expect("a branch is deleted at its tip", async || Ok(!is_listed().await?)).await
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rig_github::{
-    Attached,
+    Attached, Error,
     model::{Issue, IssueEvent, User},
 };
 use rig_lifecycle::marker::{Kind, Marker};
@@ -22,7 +22,15 @@ impl Probe {
             self.label(number).await,
         );
         report.step("Comments", "posted, edited and deleted, with their authors", self.comment(number).await);
-        report.step("Relations", "a sub-issue and a blocker were linked", self.relate(&issues).await);
+        match self.relate(&issues).await {
+            Err(error) if error.downcast_ref::<Error>().is_some_and(|it| it.refusal(&[404]).is_some()) => {
+                report.warn(
+                    "Relations",
+                    "this server lacks sub-issues or dependencies, which convoys and plans need",
+                );
+            }
+            outcome => drop(report.step("Relations", "a sub-issue and a blocker were linked", outcome)),
+        }
         report.step("Closing", "an issue was closed and reopened", self.close(number).await);
     }
 

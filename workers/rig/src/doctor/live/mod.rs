@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use rig_config::Config;
 use rig_git::{Mirror, Remote};
-use rig_github::RepoApi;
+use rig_github::{Error, RepoApi};
 use rig_lifecycle::names::RepoName;
 use tokio::time::{Instant, sleep};
 
@@ -29,6 +29,7 @@ pub(super) const NOT_TRIED: &str =
 const MAX_LAG: Duration = Duration::from_secs(10);
 /// For what GitHub does in the background, and rig waits for as long as it takes.
 const MAX_BACKGROUND_WORK: Duration = Duration::from_secs(60);
+const MAX_WAIT_TO_CLEAN_UP: Duration = Duration::from_secs(5 * 60);
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 /// The branches of one run. Its pull requests are into the first, so the default branch is never written.
@@ -79,11 +80,18 @@ pub(super) async fn examine(
     if tokio::select! { () = all => false, _ = tokio::signal::ctrl_c() => true } {
         report.fail("Interrupted", "the rest was not tried");
     }
+    let deadline = Instant::now() + MAX_WAIT_TO_CLEAN_UP;
+    let cleaned = loop {
+        match probe.clean_up(filed.clone()).await {
+            Err(Error::RateLimited { wait }) if Instant::now() + wait < deadline => sleep(wait).await,
+            outcome => break outcome,
+        }
+    };
     let hint = || format!("close or delete by hand what has `{}` in its name", probe.name);
     report.step(
         "Cleaning up",
         "its issues are closed, and its branches and label are gone",
-        probe.clean_up(filed).await.with_context(hint),
+        cleaned.with_context(hint),
     );
     Ok(())
 }
@@ -100,7 +108,7 @@ impl Probe {
     }
 
     /// Goes on after an error, and answers with the first.
-    async fn clean_up(&self, mut open: Vec<u64>) -> Result<()> {
+    async fn clean_up(&self, mut open: Vec<u64>) -> rig_github::Result<()> {
         let (api, mut outcomes) = (&self.dev, Vec::new());
         let mut pulls = Vec::new();
         outcomes.push(api.recently_changed(self.since).await.map(|recent| {
@@ -125,7 +133,7 @@ impl Probe {
             }
         }
         outcomes.push(api.delete_label(&self.name).await);
-        Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+        outcomes.into_iter().collect()
     }
 }
 
@@ -143,8 +151,11 @@ async fn expect_within(
     loop {
         match holds().await {
             Ok(true) => return Ok(()),
-            // What was just made may not be found yet.
-            Err(error) if error.refusal(&[404]).is_none() || Instant::now() > deadline => {
+            // What was just made may not be found yet, and rig tries a read again after an outage.
+            Err(error)
+                if Instant::now() > deadline
+                    || !(matches!(error, Error::Unknown(_)) || error.refusal(&[404]).is_some()) =>
+            {
                 return Err(error).with_context(|| format!("rig expects that {expected}"));
             }
             _ if Instant::now() > deadline => {
