@@ -16,6 +16,9 @@ pub struct Transcript {
 impl Transcript {
     /// 0 if there is no session to resume.
     pub async fn size(&self, workspace: &Workspace) -> Result<u64> {
+        if workspace.is_empty(Folder::Agent)? {
+            return Ok(0);
+        }
         // A kill can leave a file with no message in it, which a CLI neither resumes nor reuses.
         let script = format!(
             r#"if [ -n "$transcript" ] && ! grep -q '{}' "$transcript"; then rm "$transcript"; transcript=; fi

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use crate::{
-    Folder, Running,
+    Folder, Purpose, Running,
     folders::Mounts,
     layout::{self, Mount},
     sandbox::{Launch, Sandbox},
@@ -22,6 +22,8 @@ const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const FROM_ETC: &str = "alternatives ant.conf ca-certificates chromium* clang crypto-policies debian_version \
     firefox* fonts gradle groovy ImageMagick* java* ld.so.* locale.alias localtime magic maven mime.types mono \
     nsswitch.conf os-release papersize perl php* postgresql-common protocols python* R services terminfo texmf timezone";
+/// Each mount slows the start, and rig runs its own scripts a dozen times for each turn. They need only git and a shell.
+const FOR_OWN_SCRIPTS: [&str; 3] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/nsswitch.conf"];
 const ALSO_SHOWN: [&str; 7] = [
     "/etc/pki/ca-trust",
     "/etc/pki/java",
@@ -67,7 +69,8 @@ impl Sandbox for Bubblewrap {
                 Err(_) => command.args(["--ro-bind-try", folder, folder]),
             };
         }
-        let shown = system_settings();
+        let is_own_script = matches!(launch.purpose, Purpose::Git | Purpose::AgentFiles);
+        let shown = if is_own_script { FOR_OWN_SCRIPTS.map(PathBuf::from).into() } else { system_settings() };
         for path in &shown {
             command.arg("--ro-bind-try").arg(path).arg(path);
         }

@@ -95,6 +95,11 @@ impl Workspace {
         self.host.sandbox.path(&self.mounts, folder)
     }
 
+    /// Tells that without the cost of starting a sandbox.
+    pub fn is_empty(&self, folder: Folder) -> Result<bool> {
+        Ok(self.mounts.source(folder).read_dir()?.next().is_none())
+    }
+
     /// From now on, whatever runs the project's own code runs in a container of this image. A Mac has no containers,
     /// and nor has a worker whose sandbox is off.
     pub async fn use_image(&self, name: &str, may_pull: bool) -> Result<()> {

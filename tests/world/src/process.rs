@@ -88,7 +88,9 @@ impl World {
     /// The same, keeping what it knows in a file, as the server of `rig up` does.
     pub fn lasting_temporal_server(&self) -> Command {
         let mut command = self.temporal_server();
-        command.arg("--db-filename").arg(self.dir().join("temporal.db"));
+        command
+            .args(["--sqlite-pragma", "journal_mode=wal", "--db-filename"])
+            .arg(self.dir().join("temporal.db"));
         command
     }
 

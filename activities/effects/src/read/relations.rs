@@ -33,17 +33,19 @@ impl Conductor {
         query: &RelationsQuery,
     ) -> Result<RelationFacts> {
         let mut facts = RelationFacts::default();
+        // GitHub's counts may lag. Events that show the labelling also show each relation that was added before it.
+        let has_had = |kind: &str| events.iter().any(|event| event.event == kind);
         if !query.has_landed {
-            for (reference, blocker) in self
-                .blockers_of(api, issue, &Reference::own(issue.number), issue, query.has_not_begun)
-                .await?
+            let is_in_doubt = query.has_not_begun
+                && (issue.issue_dependencies_summary.is_none() || has_had("blocked_by_added"));
+            for (reference, blocker) in
+                self.blockers_of(api, issue, &Reference::own(issue.number), issue, is_in_doubt).await?
             {
                 facts.blockers.push(self.related(api, reference, blocker, true).await?);
             }
         }
-        // GitHub's count may lag. Events that show the labelling also show each sub-issue that was added before it.
-        let may_have_sub_issues = issue.sub_issues_summary.as_ref().is_none_or(|it| it.total > 0)
-            || events.iter().any(|event| event.event == "sub_issue_added");
+        let may_have_sub_issues =
+            issue.sub_issues_summary.as_ref().is_none_or(|it| it.total > 0) || has_had("sub_issue_added");
         if query.has_not_begun && may_have_sub_issues {
             for child in api.sub_issues(issue.number).await? {
                 facts

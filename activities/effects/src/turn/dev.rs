@@ -81,6 +81,8 @@ const MAX_FOLLOW_UPS: usize = 3;
 struct DevJob {
     call: DevTurn,
     sources: Sources,
+    /// Whether this turn has made the clone, whose branches are then current.
+    is_clone_new: bool,
 }
 
 impl Worker {
@@ -218,7 +220,7 @@ impl Job for DevJob {
     }
 
     async fn fetch(call: DevTurn, context: &TurnContext<'_>) -> Result<Self> {
-        Ok(Self { sources: Sources::fetch(&call, context).await?, call })
+        Ok(Self { sources: Sources::fetch(&call, context).await?, call, is_clone_new: false })
     }
 
     fn base_tip(&self) -> &Sha {
@@ -229,9 +231,10 @@ impl Job for DevJob {
         self.sources.dependencies.digest.clone()
     }
 
-    async fn populate(&self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
+    async fn populate(&mut self, context: &TurnContext<'_>, work: Option<Snapshot>) -> Result<Vec<Tried>> {
         let mirror = &context.mirror;
         let fetched = context.install(&self.call, &self.sources).await?;
+        self.is_clone_new = true;
         if let Some(work) = work {
             mirror.import(&work.pack, &work.uncommitted).await?;
             context.restore_large_files().await?;
@@ -248,7 +251,9 @@ impl Job for DevJob {
 
     async fn brief(&mut self, context: &TurnContext<'_>, memory: Memory, fetched: &[Tried]) -> Result<Brief> {
         let checkout = self.sources.checkout(&self.call);
-        context.git().check_out(&checkout, self.sources.start(&self.call)).await?;
+        if !self.is_clone_new {
+            context.git().check_out(&checkout, self.sources.start(&self.call)).await?;
+        }
         context.git().follow_branch(&checkout, self.call.notes.contains(&AgentInput::RewroteHistory)).await?;
         match &self.call.stack {
             _ if !self.merges_the_base() => {}

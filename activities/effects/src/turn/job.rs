@@ -10,7 +10,7 @@ use rig_lifecycle::{
     names::{Attempt, Key, Sha},
     settings::model_choice::Role,
 };
-use rig_sandbox::{AllowedHosts, Routes, Workspace};
+use rig_sandbox::{AllowedHosts, Folder, Routes, Workspace};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -56,8 +56,9 @@ impl TurnContext<'_> {
             last_push: None,
             has_large_files: false,
         };
+        let is_new = self.workspace.is_empty(Folder::Clone)?;
         self.git().check_out(&checkout, commit).await?;
-        self.git().reset(BRANCH, commit, commit).await
+        if is_new { Ok(()) } else { self.git().reset(BRANCH, commit, commit).await }
     }
 
     /// Fetches the base branch and returns its tip.
@@ -130,7 +131,7 @@ pub(super) trait Job: Send + Sync + Sized {
     /// Fills an empty workspace, with a checkpoint's work if there is any, and returns the result of each dependency
     /// step. A role that only reads checks out in `brief` instead.
     fn populate(
-        &self,
+        &mut self,
         _: &TurnContext,
         _: Option<Snapshot>,
     ) -> impl Future<Output = Result<Vec<Tried>>> + Send {

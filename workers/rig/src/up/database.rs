@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use rig_config::Config;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 pub struct Database {
     pub folder: PathBuf,
@@ -35,11 +35,12 @@ impl Database {
         Ok(fs::write(self.folder.join(Self::VERSION), version)?)
     }
 
-    /// Copies it as it is at one moment, to a path that is free. A running server's writes wait meanwhile.
+    /// Copies it as it is at one moment, to a path that is free. A running server goes on meanwhile.
     pub fn copy_to(&self, copy: &Path) -> Result<()> {
         let copied = || {
             // With the right to write, SQLite first rolls back what a killed server left half done.
             let connection = Connection::open_with_flags(self.file(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             connection.busy_timeout(Duration::from_secs(60))?;
             connection.execute("VACUUM INTO ?1", [copy.to_string_lossy()]).map(drop)
         };

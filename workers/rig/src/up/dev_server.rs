@@ -133,6 +133,8 @@ impl DevServer {
             None => command.arg("--headless"),
         };
         command.args(["--namespace", &target.namespace, "--db-filename"]).arg(database.file());
+        // A commit then syncs the disk once in place of several times, and is as durable.
+        command.args(["--sqlite-pragma", "journal_mode=wal"]);
         command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
         command.env_clear().env("HOME", &database.folder).env("PATH", "/usr/bin:/bin").process_group(0);

@@ -59,6 +59,8 @@ pub fn add_blocker(forge: &mut Forge, call: &Call) -> Answer {
         return Err(Refusal::invalid("Issue", "issue_id", "this issue cannot be added as a blocker"));
     }
     forge.repo.issues.entry(number).and_modify(|issue| issue.blocked_by.push(blocker));
+    record_relation(forge, call, number, "blocked_by_added", "blocked_by", blocker);
+    record_relation(forge, call, blocker, "blocking_added", "blocking", number);
     announce_dependency(forge, call, "added", number, blocker);
     created(view(forge, number))
 }
@@ -104,17 +106,22 @@ pub fn add_sub_issue(forge: &mut Forge, call: &Call) -> Answer {
         (number, "sub_issue_added", "sub_issue", child),
         (child, "parent_issue_added", "parent_issue", number),
     ] {
-        let other = view(forge, other);
-        let reference = json!({
-            "number": other["number"],
-            "title": other["title"],
-            "state": other["state"],
-            "repository": forge.repo_view(),
-            "issue_type": null,
-        });
-        forge.record_event(on, event, call.actor(), json!({ field: reference }));
+        record_relation(forge, call, on, event, field, other);
     }
     let pair = json!({ "parent_issue": view(forge, number), "sub_issue": view(forge, child) });
     forge.announce("sub_issues.sub_issue_added", call.actor(), pair);
     created(view(forge, number))
+}
+
+/// An event on the issue `on`, whose `field` names the `other`.
+fn record_relation(forge: &mut Forge, call: &Call, on: u64, event: &'static str, field: &str, other: u64) {
+    let other = view(forge, other);
+    let reference = json!({
+        "number": other["number"],
+        "title": other["title"],
+        "state": other["state"],
+        "repository": forge.repo_view(),
+        "issue_type": null,
+    });
+    forge.record_event(on, event, call.actor(), json!({ field: reference }));
 }

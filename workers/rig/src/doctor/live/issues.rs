@@ -126,6 +126,13 @@ impl Probe {
             Ok(named == Some(parent.number) && is_only(api.sub_issues(parent.number).await?, child))
         })
         .await?;
+        expect("a new sub-issue and a new blocker are events", async || {
+            let has = async |issue: &Issue, kind: &str| -> rig_github::Result<_> {
+                Ok(api.issue_events(issue.number).await?.iter().any(|it| it.event == kind))
+            };
+            Ok(has(parent, "sub_issue_added").await? && has(child, "blocked_by_added").await?)
+        })
+        .await?;
         expect("an issue lists its blocker, and counts it", async || {
             let summary = api.issue(child.number).await?.and_then(|it| it.issue_dependencies_summary);
             Ok(summary.is_none_or(|it| it.total_blocked_by == 1)
