@@ -16,6 +16,8 @@ async fn the_item_wins_over_its_starter_who_wins_over_the_role_and_the_team() {
         "agent = { model = 'claude-opus-4-6', effort = 'low', review.model = 'claude-sonnet-4-6' }\n\
          people.Colleague = { effort = 'medium', dev.model = 'claude-opus-4-7' }",
     );
+    // The reviewer must hear of the item's choice before it takes a push for a person's.
+    story.configure("timing.settle = '1m'\npolicy.ci = ['ci']");
     story.up().await;
     let (colleague, triager) =
         (story.add_user("colleague", Role::Write), story.add_user("triager", Role::Triage));

@@ -73,6 +73,7 @@ mod manual;
 mod meddling;
 mod operator;
 mod order;
+mod outcomes;
 mod packages;
 mod people;
 mod pipeline;
