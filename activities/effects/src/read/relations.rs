@@ -135,11 +135,13 @@ impl Conductor {
         parent: &Attempt,
         number: u64,
     ) -> Result<ChildHistory> {
-        let (item, events) = (Item::new(api.repo(), number), api.issue_events(number).await?);
+        let item = Item::new(api.repo(), number);
+        // This is asked first, so that the events show all that a workflow did if it has ended.
+        let workflow_runs = self.temporal.is_running(&item.to_string()).await?;
+        let events = api.issue_events(number).await?;
         let labelling = self.labelling(&item, &events).await?;
-        let (mut has_a_parent, mut workflow_runs) = (false, false);
+        let mut has_a_parent = false;
         if let Some(labelling) = &labelling {
-            workflow_runs = self.temporal.is_running(&item.to_string()).await?;
             has_a_parent =
                 family::parent_of(&self.store, &Attempt { item, id: labelling.event.id }).await?.is_some();
         }

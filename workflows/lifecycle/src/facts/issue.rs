@@ -139,6 +139,12 @@ impl IssueEvent {
     }
 }
 
+/// Whether these events, oldest first, leave their issue closed.
+pub fn end_closed(events: &[IssueEvent]) -> bool {
+    let last = events.iter().rfind(|it| matches!(it.event.as_str(), "closed" | "reopened"));
+    last.is_some_and(|it| it.event == "closed")
+}
+
 /// The last change to an issue's body.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

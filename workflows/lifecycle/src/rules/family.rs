@@ -9,7 +9,7 @@ use crate::{
         SubIssueState, offer_key,
     },
     contract::json,
-    facts::{Descendant, Details, Identity, Issue, Missing, Related, RelationFacts},
+    facts::{Descendant, Details, Identity, Issue, Missing, Related, RelationFacts, end_closed},
     names::{Attempt, Key, digest},
     reference::Reference,
     settings::{Caps, policy::Policy},
@@ -163,8 +163,8 @@ fn judge_child(
     }
     if history.started_after.is_some() || linked.is_some() {
         let label_does_not_show_yet = history.started_after == Some(labelling.map_or(0, |it| it.event.id));
-        // An item records its ending a moment before it closes its issue.
-        let has_just_finished = history.workflow_runs
+        // An item records its ending a moment before it closes its issue, and the list of children was read earlier.
+        let has_just_finished = (history.workflow_runs || end_closed(&history.events))
             && labelling.and_then(|it| it.ending.as_ref()).is_some_and(|it| it.is(Phase::Done));
         return Ok(if label_does_not_show_yet || has_just_finished {
             Child::UnderWay

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Text;
 use crate::{
     calls::{Closing, Landing, Smoke, SmokeState},
-    facts::{IssueEvent, SmokeFacts},
+    facts::{IssueEvent, SmokeFacts, end_closed},
     gate::{Check, CheckState, newest_runs},
     names::{Attempt, Key, digest},
 };
@@ -73,13 +73,7 @@ pub(super) fn closing(events: &[IssueEvent], merged_at: Timestamp) -> Closing {
             Closing::ByTheMerge
         }
         [.., last] if last.event == "closed" => Closing::ByAPerson,
-        [] if events
-            .iter()
-            .rfind(|it| matches!(it.event.as_str(), "closed" | "reopened"))
-            .is_some_and(|it| it.event == "closed") =>
-        {
-            Closing::ByAPerson
-        }
+        [] if end_closed(events) => Closing::ByAPerson,
         _ => Closing::Unclear,
     }
 }

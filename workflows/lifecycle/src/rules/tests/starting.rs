@@ -168,6 +168,35 @@ fn a_parent_starts_only_a_child_that_writers_wrote_and_added() {
 }
 
 #[test]
+fn a_child_that_finished_after_it_was_listed_as_open_does_not_block_its_parent() {
+    for (ending, workflow_runs, events, is_stuck) in [
+        (Phase::Done, true, vec![], false),
+        (Phase::Done, false, vec!["closed"], false),
+        (Phase::Done, false, vec!["closed", "reopened"], true),
+        (Phase::Done, false, vec![], true),
+        (Phase::Cancelled, true, vec![], true),
+    ] {
+        let mut look = Look::at_an_issue();
+        look.facts.relations.children = vec![related(1, "open")];
+        let labelling = Labelling {
+            event: event(5, RIG, "labeled", READY),
+            ending: Some(Status { phase: ending.into(), ..Status::default() }),
+            authorized: None,
+        };
+        let history = ChildHistory {
+            events: events.iter().map(|kind| event(6, RIG, kind, "")).collect(),
+            labelling: Some(labelling),
+            has_a_parent: true,
+            started_after: Some(0),
+            workflow_runs,
+        };
+        look.facts.details.children = [(1, history)].into();
+        let children = look.observation().relations.children.unwrap();
+        assert_eq!(children.stuck.is_some(), is_stuck, "{ending:?} {workflow_runs} {events:?}");
+    }
+}
+
+#[test]
 fn a_child_reads_its_parents_budget_from_their_status_alone() {
     let parent = |number, status| {
         (Parent { attempt: Attempt { item: item(number), id: number }, is_convoy: true }, Some(status))
