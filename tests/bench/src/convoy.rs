@@ -10,9 +10,13 @@ use crate::{
     rig::{Rig, id},
 };
 
+/// As by default.
+const OPEN_PRS: usize = 10;
+
 /// The seconds, and the requests that count against GitHub's rate limit.
 async fn run(size: usize) -> (f64, f64) {
-    let rig = Rig::up(Options::default(), "policy.approval = 'auto'").await;
+    let rig =
+        Rig::up(Options::default(), &format!("policy.approval = 'auto'\ncaps.open_prs = {OPEN_PRS}")).await;
     let maintainer = rig.maintainer();
     let parent = maintainer.open_issue("An epic", "").await;
     for number in 0..size {

@@ -69,6 +69,12 @@ impl Issue {
         self.pr()?.seen.as_ref()?.boarding.as_ref()?.ticket.as_ref()
     }
 
+    /// The train wakes such a rider. If it also watched the base, each merge would make every rider look.
+    pub(super) fn awaits_a_ticket(&self) -> bool {
+        self.work.wait.as_ref().is_some_and(|wait| wait.on == WaitReason::Gate(GateWait::Train))
+            && !matches!(self.ticket(), Some(Ticket::Merge { .. } | Ticket::Alone))
+    }
+
     pub(super) fn seat(&self) -> Option<Desired> {
         let (riding, issue) = (self.work.riding.as_ref()?, self.item.number);
         let (target, ride, summary) = match self.pr().zip(riding.head.clone()) {

@@ -21,7 +21,8 @@ pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
     let mut watches = vec![Watch::Issue(issue.item.number)];
     // The router starts an adoption only for a PR that nothing watches.
     if let Some(pr) = issue.pr().filter(|_| !issue.has_written_once(Task::Record)) {
-        watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone()), Watch::Branch(pr.base.clone())]);
+        watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone())]);
+        watches.extend((!issue.awaits_a_ticket()).then(|| Watch::Branch(pr.base.clone())));
     }
     watches.extend(issue.work.change.stack.as_ref().map(|it| Watch::Branch(it.query.lower.branch.clone())));
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));

@@ -137,7 +137,7 @@ impl Train {
         match ride {
             Ride::Board(rider) => self.work.seats.board(rider, step.now),
             Ride::Leave { issue, was_merged } => {
-                self.work.seats.all.retain(|seat| seat.rider.issue != issue);
+                self.work.seats.leave(issue);
                 if let Some(round) = self.work.round.as_mut().filter(|_| was_merged) {
                     round.note_merge(issue);
                 }

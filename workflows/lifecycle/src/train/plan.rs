@@ -36,7 +36,7 @@ impl Train {
         if !self.running.has_any(&[Task::Combine, Task::Open]) {
             if is_over {
                 self.end_round(None);
-                self.work.seats.all.clear();
+                self.work.seats.clear();
             }
             while self.decide(step) {}
             self.build(step);
@@ -193,7 +193,7 @@ impl Train {
         }
         let is_as_tested = next.result.as_ref().is_some_and(|(_, tree)| *tree == seen.tree);
         if is_as_tested || has_said_so {
-            self.work.seats.all.retain(|it| it.rider.issue != next.issue);
+            self.work.seats.leave(next.issue);
             round.progress = Progress::Landing(landed + 1);
         } else if round.trials.is_empty() {
             // It went onto the tip that it contained, or else it is behind now and rides in the next round.

@@ -8,8 +8,9 @@ use crate::{
     machine::Step,
 };
 
-/// Any further rider boards when its look finds that it has no seat.
 const MAX_SEATS: usize = 16;
+/// Any further rider boards when its look finds that it has no seat.
+const MAX_STANDING: usize = 200;
 /// A rider that has not acted on its ticket by then loses its seat, since its workflow may be gone.
 const TIME_TO_ACT: SignedDuration = SignedDuration::from_mins(3);
 const TIME_TO_GO_ALONE: SignedDuration = SignedDuration::from_hours(1);
@@ -17,6 +18,9 @@ const TIME_TO_GO_ALONE: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Seats {
     pub all: Vec<Seat>,
+    /// Those that wait for a seat. They get no ticket, and the train's status does not list them.
+    #[serde(default)]
+    standing: Vec<Seat>,
     /// The items whose ticket has changed.
     pub to_wake: Vec<u64>,
 }
@@ -26,12 +30,30 @@ impl Seats {
         match self.all.iter_mut().find(|it| (it.rider.pr, &it.rider.head) == (rider.pr, &rider.head)) {
             Some(seat) => seat.rider = rider,
             None => {
-                self.all.retain(|it| it.rider.issue != rider.issue);
+                self.leave(rider.issue);
                 self.all.push(Seat { rider, ticket: Ticket::Wait, since: now });
             }
         }
+        self.fill();
+    }
+
+    pub fn leave(&mut self, issue: u64) {
+        self.all.retain(|it| it.rider.issue != issue);
+        self.standing.retain(|it| it.rider.issue != issue);
+        self.fill();
+    }
+
+    pub fn clear(&mut self) {
+        self.all.clear();
+        self.standing.clear();
+    }
+
+    fn fill(&mut self) {
+        self.all.append(&mut self.standing);
         self.all.sort_by_key(|it| (it.rider.priority, it.rider.pr));
-        self.all.truncate(MAX_SEATS);
+        self.all.truncate(MAX_SEATS + MAX_STANDING);
+        self.standing = self.all.split_off(MAX_SEATS.min(self.all.len()));
+        self.standing.iter_mut().for_each(|it| it.ticket = Ticket::Wait);
     }
 
     pub fn of(&self, issue: u64) -> Option<&Seat> {
@@ -76,7 +98,7 @@ impl Seats {
             Ticket::Alone => step.reached(seat.since + TIME_TO_GO_ALONE),
         };
         for issue in self.all.iter().filter(&mut is_silent).map(|it| it.rider.issue).collect::<Vec<_>>() {
-            self.all.retain(|it| it.rider.issue != issue);
+            self.leave(issue);
             self.wake(issue);
         }
     }

@@ -107,6 +107,17 @@ fn riders_are_tested_once_pass_the_gate_again_and_merge_in_order_of_priority() {
 }
 
 #[test]
+fn riders_beyond_the_seats_move_up_in_order_without_boarding_again() {
+    let mut driver = TestDriver::train((1..=20).map(|n| Rider { issue: n, pr: 100 + n, ..rider(1) }));
+    let seated = |driver: &TestDriver| driver.seats().iter().map(|it| it.rider.issue).collect::<Vec<_>>();
+    assert_eq!(seated(&driver), Vec::from_iter(1..=16));
+    for issue in [17, 16, 15] {
+        driver.ride(Ride::Leave { issue, was_merged: false });
+    }
+    assert_eq!(seated(&driver)[13..], [14, 18, 19]);
+}
+
+#[test]
 fn a_lone_rider_is_updated_in_place_once_unless_that_would_cost_its_approval() {
     for (may_update, updates, ticket, trials) in [(true, 0, "A", 0), (false, 0, "W", 1), (true, 1, "W", 1)] {
         let driver = TestDriver::train([Rider { may_update, updates, ..rider(1) }]);
