@@ -412,11 +412,12 @@ fn gate_action(awaiting: &GateWait, subject: &Subject) -> String {
             format!("To merge it, {review}comment `/rig approve{sha}`.")
         }
         GateWait::ChecksToAppear(_) => format!(
-            "Comment `/rig override ci` to go on without. If the repo has no CI, set `ci = \"none\"` in {}.",
+            "Comment `/rig override ci` to go on without, unless a branch rule requires the check. If the repo \
+             has no CI, set `ci = \"none\"` in {}.",
             code(POLICY_PATH)
         ),
         GateWait::ChecksToFinish(_) | GateWait::ChecksToSettle => {
-            "Comment `/rig override ci` to go on without.".into()
+            "Comment `/rig override ci` to go on without, unless a branch rule requires the check.".into()
         }
         GateWait::Review => "See that `rig worker review` runs. Comment `/rig review` to ask again, or \
                              `/rig override review`."
