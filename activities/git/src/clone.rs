@@ -49,8 +49,10 @@ impl WorkingCopy<'_> {
     pub async fn check_out(&self, it: &Checkout<'_>, start: &Sha) -> Result<()> {
         let (objects, lfs) = (self.borrowed_objects(), it.has_large_files.to_string());
         let args = [&objects, it.base, it.base_tip.as_str(), it.branch, start.as_str(), &lfs];
-        self.git(include_str!("scripts/checkout.sh"), &args).await.context("cannot prepare the clone")?;
-        Ok(())
+        let runs_only_git = !it.has_large_files && self.0.is_empty(Folder::Clone)?;
+        let purpose = if runs_only_git { Purpose::FirstCheckout } else { Purpose::Git };
+        let done = self.0.script(purpose, include_str!("scripts/checkout.sh"), &args, &[]).await;
+        done.map(drop).context("cannot prepare the clone")
     }
 
     /// Has git ignore what `setup` made, and leaves the clone on no branch, so that any item can start from it.

@@ -39,11 +39,13 @@ const LINKS_TO_TMP: [&str; 2] = ["/var/tmp", "/var/run/postgresql"];
 
 pub struct Bubblewrap {
     bwrap: PathBuf,
+    git_is_systems: bool,
 }
 
 impl Sandbox for Bubblewrap {
     fn shell(&self, launch: &Launch) -> Result<Command> {
-        let mounts = layout::mounts(launch, |path| !is_systems(path));
+        let needs_toolchains = launch.purpose != Purpose::FirstCheckout || !self.git_is_systems;
+        let mounts = layout::mounts(launch, |path| needs_toolchains && !is_systems(path));
         let mut command = self.launcher(&mounts, &launch.mounts.session.join("etc/settings.xml"));
         command.env_clear().current_dir("/");
         // The tree ends with the thread that spawned it, so this is never spawned from `spawn_blocking`.
@@ -69,7 +71,8 @@ impl Sandbox for Bubblewrap {
                 Err(_) => command.args(["--ro-bind-try", folder, folder]),
             };
         }
-        let is_own_script = matches!(launch.purpose, Purpose::Git | Purpose::AgentFiles);
+        let is_own_script =
+            matches!(launch.purpose, Purpose::Git | Purpose::FirstCheckout | Purpose::AgentFiles);
         let shown = if is_own_script { FOR_OWN_SCRIPTS.map(PathBuf::from).into() } else { system_settings() };
         for path in &shown {
             command.arg("--ro-bind-try").arg(path).arg(path);
@@ -136,7 +139,7 @@ impl Bubblewrap {
             })
         };
         find("socat")?;
-        Ok(Self { bwrap: find("bwrap")? })
+        Ok(Self { bwrap: find("bwrap")?, git_is_systems: find("git").is_ok_and(|git| is_systems(&git)) })
     }
 
     /// `bwrap`, as an ordinary user: root inside could read every file that root owns.

@@ -100,6 +100,8 @@ impl Launch<'_> {
 pub enum Purpose {
     /// rig's commands in the clone. They may run what the agent planted, so they get no network.
     Git,
+    /// The first of those, in an empty folder. Nothing is planted there, so it runs no program but git.
+    FirstCheckout,
     /// rig's commands on the files of the agent's CLI.
     AgentFiles,
     Setup,
@@ -115,7 +117,7 @@ impl Purpose {
     pub(crate) fn writes(self) -> &'static [Folder] {
         use Folder::{Agent, Clone, Home, ServerHome, Tmp};
         match self {
-            Self::Git | Self::Setup => &[Clone, Home, Tmp],
+            Self::Git | Self::FirstCheckout | Self::Setup => &[Clone, Home, Tmp],
             Self::AgentFiles | Self::Reviewer => &[Agent, Home, Tmp],
             Self::Developer => &[Clone, Agent, Home, Tmp],
             Self::Server { may_write: true } => &[Clone, ServerHome],

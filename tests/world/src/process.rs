@@ -36,6 +36,7 @@ pub fn temporal_server_args(address: SocketAddr) -> Vec<String> {
     let args = format!(
         "server start-dev --headless --log-level error --ip {ip} --port {port} \
          --dynamic-config-value history.transferProcessorMaxPollRPS=1000 \
+         --dynamic-config-value system.enableActivityEagerExecution=true \
          --dynamic-config-value matching.numTaskqueueReadPartitions=1 \
          --dynamic-config-value matching.numTaskqueueWritePartitions=1"
     );

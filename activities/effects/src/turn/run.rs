@@ -138,9 +138,16 @@ impl TurnContext<'_> {
 
     /// Saves a checkpoint, and returns the clone's commits.
     async fn save(&self, job: &impl Job, turn: &Turn, count: u32) -> Result<Option<Work>> {
-        // The transcript is read first, so that it never describes work that the saved files lack.
-        let transcript = self.worker.agent(turn)?.transcript().read(&self.workspace).await?;
-        let work = job.snapshot(self, count == LAST).await?;
+        let transcript = self.worker.agent(turn)?.transcript();
+        let (transcript, work) = (transcript.read(&self.workspace), job.snapshot(self, count == LAST));
+        // While the agent runs, its transcript is read first, so that it never describes work that the files lack.
+        let (transcript, work) = if count == LAST {
+            // Neither is dropped when the other fails, since a sandbox should have ended before the next begins.
+            let (transcript, work) = tokio::join!(transcript, work);
+            (transcript?, work?)
+        } else {
+            (transcript.await?, work.await?)
+        };
         let commits =
             work.as_ref().map(|it| Work { head: it.head.clone(), uncommitted: it.uncommitted.clone() });
         self.checkpoints.save(turn, count, Checkpoint { agent: turn.agent(), transcript, work }).await?;

@@ -74,8 +74,8 @@ impl Sources {
                 // base tip that it is given.
                 let key = call.turn.attempt.key(format!("foundation-{}", digest(&call.branch)));
                 let first = worker.store.first(&key, &tips.trunk).await?;
-                let still_leads_here =
-                    mirror.has(&first).await? && mirror.contains(&tips.trunk, &first).await?;
+                let still_leads_here = first == tips.trunk
+                    || mirror.has(&first).await? && mirror.contains(&tips.trunk, &first).await?;
                 if still_leads_here { first } else { tips.trunk.clone() }
             }
         };

@@ -40,9 +40,11 @@ const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(50);
 
-const SETTINGS: [&str; 3] = [
+const SETTINGS: [&str; 4] = [
     // Without this the server holds back-to-back steps to ten a second.
     "history.transferProcessorMaxPollRPS=1000",
+    // A worker is then handed its own workflow's activities at once, without the queue.
+    "system.enableActivityEagerExecution=true",
     // Priority and age order a queue only within each of its partitions.
     "matching.numTaskqueueReadPartitions=1",
     "matching.numTaskqueueWritePartitions=1",
