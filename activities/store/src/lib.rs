@@ -3,7 +3,8 @@
 mod versions;
 
 use std::{
-    fs::DirBuilder, io::ErrorKind, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration, time::SystemTime,
+    ffi::OsStr, fs::DirBuilder, io::ErrorKind, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration,
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -217,6 +218,11 @@ impl Store {
         self.put_bytes(&key, uuid::Uuid::new_v4().simple().to_string()).await?;
         Ok(String::from_utf8(self.find_bytes(&key).await?.context("the store lost a key")?.into())?)
     }
+}
+
+/// Whether a file in a store's folder is a write that has not finished. The `#` of a key is escaped there.
+pub fn is_staging_file(name: &OsStr) -> bool {
+    name.as_encoded_bytes().contains(&b'#')
 }
 
 async fn names(prefix: &Key, listing: BoxStream<'_, Result<ObjectMeta, Error>>) -> Result<Vec<String>> {

@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use rig_config::Config;
+use rig_store::is_staging_file;
 use tar::{Archive, Builder, Header};
 use tempfile::{NamedTempFile, TempDir, tempdir_in};
 use walkdir::WalkDir;
@@ -111,7 +112,10 @@ fn add_new_files(
     let is_gone = |error: &io::Error| error.kind() == ErrorKind::NotFound;
     for entry in WalkDir::new(store) {
         let path = match entry {
-            Ok(entry) if entry.file_type().is_file() => entry.into_path(),
+            // A file that grew while it was copied would outgrow its header, and nothing after it could be read.
+            Ok(entry) if entry.file_type().is_file() && !is_staging_file(entry.file_name()) => {
+                entry.into_path()
+            }
             Err(error) if error.depth() == 0 || !error.io_error().is_some_and(is_gone) => {
                 return Err(error.into());
             }
