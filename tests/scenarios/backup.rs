@@ -10,13 +10,19 @@ use rig_world::{AgentRole, Tools, eventually};
 
 use crate::story::*;
 
-/// `rig up` with its own server, and an item whose agent has left a file and asked a question.
-async fn asking(settings: &str) -> (Story, u64) {
+/// `rig up` with its own server and store.
+async fn with_own_data(settings: &str) -> Story {
     let mut story = Story::new(token()).await;
     story.unset("store");
     story.configure(settings);
     story.use_own_temporal();
     story.up().await;
+    story
+}
+
+/// An item whose agent has left a file and asked a question.
+async fn asking(settings: &str) -> (Story, u64) {
+    let story = with_own_data(settings).await;
     let issue = story.label_issue("first: echo kept > kept.txt\nask: Which colour?").await;
     story.reaches(issue, "asking").await;
     (story, issue)
@@ -35,6 +41,7 @@ async fn goes_on_in_its_session(mut story: Story, issue: u64) {
 async fn a_backup_of_a_running_rig_finishes_its_items_from_an_empty_folder() {
     let (mut story, issue) = asking("timing.worker_lost = '5s'").await;
     let [file, cut] = ["rig.tar", "cut.tar"].map(|name| story.dir().join(name).display().to_string());
+    fs::write(story.dir().join("data/store/half-written#1"), "").unwrap();
     let (code, said) = story.run(&["backup", &file]).await;
     assert_eq!(code, 0, "{said}");
     assert!(story.run(&["restore", &file]).await.1.contains("is not empty"));
@@ -47,7 +54,48 @@ async fn a_backup_of_a_running_rig_finishes_its_items_from_an_empty_folder() {
     assert!(code == 2 && said.contains("cut short"), "{said}");
     let (code, said) = story.run(&["restore", &file]).await;
     assert_eq!(code, 0, "{said}");
+    assert!(!story.dir().join("new-data/store/half-written#1").exists());
     goes_on_in_its_session(story, issue).await;
+}
+
+/// The backup is from the middle of the item's first turn, and the old rig goes on until `went_on` ends.
+async fn restored_after(went_on: impl AsyncFnOnce(&Story, u64)) -> (Story, u64) {
+    let mut story = with_own_data("timing.worker_lost = '5s'").await;
+    let last_call = story.model().hold(|call| call.follows_shell());
+    let issue = story.label_issue("script: echo once > result.txt").await;
+    last_call.arrived().await;
+    let file = story.dir().join("rig.tar").display().to_string();
+    assert_eq!(story.run(&["backup", &file]).await.0, 0);
+    last_call.release();
+    went_on(&story, issue).await;
+    story.processes[0].interrupt().await;
+
+    story.set_variable("RIG_DATA_DIR", story.dir().join("new-data").display());
+    assert_eq!(story.run(&["restore", &file]).await.0, 0);
+    story.up().await;
+    (story, issue)
+}
+
+async fn landed_once(story: Story) {
+    assert_eq!((story.maintainer().pulls().await.len(), story.merge_requests()), (1, 1));
+    assert_eq!(story.maintainer().file("main", "result.txt").await.as_deref(), Some("once\n"));
+    story.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn a_pr_that_was_opened_after_the_backup_is_taken_up() {
+    let (story, issue) = restored_after(async |old, issue| drop(old.awaits_approval(issue).await)).await;
+    story.approve_and_merge(issue).await;
+    landed_once(story).await;
+}
+
+#[tokio::test]
+#[ignore = "slow"]
+async fn work_that_landed_after_the_backup_is_not_offered_again() {
+    let (story, issue) = restored_after(async |old, issue| _ = old.approve_and_merge(issue).await).await;
+    assert_eq!(story.completes(&id(issue)).await.phase, "cancelled");
+    landed_once(story).await;
 }
 
 #[tokio::test]

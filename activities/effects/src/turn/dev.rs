@@ -110,13 +110,14 @@ impl DevJob {
         self.call.notes.iter().any(AgentInput::needs_the_base)
     }
 
-    /// Returns the clone's head, if GitHub lacks it and it would not make an empty PR.
+    /// Returns the clone's head, if the item has not delivered it and it would not make an empty PR.
     async fn new_commit(&self, context: &TurnContext<'_>, head: Sha) -> Result<Option<Sha>> {
         let (Tips { base, branch: branch_tip, .. }, stack) = (&self.sources.tips, self.call.stack.as_ref());
+        let branch_tip = branch_tip.as_ref().filter(|_| !self.call.has_delivered_nothing);
         let base_tip = stack
             .filter(|it| it.trunk != self.call.base || !self.merges_the_base())
             .map_or(base, |it| &it.lower.foundation);
-        let is_pushed = context.mirror.contains(branch_tip.as_ref().unwrap_or(base_tip), &head).await?;
+        let is_pushed = context.mirror.contains(branch_tip.unwrap_or(base_tip), &head).await?;
         let fork_point = context.mirror.merge_base(base_tip, &head).await?;
         let is_empty =
             branch_tip.is_none() && context.mirror.changed_paths(&fork_point, &head).await?.is_empty();
@@ -389,6 +390,8 @@ impl Job for DevJob {
             .filter(|it| output.status == DevStatus::Prerequisite && !it.title.trim().is_empty());
         let status = match output.status {
             DevStatus::Prerequisite if prerequisite.is_none() => DevStatus::Blocked,
+            // The agent found its work done, on a branch that still needs its PR.
+            DevStatus::NoChange if commit.is_some() && commit == self.sources.tips.branch => DevStatus::Ready,
             status => status,
         };
         let follow_ups =

@@ -144,6 +144,9 @@ pub struct DevTurn {
     pub branch: String,
     pub base: String,
     pub last_push: Option<Sha>,
+    /// The item knows of no push and no PR. Its branch may have commits all the same, if it was restored from a backup.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_delivered_nothing: bool,
     pub notes: Vec<AgentInput>,
     /// The policy's `setup`.
     pub setup: Option<String>,

@@ -64,6 +64,7 @@ impl Issue {
                 turn,
                 branch,
                 base,
+                has_delivered_nothing: last_push.is_none() && self.pr().is_none(),
                 last_push,
                 notes,
                 setup: policy.setup,
