@@ -149,6 +149,8 @@ fn newest_foundation(known: Sha, lower_head: &Sha, head: &Sha, details: &Details
 
 fn state_of(StackFacts { lower: pull, blocker, was_reverted, .. }: &StackFacts, lower: &Lower) -> LowerState {
     let is_done = blocker.status.as_ref().is_some_and(|it| it.is(Phase::Done));
+    // The blocker may have been started afresh, and have landed with another PR.
+    let is_its_pr = blocker.status.as_ref().is_some_and(|it| u64::from(it.pr) == lower.pr);
     let is_completed = blocker.issue.as_ref().is_none_or(|it| !it.is_open() && it.dead_end().is_none());
     match (pull.merged_at, blocker.running_item()) {
         (Some(_), _) if *was_reverted => LowerState::Lost(LowerLoss::Reverted),
@@ -157,7 +159,7 @@ fn state_of(StackFacts { lower: pull, blocker, was_reverted, .. }: &StackFacts, 
         (None, Some(it)) if pull.is_open() && it.stackable == pull.head.sha.as_str() => LowerState::Ready,
         (None, Some(it)) if u64::from(it.pr) == lower.pr => LowerState::Busy,
         // The read of the PR is older than its merge.
-        (None, None) if is_done && pull.is_open() => LowerState::Busy,
+        (None, None) if is_done && is_its_pr && pull.is_open() => LowerState::Busy,
         (None, _) if !pull.is_open() => LowerState::Lost(LowerLoss::Closed),
         _ => LowerState::Lost(LowerLoss::Cancelled),
     }

@@ -106,6 +106,16 @@ fn the_lower_pr_has_landed_only_once_its_item_is_done() {
 }
 
 #[test]
+fn an_open_lower_pr_is_lost_once_its_issue_has_landed_with_another() {
+    for (landed_with, expected) in [(11, LowerState::Busy), (15, LowerState::Lost(LowerLoss::Cancelled))] {
+        let mut look = stacked("done");
+        let facts = look.facts.stack.as_mut().unwrap();
+        facts.blocker.status.as_mut().unwrap().pr = landed_with;
+        assert_eq!(look.observation().relations.stack.unwrap().state, expected, "{landed_with}");
+    }
+}
+
+#[test]
 fn commits_that_the_lower_pr_has_dropped_never_count_as_the_upper_ones_own() {
     for (method, expected) in [
         (MergeMethod::Squash, LowerState::Landed),
