@@ -37,6 +37,8 @@ impl Issue {
         if unjudged.is_none() {
             self.work.labelled = choice;
         }
+        // A look that could not judge may still find a merge, which must wait for its smoke checks.
+        self.work.needs_smoke |= policy.as_ref().is_ok_and(|policy| policy.has_smoke);
         match &unjudged {
             Some(Unjudged { why, .. }) => self.absorb_unjudged_look(why.clone(), step),
             None => self.see_policy(policy, step),
