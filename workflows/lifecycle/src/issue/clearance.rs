@@ -126,6 +126,10 @@ impl Issue {
     /// rig lifts its own draft when the gate allows, and puts it back when only a draft can hold the merge.
     pub(super) fn draft(&self, step: &Step) -> Option<Desired> {
         let pr = self.pr().filter(|_| !matches!(self.work.hold.block, Some(Block::NoDraft(_))))?;
+        let is_gone = matches!(self.work.ending, Some(Ending::Merged | Ending::PrClosed));
+        if is_gone || (self.work.ending.is_some() && self.running.failures_of(Task::Draft) >= LAST_TRIES) {
+            return None;
+        }
         let draft = match (pr.draft, pr.seen.as_ref().map(|seen| seen.draft)) {
             (Draft::Converting, _) => true,
             (Draft::Lifted, _) if pr.runs_checks_since_its_lifting() => return None,
