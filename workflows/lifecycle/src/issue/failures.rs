@@ -88,7 +88,7 @@ impl Issue {
             }
             Task::LateComment => {
                 let mut late = self.work.outbox.waiting(Destination::GitHubLater);
-                late.any(|it| !matches!(it.notice, Notification::Failing(..))).then_some(ShortCall::Comment)
+                late.any(|it| !it.notice.is_about_a_failing_comment()).then_some(ShortCall::Comment)
             }
             Task::Close => Some(ShortCall::EditIssue),
             _ => needed(task),

@@ -102,7 +102,7 @@ impl Outbox {
         let Some((queued, to)) = first else { return false };
         to.retain(|it| *it != Destination::GitHub);
         to.push(Destination::GitHubLater);
-        !matches!(queued.notice, Notification::Failing(..))
+        !queued.notice.is_about_a_failing_comment()
     }
 
     pub fn delivered(&mut self, destination: Destination, causes: &[String]) {

@@ -179,6 +179,10 @@ impl Notification {
         )
     }
 
+    pub(crate) fn is_about_a_failing_comment(&self) -> bool {
+        matches!(self, Self::Failing(ShortCall::Comment, _))
+    }
+
     /// Returns whether this is posted again for a new head. A shortage, or a block that a person must lift, is not.
     pub(crate) fn is_about_the_head(&self) -> bool {
         match self {
