@@ -7,15 +7,24 @@ use rig_lifecycle::{
     settings::policy::Merger,
     watch::Watch,
 };
+use rig_proto::Signal;
 
 use crate::{
     forge::{BASE, CHECKS, CommitId, Pr, WRITERS, base_sha, item, sha},
-    world::{Event, World},
+    world::{DISORDER, Event, World, wake_up},
 };
 
 impl World {
     pub fn announce(&mut self, watch: Watch) {
         self.webhook(&watch.key(&item(0).repo));
+    }
+
+    /// A parked item looks only once a day, so the poller makes up for a lost event.
+    fn announce_by_poller_too(&mut self, watch: Watch) {
+        for id in self.watchers(&watch.key(&item(0).repo)) {
+            self.after(DISORDER, Event::Deliver(id, wake_up(Signal::Refresh)));
+        }
+        self.announce(watch);
     }
 
     pub fn announce_pr(&mut self, number: u64) {
@@ -30,7 +39,7 @@ impl World {
         let issue = self.edit().issue(number);
         (issue.is_closed, issue.closed_at) = (true, base);
         self.announce(Watch::Issue(number));
-        self.announce(Watch::Other(Reference::own(number)));
+        self.announce_by_poller_too(Watch::Other(Reference::own(number)));
     }
 
     pub fn move_branch(&mut self, branch: &str, tip: CommitId) {

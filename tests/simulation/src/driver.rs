@@ -13,7 +13,7 @@ pub struct Workflow {
     pub view: View,
     pub timer: Option<u64>,
     unread: Vec<Input>,
-    is_step_due: bool,
+    pub is_step_due: bool,
 }
 
 impl World {

@@ -352,7 +352,10 @@ impl Forge {
     pub fn clashes(&self, commit: CommitId) -> bool {
         let (changes, is_touchy) = (self.changes_of(commit), |change: &CommitId| change.is_multiple_of(3));
         let all = self.tree(self.commits[commit].base, &changes);
-        changes.iter().any(is_touchy) && all.iter().flatten().filter(|it| is_touchy(it)).count() > 1
+        // A change that the commit only carries is not to blame, since no repair could take it out.
+        let carried = &self.commits[commit].carries;
+        changes.iter().any(|it| is_touchy(it) && !carried.contains(it))
+            && all.iter().flatten().filter(|it| is_touchy(it)).count() > 1
     }
 
     /// The policy's `verify` catches some of the commits that CI would.

@@ -122,6 +122,21 @@ fn every_seed_keeps_the_promises() {
     assert!(shares.iter().all(|(_, share, least)| share >= least), "the runs have become too tame");
 }
 
+/// Seeds of a long run, each of which showed a fault too rare for the usual number.
+#[test]
+fn rare_seeds_keep_the_promises() {
+    for (seed, what) in [
+        (2649768345016189811, "the look that finds the merge is the first to read the policy"),
+        (78882376795887929, "a merged PR cannot be made a draft"),
+        (4301720779115821455, "nor can that of an item that ends"),
+        (13191362353057982382, "a closed PR is a draft"),
+        (176642428895879832, "the comment that fails is about another call"),
+        (2237856981466785168, "the blocker lands with another PR than the one that is stacked on"),
+    ] {
+        assert_eq!(replay(seed).1, None, "{what}: SIMULATION_SEED={seed}");
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     assert_eq!(replay(7), replay(7));

@@ -296,6 +296,6 @@ impl World {
     }
 }
 
-fn wake_up(name: Signal) -> Input {
+pub fn wake_up(name: Signal) -> Input {
     Input::Signal { name, payload: Ok(json!(SignalPayload::from_intake("webhook"))) }
 }

@@ -132,6 +132,9 @@ impl World {
     /// Notes the occasion of each letter as it is written, since it may be posted much later.
     pub(super) fn witness_letters(&mut self, id: &str) {
         let work = &self.workflows[id].state["work"];
+        // A letter that is written in the step that takes a `resume` may be from before that.
+        let resumes = work["hold"]["resumes"].as_u64().unwrap_or_default();
+        let resumes = (self.ledger.resumes.insert(id.to_owned(), resumes).unwrap_or_default(), resumes);
         for queued in work["outbox"]["queue"].as_array().into_iter().flatten().map(|entry| &entry[0]) {
             let cause = queued["cause"].as_str().unwrap_or_default().to_owned();
             self.ledger.occasions.entry(cause).or_insert_with(|| {
@@ -154,11 +157,7 @@ impl World {
                     .map(|kind| queued["notice"][kind].to_string())
                     .concat()
                 );
-                format!(
-                    "{turns} {answered} {} {:?}",
-                    hold["resumes"],
-                    is_about_the_head.then_some(&queued["head"])
-                )
+                format!("{turns} {answered} {resumes:?} {:?}", is_about_the_head.then_some(&queued["head"]))
             });
         }
     }

@@ -28,6 +28,8 @@ pub struct Ledger {
     /// By a comment's cause.
     occasions: BTreeMap<String, String>,
     comments: BTreeSet<String>,
+    /// By workflow, as of its last step.
+    resumes: BTreeMap<String, u64>,
     /// Each attempt that began on a blocker's PR, with that blocker.
     stacked: BTreeSet<(AttemptId, u64)>,
     lasting: lasting::Lasting,

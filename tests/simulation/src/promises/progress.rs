@@ -69,7 +69,7 @@ impl World {
             let deadline = wait["deadline"].as_str().and_then(|time| time.parse().ok());
             let will_be_told = self.now < self.last_change() + LONGEST_DEADLINE + 600
                 && deadline
-                    .zip(it.timer)
+                    .zip(if it.is_step_due { Some(self.now) } else { it.timer })
                     .is_some_and(|(time, timer)| timer <= self.now + self.seconds_until(time));
             let is_ending =
                 matches!(it.view.phase.as_str(), "done" | "cancelled") || it.view.phase.is_empty();
