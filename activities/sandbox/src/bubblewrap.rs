@@ -107,9 +107,12 @@ impl Sandbox for Bubblewrap {
         Ok(command)
     }
 
-    /// A PID namespace ends with its first process, so nothing is left to hunt down.
-    fn spawn(&self, command: Command) -> Result<Running> {
-        Running::start(command, Some(GroupLeader::start()?), None)
+    /// A PID namespace ends with its first process. That one leaves the group a moment before it begins to follow its
+    /// parent's death, so a kill of the group alone can miss it.
+    fn spawn(&self, mut command: Command) -> Result<Running> {
+        let leader = GroupLeader::start()?;
+        leader.follow(&mut command);
+        Running::start(command, Some(leader), None)
     }
 
     fn has_namespaces(&self) -> bool {

@@ -16,7 +16,7 @@ pub struct Running {
     pub(crate) root: Option<Command>,
     group: Option<Pid>,
     watchdog: Option<Watchdog>,
-    _leader: Option<GroupLeader>,
+    leader: Option<GroupLeader>,
 }
 
 impl Running {
@@ -29,21 +29,26 @@ impl Running {
         let led = leader.as_ref().and_then(GroupLeader::group);
         let child = process::spawn(&mut command, led)?;
         let group = led.or(child.id()).and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { child, root: None, group, watchdog, _leader: leader })
+        Ok(Self { child, root: None, group, watchdog, leader })
     }
 
     /// Returns when every process of the tree has been killed.
     pub async fn end(mut self) -> Result<()> {
         self.kill();
-        self.child.wait().await?;
+        if let Some(leader) = self.leader.take() {
+            leader.finish().await?;
+        }
+        self.child.kill().await?;
         match self.watchdog.take() {
             Some(watchdog) => watchdog.finish().await,
             None => Ok(()),
         }
     }
 
+    /// A child that still runs may be in the midst of its start, so it is left to the leader's slower search.
     fn kill(&mut self) {
-        if let Some(group) = self.group.take() {
+        let is_for_the_leader = self.leader.is_some() && self.child.id().is_some();
+        if let Some(group) = self.group.take().filter(|_| !is_for_the_leader) {
             kill_process_group(group, Signal::KILL).ok();
         }
     }

@@ -10,15 +10,31 @@ const MARK: &str = "RIG_RUN";
 
 /// Leads the process group of a sandbox, and kills the group when its input closes, as it does however the worker
 /// ends. A sandbox may follow its parent's death only once it has set itself up, and would otherwise wait for ever.
-pub struct GroupLeader(Child);
+pub struct GroupLeader {
+    shell: Child,
+    run: String,
+}
 
 impl GroupLeader {
     pub fn start() -> Result<Self> {
-        Ok(Self(start(on_a_lifeline(&["read -r _; kill -9 0"]))?))
+        let run = Uuid::new_v4().to_string();
+        let script = [include_str!("scripts/leader.sh"), "sh", &format!("{MARK}={run}")];
+        Ok(Self { shell: start(on_a_lifeline(&script))?, run })
+    }
+
+    /// Has it also kill those of the command's processes that leave the group. This works on Linux alone.
+    pub fn follow(&self, command: &mut Command) {
+        command.env(MARK, &self.run);
     }
 
     pub fn group(&self) -> Option<u32> {
-        self.0.id()
+        self.shell.id()
+    }
+
+    /// Returns when it has killed them all.
+    pub async fn finish(mut self) -> Result<()> {
+        drop(self.shell.stdin.take());
+        Ok(self.shell.wait().await.map(drop)?)
     }
 }
 
@@ -59,20 +75,29 @@ impl Watchdog {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::os::unix::process::ExitStatusExt;
+
+    use tokio::io::AsyncReadExt;
 
     use super::*;
 
     #[tokio::test]
     async fn a_process_that_ignores_its_parents_death_ends_with_the_lifeline() {
-        let mut leader = GroupLeader::start().unwrap();
-        let mut stuck = Command::new("tail");
-        let mut stuck = crate::process::spawn(stuck.args(["-f", "/dev/null"]), leader.group()).unwrap();
+        for (launcher, is_followed) in [("env", false), ("setsid", true)] {
+            let (leader, mut command) = (GroupLeader::start().unwrap(), Command::new(launcher));
+            command.args(["sh", "-c", "trap '' TERM; echo; read -r _"]);
+            if is_followed {
+                leader.follow(&mut command);
+            }
+            let mut stuck = crate::process::spawn(&mut command, leader.group()).unwrap();
+            stuck.stdout.as_mut().unwrap().read_u8().await.unwrap();
 
-        drop(leader.0.stdin.take());
+            leader.finish().await.unwrap();
 
-        assert_eq!(stuck.wait().await.unwrap().signal(), Some(9));
+            // Waiting closes its input, which ends it if the leader has not.
+            assert_eq!(stuck.wait().await.unwrap().signal(), Some(9), "{launcher}");
+        }
     }
 }
