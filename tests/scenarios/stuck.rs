@@ -159,7 +159,7 @@ async fn a_pending_review_of_the_tokens_owner_is_named_and_the_review_waits_for_
 }
 
 #[tokio::test]
-async fn the_workspace_of_a_terminated_workflow_is_reaped() {
+async fn workspaces_of_a_terminated_workflow_and_of_nobody_are_reaped() {
     let mut story = Story::new(apps()).await;
     story.configure("timing.poll = '200ms'");
     story.use_shared_temporal().await;
@@ -167,7 +167,20 @@ async fn the_workspace_of_a_terminated_workflow_is_reaped() {
     story.dev_worker("linux").await;
     let issue = story.label_issue("ask: Which?").await;
     story.reaches(issue, "asking").await;
-    assert!(!story.files_under("sessions").is_empty());
+    let owner = story.files_under("owner").pop().expect("the item's workspace");
+
+    // A full disk leaves an empty note of the owner, and a kill none.
+    let half_made =
+        [("00000000-0000-0000-0000-000000000001", "owner"), ("00000000-0000-0000-0000-000000000002", "lock")];
+    let half_made = half_made.map(|(session, file)| {
+        let (made, folder) = (owner.with_file_name(session), owner.parent().unwrap().with_file_name(session));
+        std::fs::create_dir(&made).unwrap();
+        std::fs::write(made.join(file), "").unwrap();
+        std::fs::rename(made, &folder).unwrap();
+        folder
+    });
+    eventually("the reaper", async || half_made.iter().all(|it| !it.exists()).then_some(())).await;
+    assert!(owner.exists());
 
     // With no conductor, nothing records an ending.
     story.processes[conductor].interrupt().await;

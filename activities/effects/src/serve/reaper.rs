@@ -20,6 +20,7 @@ impl Worker {
                 self.clear_session(ClearSession { attempt }).await?;
             }
         }
+        self.home.delete_unowned_workspaces().await?;
         for (folder, ending) in checkpoint::all_folders(&self.store).await? {
             if self.store.has(&ending).await? {
                 self.store.delete_under(&folder).await?;

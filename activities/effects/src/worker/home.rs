@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     fs::{self, File},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -76,8 +77,8 @@ impl Home {
     ) -> Result<Workspace> {
         let mut workspace = self.host.workspace(attempt.session_id(), Some(mirror.folder()), access).await?;
         committer.sign_in(&mut workspace);
-        fs::write(workspace.note_file(WORKFLOW), workflow)?;
-        fs::write(workspace.note_file(OWNER), serde_json::to_vec(attempt)?)?;
+        note(&workspace, WORKFLOW, workflow.as_bytes())?;
+        note(&workspace, OWNER, &serde_json::to_vec(attempt)?)?;
         Ok(workspace)
     }
 
@@ -92,7 +93,7 @@ impl Home {
         let mut workspace =
             self.host.workspace(for_evidence(attempt.session_id()), Some(mirror.folder()), access).await?;
         committer.sign_in(&mut workspace);
-        fs::write(workspace.note_file(OWNER), serde_json::to_vec(attempt)?)?;
+        note(&workspace, OWNER, &serde_json::to_vec(attempt)?)?;
         workspace.wipe().await.map(|()| workspace)
     }
 
@@ -117,6 +118,23 @@ impl Home {
         Ok(())
     }
 
+    /// Deletes the workspaces that a kill or a full disk left half made or half deleted.
+    pub(crate) async fn delete_unowned_workspaces(&self) -> Result<()> {
+        for entry in fs::read_dir(self.host.sessions_folder())?.flatten() {
+            let is_unowned = || is_missing_or_empty(&entry.path().join(OWNER));
+            if let Some(id) = entry.file_name().to_str().and_then(|name| name.parse().ok())
+                && is_unowned()
+            {
+                let workspace = self.host.workspace(id, None, Access::default()).await?;
+                // A turn may have been just about to name its owner.
+                if is_unowned() {
+                    workspace.delete().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Frees the disk space that ended sessions used in the mirrors.
     pub(crate) async fn tidy_mirrors(&self) -> Result<()> {
         let id_of = |entry: fs::DirEntry| entry.path().file_stem()?.to_str()?.parse().ok();
@@ -134,6 +152,16 @@ impl Home {
         }
         Ok(())
     }
+}
+
+/// A note is written only once, since writing it again would empty it if the disk were full.
+fn note(workspace: &Workspace, name: &str, contents: &[u8]) -> io::Result<()> {
+    let file = workspace.note_file(name);
+    if is_missing_or_empty(&file) { fs::write(file, contents) } else { Ok(()) }
+}
+
+fn is_missing_or_empty(file: &Path) -> bool {
+    file.metadata().map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |it| it.len() == 0)
 }
 
 fn for_evidence(session: Uuid) -> Uuid {
