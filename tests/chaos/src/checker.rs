@@ -249,11 +249,10 @@ impl<'a> Records<'a> {
         };
         let mut comments = by_rig(&self.comments);
         let statuses = comments.iter().filter(|body| body.starts_with("<!-- rig:status")).count();
-        // After a block, the same words may have a new cause.
-        if self.task.resumes == 0 {
-            comments
-                .iter_mut()
-                .for_each(|body| *body = body.split_once('\n').unwrap_or_default().1.to_owned());
+        // After a block, and at each outage of the model, the same words may have a new cause.
+        let has_one_cause = |words: &str| self.task.resumes == 0 && !words.contains("the model's rate limit");
+        for body in comments.iter_mut().filter(|body| has_one_cause(body)) {
+            *body = body.split_once('\n').unwrap_or_default().1.to_owned();
         }
         let reviewed = self
             .reviews
@@ -272,7 +271,7 @@ impl<'a> Records<'a> {
             comments,
             by_rig(&self.on_lines),
             reviewed.collect(),
-            chat.into_iter().filter(|_| self.task.resumes == 0).collect(),
+            chat.into_iter().filter(|words| has_one_cause(words)).collect(),
         ] {
             let mut counts = BTreeMap::<_, usize>::new();
             all.into_iter().for_each(|it| *counts.entry(it).or_default() += 1);

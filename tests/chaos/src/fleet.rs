@@ -151,7 +151,9 @@ impl<'a> Fleet<'a> {
                     && process.has_ended()
                 {
                     let last_words = process.output().lines().last().unwrap_or_default().to_owned();
-                    self.complaints.borrow_mut().push(format!("{part:?} ended by itself: {last_words}"));
+                    let status = process.terminate().await;
+                    let complaint = format!("{part:?} ended by itself, with {status}: {last_words}");
+                    self.complaints.borrow_mut().push(complaint);
                     self.keep_log(part, &process);
                     *process = self.run(part).await;
                 }

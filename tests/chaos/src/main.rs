@@ -104,7 +104,7 @@ async fn main() -> Result<ExitCode> {
     violations.iter().for_each(|violation| println!("VIOLATION: {violation}"));
     let resumes: usize = people.tasks.iter().map(|task| task.resumes).sum();
     println!(
-        "{} issues in {} s; {resumes} blocks needed `/rig resume`",
+        "{} issues in {} s; {resumes} blocks needed a person",
         people.tasks.len(),
         began.elapsed().as_secs()
     );

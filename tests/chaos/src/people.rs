@@ -215,9 +215,13 @@ async fn attend(world: &World, task: &mut Task) {
     }
     task.is_closed = maintainer.issue(issue).await["state"] == "closed";
     let said: Vec<_> = comments.iter().map(|comment| text(&comment["body"])).collect();
-    if said.iter().filter(|body| body.contains("\nBlocked")).count() > task.resumes {
+    if let Some(block) = said.iter().filter(|body| body.contains("\nBlocked")).nth(task.resumes) {
         task.resumes += 1;
-        maintainer.comment(issue, "/rig resume").await;
+        // The scripted agent does not try again what a full disk made fail, unless it is told to.
+        let word = if task.plot == Plot::Objection && !task.has_spoken { "wrong" } else { &task.word };
+        let answer =
+            if block.contains("I could not commit") { task.order(word) } else { "/rig resume".into() };
+        maintainer.comment(issue, &answer).await;
     }
 
     let question = format!("Which word for {issue}?");
