@@ -64,10 +64,11 @@ impl Browser {
         self.client.execute(script, Vec::new()).await.unwrap()
     }
 
-    /// Without reloading, so whatever comes later comes live.
+    /// Without reloading, so whatever comes later comes live. A hidden element has an `innerText` too, and does
+    /// not count.
     pub async fn sees(&self, selector: &str, words: &str) {
         let script = format!(
-            "return [...document.querySelectorAll({selector:?})].map(it => it.innerText).join('\\n')"
+            "return [...document.querySelectorAll({selector:?})].filter(it => it.checkVisibility()).map(it => it.innerText).join('\\n')"
         );
         let has_them = async || {
             text(&self.client.execute(&script, Vec::new()).await.ok()?).contains(words).then_some(())
