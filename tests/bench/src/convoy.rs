@@ -1,8 +1,8 @@
 //! A parent with 10 and with 100 independent sub-issues, from its label to its end.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use rig_world::Options;
+use rig_world::{GitHubRequest, Options};
 use tokio::time::sleep;
 
 use crate::{
@@ -33,10 +33,24 @@ async fn run(size: usize) -> (f64, f64) {
         assert_ne!(status.phase, "blocked", "{status:?}");
         sleep(Duration::from_millis(250)).await;
     }
-    let figures =
-        (now() - began, rig.requests_since(began).iter().filter(|it| it.status != 304).count() as f64);
+    let (seconds, mut requests) = (now() - began, rig.requests_since(began));
     rig.stop().await;
-    figures
+    requests.retain(|it| it.status != 304);
+    print_by_route(&requests, size);
+    (seconds, requests.len() as f64)
+}
+
+/// It shows which kind of request grows.
+fn print_by_route(requests: &[GitHubRequest], size: usize) {
+    let mut counts = BTreeMap::<_, f64>::new();
+    for request in requests {
+        let parts = request.path.split('/').map(|it| if it.contains(char::is_numeric) { "*" } else { it });
+        *counts.entry((parts.collect::<Vec<_>>().join("/"), &request.method)).or_default() += 1.0;
+    }
+    eprintln!("  Requests for each of {size} sub-issues:");
+    for ((route, method), count) in counts {
+        eprintln!("  {:6.2}  {method} {route}", count / size as f64);
+    }
 }
 
 pub async fn measure() -> Vec<Figure> {
