@@ -10,7 +10,9 @@ use crate::Conversation;
 
 /// Holds the proxy's token, so that the MCP settings, which are an argument, need only name it.
 const TOKEN_VARIABLE: &str = "RIG_PROXY_TOKEN";
-const VARIABLES: [(&str, &str); 5] = [
+const VARIABLES: [(&str, &str); 6] = [
+    // Otherwise the CLI snapshots the clone before and after each command, for a diff that only its own screen shows.
+    ("CLAUDE_CODE_BASH_EDIT_DIFF", "0"),
     // Otherwise `@path` in an issue inlines that file.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     // One of the CLI's own would hold the turn open. A command that ends in `&` still lasts until the turn ends.
