@@ -50,6 +50,7 @@ pub fn start(log: &Log, is_a_service: bool, mask: Arc<Mask>) -> Result<Telemetry
     let news = (!has_the_news).then(|| {
         News(mask.clone())
             .with_filter(Targets::new().with_target(NEWS, Level::INFO).with_target(BELL, Level::TRACE))
+            .boxed()
     });
     let logs = tracing_subscriber::fmt::layer().with_writer(Arc::new(MaskedLog { mask, files }));
     let logs = match log.format {
@@ -63,8 +64,12 @@ pub fn start(log: &Log, is_a_service: bool, mask: Arc<Mask>) -> Result<Telemetry
         tracing_opentelemetry::layer()
             .with_tracer(traces.tracer("rig"))
             .with_filter(tracing_subscriber::filter::filter_fn(is_a_span_of_rigs))
+            .boxed()
     });
-    tracing_subscriber::registry().with(logs.with_filter(filter)).with(news).with(spans).init();
+    // A layer that is `None` has no filter, and with one the registry would keep every span of every library.
+    let layers: Vec<_> =
+        [Some(logs.with_filter(filter).boxed()), news, spans].into_iter().flatten().collect();
+    tracing_subscriber::registry().with(layers).init();
     Ok(Telemetry(traces))
 }
 
