@@ -8,8 +8,9 @@ use crate::{
     rig::{Rig, cpu_seconds, released},
 };
 
-const ISSUES: usize = 9;
+const ISSUES: usize = 25;
 const AT_ONCE: usize = 30;
+const CROWDS: usize = 5;
 
 pub async fn measure() -> Vec<Figure> {
     let builds = [released(), Options::default()];
@@ -23,13 +24,20 @@ pub async fn measure() -> Vec<Figure> {
     futures::future::join_all(rigs.map(Rig::stop)).await;
     let [one_before, one] = times.map(|it| median(&it));
 
-    let mut crowds = Vec::new();
-    for build in builds {
-        let rig = Rig::up(build, "").await;
-        crowds.push(growth::items(&rig, AT_ONCE).await);
-        eprintln!("  rig's own CPU time for {AT_ONCE}: {:.1} s", cpu_seconds(&rig.process));
-        rig.stop().await;
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..CROWDS {
+        for (build, times) in builds.iter().zip(&mut times) {
+            let rig = Rig::up(build.clone(), "").await;
+            let seconds = growth::items(&rig, AT_ONCE).await;
+            eprintln!(
+                "  {AT_ONCE} items: {seconds:.1} s, with {:.1} s of rig's own CPU",
+                cpu_seconds(&rig.process)
+            );
+            times.push(seconds);
+            rig.stop().await;
+        }
     }
+    let crowds = times.map(|it| median(&it));
     vec![
         Figure::new("Label → merged, with the release", one_before, "s"),
         Figure::new("Label → merged", one, "s").at_most(one_before * 0.7),
