@@ -30,7 +30,8 @@ pub struct Process {
 
 pub const TEMPORAL_SERVER_ENV: [(&str, &str); 1] = [("GOGC", "300")];
 
-/// What makes the Temporal CLI a server without a UI, with the settings that `rig up` gives its own.
+/// What makes the Temporal CLI a server without a UI, with the settings that `rig up` gives its own, save that rig
+/// must register its search attributes here, as on an operator's server.
 pub fn temporal_server_args(address: SocketAddr) -> Vec<String> {
     let (ip, port) = (address.ip(), address.port());
     let args = format!(

@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use rig_config::Config;
+use rig_lifecycle::contract::{PHASE_ATTRIBUTE, WATCHES_ATTRIBUTE};
 use rig_temporal::{Job, Target, Temporal};
 use tokio::{
     net::TcpStream,
@@ -40,11 +41,13 @@ const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(50);
 
-const SETTINGS: [&str; 4] = [
+const SETTINGS: [&str; 5] = [
     // Without this the server holds back-to-back steps to ten a second.
     "history.transferProcessorMaxPollRPS=1000",
     // A worker is then handed its own workflow's activities at once, without the queue.
     "system.enableActivityEagerExecution=true",
+    // Otherwise the dev server reads its search attributes from the database at each use. rig's are there from the start.
+    "system.forceSearchAttributesCacheRefreshOnRead=false",
     // Priority and age order a queue only within each of its partitions.
     "matching.numTaskqueueReadPartitions=1",
     "matching.numTaskqueueWritePartitions=1",
@@ -138,6 +141,9 @@ impl DevServer {
         // A commit then syncs the disk once in place of several times, and is as durable.
         command.args(["--sqlite-pragma", "journal_mode=wal"]);
         command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
+        for attribute in [format!("{PHASE_ATTRIBUTE}=Keyword"), format!("{WATCHES_ATTRIBUTE}=KeywordList")] {
+            command.args(["--search-attribute", &attribute]);
+        }
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
         command.env_clear().env("HOME", &database.folder).env("PATH", "/usr/bin:/bin").process_group(0);
         // With Go's default, collecting garbage is a large part of the server's work.
