@@ -23,10 +23,9 @@ if [ -n "$bridges" ]; then
         (RELAY=socat FROM="TCP4-LISTEN:$port,bind=$ip,fork,nodelay,reuseaddr,backlog=1024" TO=$target \
           /bin/sh -c 'while :; do "$RELAY" -b 262144 -t 30 "$FROM" "$TO"; sleep 0.2; done' </dev/null >/dev/null 2>&1 &)
         listening=$(printf ':%04X 00000000:0000 0A' "$port") tries=0
-        until grep -q "$listening" /proc/net/tcp; do
+        until sleep 0.005 && grep -q "$listening" /proc/net/tcp; do
             tries=$((tries + 1))
             [ "$tries" -lt 3000 ] || { echo "socat does not listen on $ip:$port" >&2 && exit 1; }
-            sleep 0.005
         done
     done
 fi
