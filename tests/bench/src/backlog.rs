@@ -32,7 +32,8 @@ pub async fn measure() -> Vec<Figure> {
     let world = world(Options { webhooks: false, ..Options::default() }, "caps.open_prs = 1").await;
     world.unset("discord");
     let mut rig = Rig::conductor(world).await;
-    rig.label("").await;
+    // Two that the poller finds together would race for the one permit.
+    rig.status_when(rig.label("").await, |status| status.waiting_for.contains("a worker")).await;
     let model = rig.label("").await;
     rig.status_when(model, |status| status.waiting_for.contains("caps.open_prs")).await;
     let is_at_rest = |it: &Decision| {
