@@ -67,6 +67,11 @@ async fn the_operators_word_stands_for_review_ci_and_approval_of_one_head() {
         (text(&status["phase"]), status["pr"].as_u64(), text(&status["head"])),
         ("checking", Some(pr), &*head)
     );
+    let details =
+        printed(&story.temporal(&["workflow", "metadata", "-w", &id(issue)]).output().await.unwrap());
+    assert!(details.contains("the review"), "{details}");
+    let unknown = story.temporal(&["workflow", "query", "-w", &id(issue), "--name", "state"]).output().await;
+    assert!(printed(&unknown.unwrap()).contains("rig has no query `state`; ask for `status`"));
     let table = printed(&story.rig(&["status"]).output().await.unwrap());
     assert!(table.contains("acme/app#1  Make a change  checking  #2"), "{table}");
 

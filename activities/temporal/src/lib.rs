@@ -4,6 +4,8 @@ mod board;
 mod cloud;
 mod jobs;
 mod namespace;
+mod queries;
+mod relay;
 mod target;
 mod tasks;
 mod timeline;

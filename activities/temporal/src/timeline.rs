@@ -66,6 +66,12 @@ impl Temporal {
         Ok(self.history(id, String::new()).await?.iter().rev().find_map(state))
     }
 
+    /// Returns what the newest step of that run had to show in Temporal's UI.
+    pub(crate) async fn details(&self, run: WorkflowExecution) -> Result<String> {
+        let history = self.history(&run.workflow_id, run.run_id).await?;
+        Ok(history.iter().rev().find_map(decision).map(|it| it.view.details).unwrap_or_default())
+    }
+
     /// Waits until an item has taken the signal with this id, or says why it has ignored it.
     pub async fn outcome_of_signal(&self, id: &str, signal: &str) -> Result<Result<(), String>> {
         loop {

@@ -192,7 +192,7 @@ async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conduct
         .register_workflow::<FollowUpWorkflow>()?
         .register_activities(Decider(effects.live.clone()))
         .register_activities(effects.clone());
-    process.add_workflow_worker(worker.build())?;
+    process.add_workflow_worker(worker.build()).await?;
     // Its step puts the caps and the store's id, which may have changed, where the workers read them.
     effects.temporal.launch(&fleet::launch(), Signal::Refresh, &()).await
 }

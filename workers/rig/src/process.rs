@@ -36,7 +36,7 @@ impl<'a> Process<'a> {
         Ok(Self { temporal, drain, workers, services, stop_requests })
     }
 
-    pub fn add_workflow_worker(&mut self, mut options: WorkerOptions) -> Result<()> {
+    pub async fn add_workflow_worker(&mut self, mut options: WorkerOptions) -> Result<()> {
         // By default each workflow that a killed conductor had cached stalls for ten seconds,
         options.sticky_queue_schedule_to_start_timeout = Duration::from_secs(1);
         // and stopping never cancels what runs.
@@ -46,7 +46,7 @@ impl<'a> Process<'a> {
         options.max_cached_workflows = CACHED_WORKFLOWS;
         let (queue, drain) = (options.task_queue.clone(), self.drain.clone());
         let runtime = Runtime::from_current_tokio(RuntimeOptions::default())?;
-        let worker = Worker::new(&runtime, self.temporal.client(), options);
+        let worker = Worker::new(&runtime, self.temporal.client_for_workflows().await?, options);
         let mut worker = worker.with_context(|| format!("cannot serve the queue {queue}"))?;
         self.add_worker(async move {
             let (_runtime, shut_down) = (runtime, worker.shutdown_handle());

@@ -38,6 +38,11 @@ pub enum Machine {
 }
 
 impl Machine {
+    /// Returns the machine that a workflow of this type runs, if any. The type is the machine's name.
+    pub fn run_by(workflow_type: &str) -> Option<Self> {
+        serde_json::from_value(workflow_type.into()).ok()
+    }
+
     pub fn workflow_type(self) -> &'static str {
         match self {
             Machine::Issue => "Issue",

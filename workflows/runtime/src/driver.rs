@@ -66,6 +66,8 @@ pub struct Driver<'a, W> {
     /// The clock is never earlier than a timer that has fired, so the step after a timer sees that its time has come.
     clock: Timestamp,
     shown: Option<View>,
+    /// Why the last step failed.
+    error: Option<String>,
     saw_cancel: bool,
     recorded_bytes: usize,
     /// The span that last woke the workflow. The calls that follow are its children.
@@ -84,6 +86,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
             timer: None,
             clock: Timestamp::UNIX_EPOCH,
             shown: None,
+            error: None,
             saw_cancel: false,
             recorded_bytes: 0,
             trace: None,
@@ -241,7 +244,7 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
 
     /// Writes a failed step's error to the memo, where the watchdog finds it.
     fn show_error(&mut self, error: Option<String>) {
-        let before = self.ctx.state_mut(|it| std::mem::replace(&mut it.mailbox_mut().error, error.clone()));
+        let before = std::mem::replace(&mut self.error, error.clone());
         if before.is_none() && error.is_some() && self.machine == Machine::Issue {
             self.ask_for_the_operator();
         }
@@ -283,8 +286,6 @@ impl<'a, W: HasMailbox> Driver<'a, W> {
             let memo = [(STATUS_MEMO, Some(MemoValue::new(view.status.clone())))];
             self.ctx.upsert_memo(memo).expect("JSON always makes a payload");
         }
-        self.ctx.set_current_details(&view.details);
-        self.ctx.state_mut(|it| it.mailbox_mut().status = Some(view.status.clone()));
         self.shown = Some(view);
     }
 }

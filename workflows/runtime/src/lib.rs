@@ -22,9 +22,7 @@ use rig_proto::Signal;
 use serde_json::Value;
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
-use temporalio_sdk::{
-    ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
-};
+use temporalio_sdk::{ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext, WorkflowResult};
 
 use crate::{
     driver::{Driver, Exit},
@@ -55,11 +53,6 @@ macro_rules! machine_workflow {
                     Exit::Finish(result) => Ok(result),
                     Exit::Renew(start) => match ctx.continue_as_new(start, ContinueAsNewOptions::default())? {},
                 }
-            }
-
-            #[query(name = "status")]
-            pub fn status(&self, _: &WorkflowContextView, _: RawValue) -> Value {
-                self.0.status()
             }
 
             // The payload is taken raw, because a typed handler would leave the workflow stuck on

@@ -1,8 +1,8 @@
-//! What the handlers share with the driver: unread inputs, and the latest status.
+//! The signals that the handlers have received, until the driver reads them.
 
 use rig_lifecycle::contract::{Input, MAX_SIGNAL_BYTES};
 use rig_proto::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 use temporalio_common::data_converters::RawValue;
 
 pub trait HasMailbox {
@@ -13,9 +13,6 @@ pub trait HasMailbox {
 #[derive(Default)]
 pub struct Mailbox {
     pub unread: Vec<Input>,
-    pub status: Option<Value>,
-    /// Why the last step failed.
-    pub error: Option<String>,
 }
 
 impl Mailbox {
@@ -24,17 +21,6 @@ impl Mailbox {
         if !self.unread.iter().any(|earlier| input.repeats(earlier)) {
             self.unread.push(input);
         }
-    }
-
-    pub fn status(&self) -> Value {
-        let mut status = self.status.clone().unwrap_or_else(|| json!({ "phase": "queued" }));
-        if let (Some(error), Some(fields)) = (&self.error, status.as_object_mut()) {
-            fields.insert(
-                "notes".into(),
-                json!([format!("rig cannot decide the next step, and will try again: {error}")]),
-            );
-        }
-        status
     }
 }
 
