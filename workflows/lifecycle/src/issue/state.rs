@@ -1,4 +1,4 @@
-//! All that an item stores. A change to its form needs a step in `migration.rs`.
+//! All that an item stores. Any change but an optional field or a new variant needs a step in `migration.rs`.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
