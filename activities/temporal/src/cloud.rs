@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rig_lifecycle::contract::{PHASE_ATTRIBUTE, WATCHES_ATTRIBUTE};
+use crate::search_attributes;
 
 fn is_cloud(address: &str) -> bool {
     let host = address.trim_end_matches(|c: char| c.is_ascii_digit() || ":/".contains(c)).to_lowercase();
@@ -16,15 +16,12 @@ pub(crate) fn heartbeat_interval(address: &str, timeout: Duration) -> Duration {
 
 pub(crate) fn how_to_add_search_attributes(address: &str, namespace: &str) -> String {
     if is_cloud(address) {
-        format!(
-            "tcld namespace search-attributes add --namespace {namespace} \
-                 --search-attribute {PHASE_ATTRIBUTE}=Keyword --search-attribute {WATCHES_ATTRIBUTE}=KeywordList"
-        )
+        let each =
+            search_attributes().map(|(name, kind)| format!(" --search-attribute {name}={kind}")).concat();
+        format!("tcld namespace search-attributes add --namespace {namespace}{each}")
     } else {
-        format!(
-            "temporal operator search-attribute create --address {address} --namespace {namespace} \
-                 --name {PHASE_ATTRIBUTE} --type Keyword --name {WATCHES_ATTRIBUTE} --type KeywordList"
-        )
+        let each = search_attributes().map(|(name, kind)| format!(" --name {name} --type {kind}")).concat();
+        format!("temporal operator search-attribute create --address {address} --namespace {namespace}{each}")
     }
 }
 
@@ -51,7 +48,8 @@ mod tests {
             ("https://us-east-1.aws.api.temporal.io:7233/", 600, "tcld namespace", 20),
             ("Rig.A1B2C.Tmprl.Cloud", 6, "tcld namespace", 2),
         ] {
-            assert!(how_to_add_search_attributes(address, "rig").starts_with(tool), "{address}");
+            let command = how_to_add_search_attributes(address, "rig");
+            assert!(command.starts_with(tool) && command.ends_with("KeywordList"), "{command}");
             assert!(how_to_create_namespace(address, "rig").contains(tool), "{address}");
             assert_eq!(
                 heartbeat_interval(address, Duration::from_secs(timeout)).as_secs(),

@@ -19,6 +19,7 @@ use std::{
 pub use self::{
     board::Selection,
     jobs::{Job, Rhythm},
+    namespace::search_attributes,
     target::Target,
     tasks::{Pulse, Task, Token},
 };

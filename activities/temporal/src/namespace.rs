@@ -17,6 +17,11 @@ use crate::{Temporal, cloud};
 const ATTRIBUTES: [(&str, IndexedValueType); 2] =
     [(PHASE_ATTRIBUTE, IndexedValueType::Keyword), (WATCHES_ATTRIBUTE, IndexedValueType::KeywordList)];
 
+/// rig's search attributes, each with its type as Temporal's CLIs spell it.
+pub fn search_attributes() -> [(&'static str, String); 2] {
+    ATTRIBUTES.map(|(name, kind)| (name, format!("{kind:?}")))
+}
+
 impl Temporal {
     /// Fails unless the server answers and has the namespace.
     pub async fn check(&self) -> Result<()> {

@@ -6,12 +6,13 @@ use rig_world::{GitHubRequest, Options};
 use tokio::time::sleep;
 
 use crate::{
-    Figure, now,
+    Figure, median, now,
     rig::{Rig, id},
 };
 
 /// As by default.
 const OPEN_PRS: usize = 10;
+const RUNS: usize = 3;
 
 /// The seconds, and the requests that count against GitHub's rate limit.
 async fn run(size: usize) -> (f64, f64) {
@@ -36,6 +37,7 @@ async fn run(size: usize) -> (f64, f64) {
     let (seconds, mut requests) = (now() - began, rig.requests_since(began));
     rig.stop().await;
     requests.retain(|it| it.status != 304);
+    eprintln!("  {size} sub-issues: {seconds:.1} s and {} requests", requests.len());
     print_by_route(&requests, size);
     (seconds, requests.len() as f64)
 }
@@ -54,7 +56,12 @@ fn print_by_route(requests: &[GitHubRequest], size: usize) {
 }
 
 pub async fn measure() -> Vec<Figure> {
-    let (ten, hundred) = (run(10).await, run(100).await);
+    let (mut ten, mut hundred): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) = Default::default();
+    for _ in 0..RUNS {
+        ten.extend([run(10).await]);
+        hundred.extend([run(100).await]);
+    }
+    let [ten, hundred] = [ten, hundred].map(|(seconds, requests)| (median(&seconds), median(&requests)));
     vec![
         Figure::new("A convoy of 10", ten.0, "s"),
         Figure::new("Its GitHub requests, without 304s", ten.1, ""),

@@ -11,7 +11,6 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use rig_config::Config;
-use rig_lifecycle::contract::{PHASE_ATTRIBUTE, WATCHES_ATTRIBUTE};
 use rig_temporal::{Job, Target, Temporal};
 use tokio::{
     net::TcpStream,
@@ -141,8 +140,8 @@ impl DevServer {
         // A commit then syncs the disk once in place of several times, and is as durable.
         command.args(["--sqlite-pragma", "journal_mode=wal"]);
         command.args(SETTINGS.into_iter().flat_map(|setting| ["--dynamic-config-value", setting]));
-        for attribute in [format!("{PHASE_ATTRIBUTE}=Keyword"), format!("{WATCHES_ATTRIBUTE}=KeywordList")] {
-            command.args(["--search-attribute", &attribute]);
+        for (name, kind) in rig_temporal::search_attributes() {
+            command.args(["--search-attribute", &format!("{name}={kind}")]);
         }
         // It gets none of rig's secrets, and no Ctrl-C before rig has put its turns away.
         command.env_clear().env("HOME", &database.folder).env("PATH", "/usr/bin:/bin").process_group(0);
