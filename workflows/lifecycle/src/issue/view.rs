@@ -18,15 +18,17 @@ use crate::{
 };
 
 pub(super) fn view(issue: &Issue, settings: &Settings) -> View {
+    let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
     let mut watches = vec![Watch::Issue(issue.item.number)];
     // The router starts an adoption only for a PR that nothing watches.
     if let Some(pr) = issue.pr().filter(|_| !issue.has_written_once(Task::Record)) {
         watches.extend([Watch::Pr(pr.number), Watch::Sha(pr.head.clone())]);
-        watches.extend((!issue.awaits_a_ticket()).then(|| Watch::Branch(pr.base.clone())));
+        // Every merge moves the base. An item that will soon look anyway does not look for each of them.
+        let will_soon_look = issue.awaits_a_ticket() || awaited == Some(&WaitReason::Gate(GateWait::Review));
+        watches.extend((!will_soon_look).then(|| Watch::Branch(pr.base.clone())));
     }
     watches.extend(issue.work.change.stack.as_ref().map(|it| Watch::Branch(it.query.lower.branch.clone())));
     watches.extend(issue.work.outbox.threads().into_iter().map(Watch::Thread));
-    let awaited = issue.work.wait.as_ref().map(|wait| &wait.on);
     // A backlog would spend the hour's requests at each start. Its items look when their turn comes.
     let is_backlog = issue.work.change.pr.is_none()
         && awaited.is_some_and(|on| on.is_parked() || *on == WaitReason::Permit(Permit::OpenPr));
