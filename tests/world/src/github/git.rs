@@ -15,12 +15,13 @@ use super::{DEFAULT_BRANCH, accounts::Account, records::Time};
 pub const NULL_SHA: &str = "0000000000000000000000000000000000000000";
 pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 pub const FILE_MODE: &str = "100644";
+const LOG: [&str; 4] = ["log", "-z", "--topo-order", "--format=%H%n%T%n%P%n%an%n%ae%n%at%n%cn%n%ce%n%ct%n%B"];
 
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
-    /// A commit never changes, and each read of a branch would otherwise start git.
-    commits: Arc<Mutex<HashMap<String, Commit>>>,
+    /// What git has printed about objects, by its arguments. Objects never change, and most requests would start git.
+    printed: Arc<Mutex<HashMap<String, String>>>,
 }
 
 #[derive(Clone)]
@@ -64,7 +65,7 @@ pub struct TreeEdit<'a> {
 impl Git {
     pub fn init(dir: &Path) -> Result<Self> {
         std::fs::create_dir_all(dir)?;
-        let git = Self { dir: dir.to_owned(), commits: Arc::default() };
+        let git = Self { dir: dir.to_owned(), printed: Arc::default() };
         git.text(&["init", "--bare", "--template=", "--initial-branch", DEFAULT_BRANCH])?;
         // As on GitHub, any commit can be fetched by its id, and nobody can push to a PR's ref.
         let settings = "[uploadpack]\nallowAnySHA1InWant = true\nallowFilter = true\n\
@@ -135,6 +136,19 @@ impl Git {
         Ok(String::from_utf8_lossy(&Self::bytes(self.command(args), b"")?).into_owned())
     }
 
+    /// For a command that reads only these `objects`.
+    fn text_about(&self, objects: &[&str], args: &[&str]) -> Result<String> {
+        let key = args.join(" ");
+        if let Some(known) = self.printed.lock().unwrap().get(&key) {
+            return Ok(known.clone());
+        }
+        let text = self.text(args)?;
+        if objects.iter().all(|id| id.len() == NULL_SHA.len() && is_hex(id)) {
+            self.printed.lock().unwrap().insert(key, text.clone());
+        }
+        Ok(text)
+    }
+
     /// Branches and tags, by their full names.
     pub fn refs(&self) -> Result<BTreeMap<String, String>> {
         let listing =
@@ -153,38 +167,29 @@ impl Git {
 
     /// The full id of the object of this `kind` that a whole or shortened id leads to.
     pub fn find(&self, id: &str, kind: &str) -> Option<String> {
-        let is_id = id.len() >= 4 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_id.then(|| {
-            Self::line(self.command(&["rev-parse", "--verify", &format!("{id}^{{{kind}}}")]), b"").ok()
-        })?
+        let look_up = || self.text_about(&[id], &["rev-parse", "--verify", &format!("{id}^{{{kind}}}")]);
+        (id.len() >= 4 && is_hex(id)).then(look_up)?.ok().map(|it| it.trim_end().to_owned())
     }
 
     /// The commits that `git log` selects with these arguments, newest first.
     pub fn log(&self, selection: &[&str]) -> Result<Vec<Commit>> {
-        let format = "--format=%H%n%T%n%P%n%an%n%ae%n%at%n%cn%n%ce%n%ct%n%B";
-        let listing = self.text(&[&["log", "-z", "--topo-order", format], selection].concat())?;
-        listing
-            .split_terminator('\0')
-            .map(|record| parse_commit(record).context("an unreadable commit"))
-            .collect()
+        parse_log(&self.text(&[&LOG, selection].concat())?)
     }
 
     pub fn commit(&self, sha: &str) -> Result<Commit> {
-        if let Some(known) = self.commits.lock().unwrap().get(sha) {
-            return Ok(known.clone());
-        }
-        let commit = self.log(&["-1", sha])?.pop().context("no such commit")?;
-        self.commits.lock().unwrap().insert(commit.sha.clone(), commit.clone());
-        Ok(commit)
+        parse_log(&self.text_about(&[sha], &[&LOG[..], &["-1", sha]].concat())?)?
+            .pop()
+            .context("no such commit")
     }
 
     /// What `head` has and `base` lacks, oldest first.
     pub fn between(&self, base: &str, head: &str) -> Result<Vec<Commit>> {
-        self.log(&["--reverse", &format!("{base}..{head}")])
+        let range = format!("{base}..{head}");
+        parse_log(&self.text_about(&[base, head], &[&LOG[..], &["--reverse", &range]].concat())?)
     }
 
     pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
-        Self::line(self.command(&["merge-base", one, other]), b"").ok()
+        self.text_about(&[one, other], &["merge-base", one, other]).ok().map(|it| it.trim_end().to_owned())
     }
 
     pub fn contains(&self, descendant: &str, ancestor: &str) -> bool {
@@ -192,7 +197,7 @@ impl Git {
     }
 
     pub fn diff(&self, from: &str, to: &str) -> Result<String> {
-        self.text(&["diff", "--find-renames", "--full-index", from, to])
+        self.text_about(&[from, to], &["diff", "--find-renames", "--full-index", from, to])
     }
 
     /// The tree that merging two commits gives, or `None` if they conflict.
@@ -242,12 +247,23 @@ impl Git {
 
     /// Every file and folder under a tree or a commit.
     pub fn entries(&self, sha: &str) -> Result<Vec<TreeEntry>> {
-        let listing = self.text(&["ls-tree", "-r", "-t", "-l", "-z", sha])?;
+        let listing = self.text_about(&[sha], &["ls-tree", "-r", "-t", "-l", "-z", sha])?;
         listing
             .split_terminator('\0')
             .map(|record| parse_entry(record).context("an unreadable tree"))
             .collect()
     }
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+fn parse_log(listing: &str) -> Result<Vec<Commit>> {
+    listing
+        .split_terminator('\0')
+        .map(|record| parse_commit(record).context("an unreadable commit"))
+        .collect()
 }
 
 fn parse_commit(record: &str) -> Option<Commit> {
