@@ -155,7 +155,9 @@ impl Train {
             },
             Task::Open => match from_value::<Result<Sha, String>>(output)? {
                 Ok(commit) => {
-                    self.work.round.iter_mut().for_each(|round| round.note_trial(commit.clone(), step.now))
+                    self.work.round.iter_mut().for_each(|round| round.note_trial(commit.clone(), step.now));
+                    // A check that ended before the train watched this commit has woken nobody.
+                    self.work.freshness.request();
                 }
                 Err(why) => self.go_without_trials(&why, true, step),
             },

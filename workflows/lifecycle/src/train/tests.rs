@@ -107,6 +107,15 @@ fn riders_are_tested_once_pass_the_gate_again_and_merge_in_order_of_priority() {
 }
 
 #[test]
+fn a_trial_whose_ci_ends_as_it_opens_needs_no_signal() {
+    let mut driver = TestDriver::start(super::launch(&item(1).repo, "main"));
+    [1, 2].into_iter().for_each(|n| driver.ride(Ride::Board(rider(n))));
+    driver.pass(SignedDuration::from_secs(5));
+    driver.base_is(0, green);
+    assert_eq!(driver.tickets(), "CC");
+}
+
+#[test]
 fn riders_beyond_the_seats_move_up_in_order_without_boarding_again() {
     let mut driver = TestDriver::train((1..=20).map(|n| Rider { issue: n, pr: 100 + n, ..rider(1) }));
     let seated = |driver: &TestDriver| driver.seats().iter().map(|it| it.rider.issue).collect::<Vec<_>>();
@@ -133,7 +142,7 @@ fn of_a_red_round_the_longest_green_prefix_lands_and_the_next_rider_goes_alone()
     assert_eq!(driver.tickets(), "CCWWW");
     driver.all_confirm();
     (0..=2).for_each(|landed| driver.base_is(landed, ci));
-    assert_eq!((driver.tickets().as_str(), driver.said("Testing #104, #105")), ("AWW", 1));
+    assert_eq!((driver.tickets().as_str(), driver.said("Testing #104, #105")), ("ACC", 1));
 }
 
 #[test]

@@ -190,3 +190,12 @@ fn repairs_go_on_after_a_bots_commit_and_stop_after_a_persons() {
         assert_eq!(driver.run::<DevTurn>().is_some(), is_by_bots);
     }
 }
+
+#[test]
+fn a_push_to_the_base_wakes_a_pr_unless_it_waits_for_its_review() {
+    for (wait, is_woken) in [(GateWait::Review, false), (GateWait::Approval { lapsed: None }, true)] {
+        let mut driver = TestDriver::checking();
+        driver.sees('a', Some(Refusal::Wait(wait)));
+        assert_eq!(driver.last.view.watches.iter().any(|it| it.starts_with("branch:")), is_woken);
+    }
+}
