@@ -39,8 +39,6 @@ const LINKS_TO_TMP: [&str; 2] = ["/var/tmp", "/var/run/postgresql"];
 
 pub struct Bubblewrap {
     bwrap: PathBuf,
-    /// For a worker that runs as root. `Command::uid` would fork the whole worker for each command.
-    setpriv: Option<PathBuf>,
     git_is_systems: bool,
 }
 
@@ -138,51 +136,43 @@ impl Sandbox for Bubblewrap {
 
 impl Bubblewrap {
     pub fn find() -> Result<Self> {
-        let find = |tool: &str| which::which(tool).ok().and_then(|found| found.canonicalize().ok());
-        let need = |tool: &str, packages: &str| {
-            find(tool).with_context(|| format!("the agent's sandbox needs `{tool}`; install {packages}"))
+        let find = |tool: &str| {
+            which::which(tool).ok().and_then(|found| found.canonicalize().ok()).with_context(|| {
+                format!("the agent's sandbox needs `{tool}`; install the packages bubblewrap and socat")
+            })
         };
-        let both = "the packages bubblewrap and socat";
-        need("socat", both)?;
-        Ok(Self {
-            bwrap: need("bwrap", both)?,
-            setpriv: layout::other_user().map(|_| need("setpriv", "the package util-linux")).transpose()?,
-            git_is_systems: find("git").is_some_and(|git| is_systems(&git)),
-        })
+        find("socat")?;
+        Ok(Self { bwrap: find("bwrap")?, git_is_systems: find("git").is_ok_and(|git| is_systems(&git)) })
     }
 
     /// `bwrap`, as an ordinary user: root inside could read every file that root owns.
     fn launcher(&self, mounts: &[Mount], stub: &PathBuf) -> Command {
-        let (Some(user), Some(setpriv)) = (self.other_user(), &self.setpriv) else {
-            return Command::new(&self.bwrap);
-        };
-        let id = user.to_string();
-        let as_that_user = ["--reuid", &id, "--regid", &id, "--clear-groups", "--inh-caps=-all"];
+        let mut command = Command::new(&self.bwrap);
+        let Some(user) = self.other_user() else { return command };
         let sources = mounts.iter().map(|it| &it.source).chain([&self.bwrap, stub]);
         let hidden: Vec<_> =
             sources.filter_map(|source| Some((closed_folder(source, user)?, source))).collect();
-        let mut command = Command::new(if hidden.is_empty() { setpriv } else { &self.bwrap });
-        if !hidden.is_empty() {
-            reach_through_closed_folders(&mut command, &hidden);
-            command.arg(setpriv);
+        if hidden.is_empty() {
+            command.uid(user).gid(user);
+            return command;
         }
-        command.args(as_that_user).arg(&self.bwrap);
+        // That user cannot walk through a folder such as /root. So root first covers it with an empty one,
+        // for this process alone, and puts back just what is needed.
+        command.args(["--die-with-parent", "--dev-bind", "/", "/"]);
+        for folder in hidden.iter().map(|(folder, _)| folder).collect::<BTreeSet<_>>() {
+            command.arg("--tmpfs").arg(folder);
+        }
+        for (_, source) in hidden {
+            command.arg("--dir").arg(source.parent().unwrap_or(source)).arg("--bind").arg(source).arg(source);
+        }
+        // The outer `bwrap` gives up the right to signal another user, and its death would then go unnoticed.
+        command.args(["/bin/sh", "-c", r#""$@"; exit"#, "sh"]);
+        let id = user.to_string();
+        command
+            .args(["setpriv", "--reuid", &id, "--regid", &id, "--clear-groups", "--inh-caps=-all"])
+            .arg(&self.bwrap);
         command
     }
-}
-
-/// The sandbox's user cannot walk through a folder such as /root. So an outer `bwrap`, as root, covers each such folder
-/// with an empty one, for this process alone, and puts back just what is needed.
-fn reach_through_closed_folders(bwrap: &mut Command, hidden: &[(&Path, &PathBuf)]) {
-    bwrap.args(["--die-with-parent", "--dev-bind", "/", "/"]);
-    for folder in hidden.iter().map(|(folder, _)| folder).collect::<BTreeSet<_>>() {
-        bwrap.arg("--tmpfs").arg(folder);
-    }
-    for (_, source) in hidden {
-        bwrap.arg("--dir").arg(source.parent().unwrap_or(source)).arg("--bind").arg(source).arg(source);
-    }
-    // The outer `bwrap` gives up the right to signal another user, and its death would then go unnoticed.
-    bwrap.args(["/bin/sh", "-c", r#""$@"; exit"#, "sh"]);
 }
 
 fn is_systems(path: &Path) -> bool {

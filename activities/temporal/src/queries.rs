@@ -35,7 +35,7 @@ impl Temporal {
             error_message,
             ..Default::default()
         };
-        // This fails if the caller has stopped waiting. Otherwise the caller sees its query time out.
+        // A failure needs no handling: the caller has stopped waiting, or will see its query time out.
         _ = self
             .client
             .connection()
