@@ -31,6 +31,9 @@ impl LargeFile {
 
 impl Mirror {
     pub async fn uses_large_files(&self, commit: &Sha) -> Result<bool> {
+        if !self.files(commit).await?.iter().any(|path| path.ends_with(".gitattributes")) {
+            return Ok(false);
+        }
         let search = ["grep", "--quiet", "filter=lfs", commit.as_str(), "--", ":(glob)**/.gitattributes"];
         Ok(process::run(self.command(&search), &[]).await?.code == Some(0))
     }

@@ -1,15 +1,13 @@
 //! A worker's bare copy of one repo. Clones borrow its objects, so it is pruned only while there is none.
 
+mod commits;
 mod large_files;
 mod signing;
 mod submodules;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rig_lifecycle::names::Sha;
 use rig_sandbox::{
@@ -30,6 +28,7 @@ pub struct Mirror {
     path: PathBuf,
     git: PathBuf,
     fetching: Mutex<()>,
+    answers: commits::Answers,
 }
 
 pub struct Remote {
@@ -45,9 +44,6 @@ pub struct Rejection {
     pub details: String,
 }
 
-/// git's list of the objects that a push would send, each with its path.
-pub struct NewObjects(String);
-
 impl Mirror {
     pub async fn open(path: PathBuf) -> Result<Self> {
         for folder in [&path, &path.join("lfs")] {
@@ -58,7 +54,7 @@ impl Mirror {
         unlock.arg(&path).args(["-name", "*.lock", "-delete"]);
         process::run(unlock, &[]).await?.bytes()?;
         let git = which::which("git").context("git is not installed")?;
-        let mirror = Self { path, git, fetching: Mutex::default() };
+        let mirror = Self { path, git, fetching: Mutex::default(), answers: commits::no_answers() };
         mirror
             .git(&["init", "--quiet", "--bare", "--shared=0644", "--template="])
             .await
@@ -87,6 +83,8 @@ impl Mirror {
     }
 
     pub async fn tidy(&self, is_unused: impl Fn() -> bool) -> Result<()> {
+        // The cache drops what has expired only when it is used.
+        self.answers.run_pending_tasks();
         let _alone = self.fetching.lock().await;
         let packs = std::fs::read_dir(self.path.join("objects/pack")).into_iter().flatten().flatten();
         let packs = packs.filter(|entry| entry.path().extension().is_some_and(|it| it == "pack")).count();
@@ -119,11 +117,12 @@ impl Mirror {
         let mut args = vec!["fetch", "--quiet", "--no-tags", "--prune", &remote.url, &of_the_base];
         args.extend(of_the_other.as_deref());
         self.talk_to(remote, &args).await?.bytes().context("cannot fetch from GitHub")?;
-        let other = match other {
-            Some(other) => self.resolve(other).await?,
-            None => None,
-        };
-        Ok((self.resolve(&base).await?.context("the base branch is missing")?, other))
+        let mut listing = vec!["for-each-ref", "--format=%(refname) %(objectname)", &base];
+        listing.extend(other);
+        let refs = self.git(&listing).await?;
+        let tip_of =
+            |name: &str| refs.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
+        Ok((tip_of(&base).context("the base branch is missing")?, other.and_then(tip_of)))
     }
 
     /// Fetches a commit by its id, since its branch may have been rewritten or deleted.
@@ -175,144 +174,9 @@ impl Mirror {
         Ok(self.resolve(commit.as_str()).await?.is_some())
     }
 
-    pub async fn contains(&self, tip: &Sha, commit: &Sha) -> Result<bool> {
-        let asked = self.command(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()]);
-        match process::run(asked, &[]).await? {
-            Output { code: Some(code @ (0 | 1)), .. } => Ok(code == 0),
-            Output { stderr, .. } => bail!("git merge-base: {stderr}"),
-        }
-    }
-
-    pub async fn merge_base(&self, a: &Sha, b: &Sha) -> Result<Sha> {
-        let found = self
-            .git(&["merge-base", a.as_str(), b.as_str()])
-            .await
-            .context("the branches share no history")?;
-        Ok(found.trim().parse()?)
-    }
-
-    pub async fn changed_paths(&self, from: &Sha, to: &Sha) -> Result<Vec<String>> {
-        self.paths(&["diff", "-z", "--name-only", "--no-renames", from.as_str(), to.as_str()]).await
-    }
-
-    /// Of the files in `only`, or if that is empty of all but those in `except`.
-    pub async fn diff(&self, from: &Sha, to: &Sha, only: &[String], except: &[String]) -> Result<String> {
-        let only = only.iter().map(|path| format!(":(literal){path}"));
-        let pathspecs: Vec<_> =
-            only.chain(except.iter().map(|path| format!(":(exclude,literal){path}"))).collect();
-        let mut args = vec![
-            "diff",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--find-renames",
-            from.as_str(),
-            to.as_str(),
-            "--",
-        ];
-        args.extend(pathspecs.iter().map(String::as_str));
-        self.git(&args).await
-    }
-
-    pub async fn files(&self, commit: &Sha) -> Result<Vec<String>> {
-        self.paths(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()]).await
-    }
-
-    pub async fn read(&self, commit: &Sha, path: &str) -> Result<String> {
-        self.git(&["cat-file", "blob", &format!("{commit}:{path}")]).await
-    }
-
-    /// Of the commits that lead to `commit` and to none of `known`.
-    pub async fn messages(&self, commit: &Sha, known: &[&Sha]) -> Result<String> {
-        self.git(&since(&["log", "--format=%B"], commit, known)).await
-    }
-
-    /// The titles of the commits that `to` adds, newest first, and how each file differs.
-    pub async fn news(&self, from: &Sha, to: &Sha) -> Result<String> {
-        let titles = self
-            .git(&since(&["log", "--no-merges", "--max-count=20", "--format=%h %s"], to, &[from]))
-            .await?;
-        Ok(titles + &self.git(&["diff", "--stat", "--stat-count=40", from.as_str(), to.as_str()]).await?)
-    }
-
-    pub async fn new_objects(&self, commit: &Sha, known: &[&Sha]) -> Result<NewObjects> {
-        self.git(&since(&["rev-list", "--objects"], commit, known)).await.map(NewObjects)
-    }
-
-    /// The size and path of each version of a file.
-    pub async fn files_among(&self, objects: &NewObjects) -> Result<Vec<(u64, String)>> {
-        let lines = self.describe(objects, "--batch-check=%(objecttype) %(objectsize) %(rest)").await?;
-        let file = |line: &str| {
-            let (size, path) = line.strip_prefix("blob ")?.split_once(' ')?;
-            Some((size.parse().ok()?, path.to_owned()))
-        };
-        Ok(String::from_utf8_lossy(&lines).lines().filter_map(file).collect())
-    }
-
-    /// Their names and contents, in no form to rely on.
-    pub async fn contents_of(&self, objects: &NewObjects) -> Result<Vec<u8>> {
-        self.describe(objects, "--batch=%(rest)").await
-    }
-
-    async fn describe(&self, objects: &NewObjects, format: &str) -> Result<Vec<u8>> {
-        let output = process::run(self.command(&["cat-file", format]), objects.0.as_bytes()).await;
-        output.and_then(Output::bytes).context("cannot read the new commits")
-    }
-
-    /// Each file's id, by its path.
-    pub async fn file_ids(&self, commit: &Sha) -> Result<BTreeMap<String, String>> {
-        let entries = self.paths(&["ls-tree", "-r", "-z", commit.as_str()]).await?;
-        let read = |entry: &String| {
-            let (about, path) = entry.split_once('\t').filter(|(about, _)| about.contains(" blob "))?;
-            Some((path.to_owned(), about.rsplit(' ').next()?.to_owned()))
-        };
-        Ok(entries.iter().filter_map(read).collect())
-    }
-
-    pub async fn recent_subjects(&self, commit: &Sha) -> Result<String> {
-        self.git(&["log", "--no-merges", "--max-count=10", "--format=%<(120,trunc)%s", commit.as_str()]).await
-    }
-
-    /// The newest commits by first parents, with their titles.
-    pub async fn recent_merges(&self, tip: &Sha, count: usize) -> Result<Vec<(Sha, String)>> {
-        let log = self
-            .git(&["log", "--first-parent", &format!("--max-count={count}"), "--format=%H %s", tip.as_str()])
-            .await?;
-        Ok(log
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter_map(|(id, title)| Some((id.parse().ok()?, title.to_owned())))
-            .collect())
-    }
-
-    /// A commit's time, message and files, and its change against its first parent if that can be read.
-    pub async fn show(&self, commit: &Sha) -> Result<String> {
-        let show = async |detail| {
-            let format = "--format=Merged at %cI%n%n%B";
-            self.git(&[
-                "show",
-                "--first-parent",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--stat",
-                detail,
-                format,
-                commit.as_str(),
-            ])
-            .await
-        };
-        match show("--patch").await {
-            Ok(whole) => Ok(whole),
-            Err(_) => show("--stat").await,
-        }
-    }
-
     async fn resolve(&self, name: &str) -> Result<Option<Sha>> {
         let asked = self.command(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]);
         Ok(process::run(asked, &[]).await?.text().ok().and_then(|found| found.trim().parse().ok()))
-    }
-
-    async fn paths(&self, args: &[&str]) -> Result<Vec<String>> {
-        Ok(self.git(args).await?.split_terminator('\0').map(String::from).collect())
     }
 
     async fn git(&self, args: &[&str]) -> Result<String> {
@@ -347,14 +211,4 @@ impl Mirror {
         command.args(args).current_dir(&self.path);
         command
     }
-}
-
-/// The arguments for a walk over what leads to `commit` and to none of `known`.
-fn since<'a>(command: &[&'a str], commit: &'a Sha, known: &[&'a Sha]) -> Vec<&'a str> {
-    command
-        .iter()
-        .copied()
-        .chain([commit.as_str(), "--not"])
-        .chain(known.iter().map(|sha| sha.as_str()))
-        .collect()
 }

@@ -32,9 +32,9 @@ impl Mirror {
         committer: &Committer,
     ) -> Result<Sha> {
         let format = "--format=%H%n%T%n%P%n%an%n%ae%n%aI%n%cI%n%B";
-        let list = super::since(&["log", "-z", "--reverse", "--topo-order", format], head, known);
+        let list = super::commits::since(&["log", "-z", "--reverse", "--topo-order", format], head, known);
         let mut signed: HashMap<String, String> = HashMap::new();
-        for commit in self.paths(&list).await? {
+        for commit in self.git(&list).await?.split_terminator('\0') {
             let [id, tree, parents, name, email, written, committed, message] =
                 commit.splitn(8, '\n').collect::<Vec<_>>()[..]
             else {

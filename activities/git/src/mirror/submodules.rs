@@ -78,10 +78,13 @@ impl Mirror {
 
     /// The paths and addresses in a commit's `.gitmodules`.
     async fn declared(&self, commit: &Sha) -> Vec<(String, String)> {
-        let listed =
-            self.paths(&["config", "-z", "--blob", &format!("{commit}:.gitmodules"), "--list"]).await;
+        if self.files(commit).await.is_ok_and(|files| !files.iter().any(|path| path == ".gitmodules")) {
+            return Vec::new();
+        }
+        let listed = self.git(&["config", "-z", "--blob", &format!("{commit}:.gitmodules"), "--list"]).await;
         let listed = listed.unwrap_or_default();
-        let settings: BTreeMap<_, _> = listed.iter().filter_map(|entry| entry.split_once('\n')).collect();
+        let settings: BTreeMap<_, _> =
+            listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
         let declaration = |(key, path): (&&str, &&str)| {
             let url = settings.get(format!("{}.url", key.strip_suffix(".path")?).as_str())?;
             Some(((*path).to_owned(), (*url).to_owned()))

@@ -3,10 +3,10 @@
 set -eu
 objects=$1 base=$2 base_tip=$3 branch=$4 start=$5 has_large_files=$6
 
-git init --quiet
+git init --quiet --template=
 # A kill leaves git's locks.
 find .git -name '*.lock' -delete
-mkdir -p .git/objects/info
+mkdir -p .git/hooks .git/info .git/objects/info
 printf '%s\n' "$objects" >.git/objects/info/alternates
 
 if [ "$has_large_files" = true ]; then
