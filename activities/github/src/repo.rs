@@ -83,7 +83,7 @@ impl RepoApi {
 
     pub async fn repository(&self) -> Result<Repository> {
         let found: Repository =
-            match self.transport().recall(&self.url(&[], &[])).filter(|_| !self.rereads_the_repo) {
+            match self.transport().cache.recall(&self.url(&[], &[])).filter(|_| !self.rereads_the_repo) {
                 Some(known) => known.json()?,
                 None => self.get(&[], &[]).await?,
             };
@@ -275,7 +275,7 @@ impl RepoApi {
 
     /// For what is pinned to a commit. Even its absence is remembered, since a 404 has no ETag.
     async fn get_unchanging<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
-        if let Some(known) = self.transport().recall(&url) {
+        if let Some(known) = self.transport().cache.recall(&url) {
             return known.json();
         }
         let reply = self.send(Method::GET, &url, None).await?;
@@ -284,7 +284,7 @@ impl RepoApi {
             return Err(anyhow!("GitHub does not show the commit yet").into());
         }
         if reply.status == StatusCode::NOT_FOUND {
-            self.transport().remember(&url, &reply);
+            self.transport().cache.remember(&url, &reply);
         }
         reply.json()
     }
@@ -365,7 +365,7 @@ impl RepoApi {
         }
         match self.place_after_rename(&reply) {
             Some(moved) => {
-                self.transport().forget(url);
+                self.transport().cache.forget(url);
                 self.transport().send(method, &moved, body, &self.grant().await?).await
             }
             None => Ok(reply),

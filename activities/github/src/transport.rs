@@ -16,19 +16,21 @@ use url::Url;
 use crate::{
     Endpoints, Error, Result,
     auth::Grant,
-    cache,
+    cache::Cache,
     rate_limit::{Budget, RateLimits},
 };
 
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(120);
+/// Over HTTP/1, the pool would otherwise keep as many as the largest burst of requests has needed.
+const IDLE_CONNECTIONS: usize = 16;
 
 pub struct Transport {
     pub endpoints: Endpoints,
     http: Octocrab,
     downloads: reqwest::Client,
-    cache: cache::Cache,
+    pub cache: Cache,
     limits: RateLimits,
     /// Of the hourly REST requests, as the newest reply had it.
     pub requests_left: Mutex<Option<u32>>,
@@ -45,15 +47,17 @@ pub struct Reply {
 impl Transport {
     pub fn new(endpoints: Endpoints) -> Result<Self> {
         // A followed redirect would turn a write into a read, and a retried write would post twice.
-        let client =
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
+        let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(REQUEST_TIMEOUT)
+            .pool_max_idle_per_host(IDLE_CONNECTIONS);
         let downloads = client.build().context("cannot set up TLS")?;
         let http = Octocrab::builder()
             .add_retry_config(RetryConfig::None)
             .build_with_reqwest(downloads.clone())
             .context("cannot set up the GitHub client")?;
         let (limits, requests_left) = Default::default();
-        Ok(Self { endpoints, http, downloads, cache: cache::empty(), limits, requests_left })
+        Ok(Self { endpoints, http, downloads, cache: Cache::empty(), limits, requests_left })
     }
 
     /// A URL of the REST API. Each part of the path is escaped, but keeps its slashes.
@@ -76,13 +80,13 @@ impl Transport {
         body: Option<&Value>,
         grant: &Grant,
     ) -> Result<Reply> {
-        let known = (method == Method::GET).then(|| self.recall(url)).flatten();
+        let known = (method == Method::GET).then(|| self.cache.recall(url)).flatten();
         let etag = known.as_ref().and_then(|reply| reply.headers.get(header::ETAG));
         let condition = etag.map(|etag| (header::IF_NONE_MATCH, etag.clone()));
         let reply = self.send_with(&method, url, body, grant, condition).await?;
         match known {
             Some(known) if reply.status == StatusCode::NOT_MODIFIED => return Ok(known),
-            _ if method == Method::GET && reply.status.is_success() => self.remember(url, &reply),
+            _ if method == Method::GET && reply.status.is_success() => self.cache.remember(url, &reply),
             _ => {}
         }
         Ok(reply)
@@ -154,18 +158,6 @@ impl Transport {
         Ok(whole.map_err(|_| anyhow!("it broke off, or has over {max_bytes} bytes"))?.to_bytes())
     }
 
-    pub fn recall(&self, url: &Url) -> Option<Reply> {
-        self.cache.get(url.as_str())
-    }
-
-    pub fn forget(&self, url: &Url) {
-        self.cache.invalidate(url.as_str());
-    }
-
-    pub fn remember(&self, url: &Url, reply: &Reply) {
-        self.cache.insert(url.to_string(), reply.detached());
-    }
-
     async fn exchange(
         &self,
         method: &Method,
@@ -222,7 +214,7 @@ impl Reply {
     }
 
     /// A copy with only what is read again. A reply's own bytes keep the connection's much larger buffer alive.
-    fn detached(&self) -> Self {
+    pub fn detached(&self) -> Self {
         let copy = |name| {
             Some((
                 HeaderName::from_static(name),
