@@ -7,8 +7,8 @@ use rig_world::Options;
 use tokio::time::sleep;
 
 use crate::{
-    Figure, interfaces, median,
-    rig::{Rig, id, mebibytes, open_files},
+    Figure, interfaces, median, now,
+    rig::{Rig, id, mebibytes, open_files, start},
 };
 
 const AT_ONCE: usize = 10;
@@ -40,12 +40,18 @@ async fn land_all(rig: &Rig, numbers: Range<usize>) -> (u64, [f64; 2]) {
 }
 
 pub async fn measure(items: usize) -> Vec<Figure> {
-    let rig = Rig::up(Options::default(), "").await;
+    let mut rig = Rig::up(Options::default(), "").await;
     let (mut figures, mut at_half) = (Vec::new(), None);
     for tenth in 1..=10 {
         let size = items * tenth / 10;
+        let began = now();
         let (issue, held) = land_all(&rig, items * (tenth - 1) / 10..size).await;
-        eprintln!("  {size} items: {:.0} MiB and {:.0} open files", held[0], held[1]);
+        eprintln!(
+            "  {size} items: {:.0} MiB and {:.0} open files, in {:.0} s",
+            held[0],
+            held[1],
+            now() - began
+        );
         if [1, 5, 10].contains(&tenth) {
             for (place, (name, unit)) in [("Memory", "MiB"), ("Open files", "")].into_iter().enumerate() {
                 let at_most = at_half.map(|half: [f64; 2]| half[place] * LEVEL);
@@ -64,6 +70,33 @@ pub async fn measure(items: usize) -> Vec<Figure> {
             _ => {}
         }
     }
+    figures.extend(back_up_and_restore(&mut rig, items).await);
     rig.stop().await;
     figures
+}
+
+/// The restored rig must know the first item, and land a new one.
+async fn back_up_and_restore(rig: &mut Rig, items: usize) -> [Figure; 3] {
+    let file = rig.dir().join("backup.tar");
+    let seconds = async |rig: &Rig, command| {
+        let began = now();
+        let output = rig.rig(&[command]).arg(&file).output().await.expect("it runs");
+        assert!(output.status.success(), "{output:?}");
+        now() - began
+    };
+    let backup = seconds(rig, "backup").await;
+    rig.process.terminate().await;
+    for folder in ["data", "store"] {
+        std::fs::remove_dir_all(rig.dir().join(folder)).expect("rig's state");
+    }
+    let restore = seconds(rig, "restore").await;
+    rig.process = start(rig, &["up"], "serves rig-review").await;
+    rig.status_when(1, |status| status.phase == "done").await;
+    land(rig, items).await;
+    let size = file.metadata().expect("the backup").len() as f64 / 1024.0 / 1024.0;
+    [
+        Figure::new(format!("`rig backup`, {items} items"), backup, "s"),
+        Figure::new("`rig restore`", restore, "s"),
+        Figure::new("The backup's size", size, "MiB"),
+    ]
 }
