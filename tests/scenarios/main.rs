@@ -111,5 +111,6 @@ mod trust;
 mod upgrade;
 mod variants;
 mod workers;
+mod workflow_worker;
 mod working_copy;
 mod workplace;

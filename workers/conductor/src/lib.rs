@@ -8,6 +8,7 @@ mod roster;
 mod router;
 mod supervisor;
 mod watchdog;
+mod workflow_worker;
 
 pub use api::{Api, RepoCheck};
 pub use http::{Endpoints, health_checks, serve};
@@ -15,6 +16,7 @@ pub use metrics::Metrics;
 pub use roster::Roster;
 pub use router::{Router, WakeUp};
 pub use supervisor::Supervisor;
+pub use workflow_worker::WorkflowWorker;
 
 /// Digests are compared, so that the time taken says nothing of the token.
 fn is_bearer(authorization: Option<&[u8]>, token: &secrecy::SecretString) -> bool {

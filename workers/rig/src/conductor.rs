@@ -170,9 +170,7 @@ impl Conductor {
             api.serve(api_listener, token, tls).await.context("cannot serve the gRPC API")
         });
         process.add_service(async move { roster.watch().await });
-        process.add_service(async {
-            rig_conductor::serve(listener, endpoints).await.context("the HTTP server stopped")
-        });
+        process.add_service(async { rig_conductor::serve(listener, endpoints.routes()).await });
         Ok(())
     }
 }
@@ -192,7 +190,8 @@ async fn run_workflows(process: &mut Process<'_>, effects: &rig_effects::Conduct
         .register_workflow::<FollowUpWorkflow>()?
         .register_activities(Decider(effects.live.clone()))
         .register_activities(effects.clone());
-    process.add_workflow_worker(worker.build()).await?;
+    let worker = rig_conductor::WorkflowWorker::new(process.temporal.clone(), worker.build());
+    process.add_worker(worker.run(process.drain.clone()));
     // Its step puts the caps and the store's id, which may have changed, where the workers read them.
     effects.temporal.launch(&fleet::launch(), Signal::Refresh, &()).await
 }

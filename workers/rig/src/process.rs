@@ -2,10 +2,9 @@
 
 use std::{pin::pin, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::{LocalBoxFuture, select_all, try_join_all};
 use rig_temporal::Temporal;
-use temporalio_sdk::{Runtime, Worker, WorkerOptions, runtime::RuntimeOptions};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -13,8 +12,6 @@ use crate::telemetry::announce;
 
 /// Enough to interrupt a turn and save its checkpoint. Past it, stopping is as safe as a kill is.
 const STOP_PATIENCE: Duration = Duration::from_secs(45);
-
-const CACHED_WORKFLOWS: usize = 256;
 
 type Job<'a> = LocalBoxFuture<'a, Result<()>>;
 
@@ -34,33 +31,6 @@ impl<'a> Process<'a> {
         let stop_requests = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
         let (drain, workers, services) = Default::default();
         Ok(Self { temporal, drain, workers, services, stop_requests })
-    }
-
-    pub async fn add_workflow_worker(&mut self, mut options: WorkerOptions) -> Result<()> {
-        // By default each workflow that a killed conductor had cached stalls for ten seconds,
-        options.sticky_queue_schedule_to_start_timeout = Duration::from_secs(1);
-        // and stopping never cancels what runs.
-        options.graceful_shutdown_period = Some(Duration::ZERO);
-        options.max_heartbeat_throttle_interval = self.temporal.heartbeat_interval(Duration::MAX);
-        // An item that is not among these is replayed when it wakes.
-        options.max_cached_workflows = CACHED_WORKFLOWS;
-        let (queue, drain) = (options.task_queue.clone(), self.drain.clone());
-        let runtime = Runtime::from_current_tokio(RuntimeOptions::default())?;
-        let worker = Worker::new(&runtime, self.temporal.client_for_workflows().await?, options);
-        let mut worker = worker.with_context(|| format!("cannot serve the queue {queue}"))?;
-        self.add_worker(async move {
-            let (_runtime, shut_down) = (runtime, worker.shutdown_handle());
-            let mut running = pin!(worker.run());
-            let stopped = match drain.run_until_cancelled(&mut running).await {
-                Some(stopped) => stopped,
-                None => {
-                    shut_down();
-                    running.await
-                }
-            };
-            stopped.context("the Temporal worker stopped")
-        });
-        Ok(())
     }
 
     pub fn add_worker(&mut self, worker: impl Future<Output = Result<()>> + 'a) {

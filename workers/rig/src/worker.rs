@@ -43,7 +43,7 @@ pub async fn run(config: &Config, role: Role, name: Option<String>) -> Result<()
     if let Some(address) = config.worker.listen {
         let (listener, checks) =
             (listen(address, "worker.listen").await?, rig_conductor::health_checks(process.temporal.clone()));
-        process.add_service(async { axum::serve(listener, checks).await.context("the HTTP server stopped") });
+        process.add_service(async { rig_conductor::serve(listener, checks).await });
     }
     let (temporal, drain) = (process.temporal.clone(), process.drain.clone());
     process.add_worker(async move {
