@@ -4,8 +4,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::{
     Issue, Task,
-    plan::Next,
-    transitions::{Stage, WorkflowChange},
+    plan::{Next, repair_turn},
+    transitions::{Event, Stage, WorkflowChange},
 };
 use crate::{
     calls::{AgentInput, Propose, Push},
@@ -50,7 +50,10 @@ impl Issue {
             }
             Next::Repair(defect) => {
                 self.queue_repair(defect, step);
-                return Continue(());
+                self.work.stage.apply(Event::AgentHasInput);
+                // The gate and the draft depend on whether the item is busy, so it looks again beside the turn.
+                self.work.freshness.request();
+                return self.begin(repair_turn(self), step);
             }
             Next::WithPermit(permit, next) => {
                 if self.work.permits.want(permit) {

@@ -127,15 +127,7 @@ fn stage_rule(issue: &Issue, policy: &ItemPolicy, settings: &Settings) -> Next {
     }
     match (&*work.stage, &work.change.pr) {
         (Stage::Working, _) if !issue.running.has(Task::Turn) && !issue.is_fresh() => Next::Look,
-        (Stage::Working, _) if !issue.running.has(Task::Turn) && work.usd_left(policy) <= 0.0 => {
-            Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: policy.budget_usd }))
-        }
-        (Stage::Working, _) if issue.is_drafting() => Next::Turn,
-        // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
-        (Stage::Working, None) if work.landed.is_none() && !work.relatives.helps_to_repair() => {
-            Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
-        }
-        (Stage::Working, _) => Next::Turn,
+        (Stage::Working, _) => turn(issue, policy),
         (Stage::Asking, _) => Next::Wait(issue.plan_approval(policy, settings).unwrap_or(WaitReason::Answer)),
         // Whatever else may merge the PR is held back before the new head arrives.
         (Stage::Pushing(_), Some(pr)) if !issue.running.has(Task::Push) && pr.may_be_merged_by_others() => {
@@ -157,5 +149,26 @@ fn stage_rule(issue: &Issue, policy: &ItemPolicy, settings: &Settings) -> Next {
             None => Next::Look,
         },
         (Stage::Checking | Stage::Merging, _) => Next::Look,
+    }
+}
+
+/// The look that found a defect is fresh enough for the turn that repairs it.
+pub(super) fn repair_turn(issue: &Issue) -> Next {
+    let Some(policy) = issue.work.policy() else { return Next::Look };
+    wait_for_others(issue, policy).unwrap_or_else(|| turn(issue, policy))
+}
+
+fn turn(issue: &Issue, policy: &ItemPolicy) -> Next {
+    let work = &issue.work;
+    match &work.change.pr {
+        _ if !issue.running.has(Task::Turn) && work.usd_left(policy) <= 0.0 => {
+            Next::Wait(WaitReason::Block(Block::BudgetSpent { usd: policy.budget_usd }))
+        }
+        _ if issue.is_drafting() => Next::Turn,
+        // The fix for a smoke check waits for no permit: those who have one may be waiting for that fix.
+        None if work.landed.is_none() && !work.relatives.helps_to_repair() => {
+            Next::WithPermit(Permit::OpenPr, Box::new(Next::Turn))
+        }
+        _ => Next::Turn,
     }
 }

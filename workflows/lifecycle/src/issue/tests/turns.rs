@@ -19,6 +19,13 @@ fn a_spent_budget_starts_no_turn() {
 }
 
 #[test]
+fn a_repair_begins_on_the_look_that_found_the_defect() {
+    let mut driver = TestDriver::checking();
+    driver.answer::<Observe>(observation(seen('a', red())));
+    assert!(driver.run::<DevTurn>().is_some() && driver.run::<Observe>().is_some());
+}
+
+#[test]
 fn ready_without_a_commit_is_nudged_once_and_opens_no_pr() {
     let mut driver = TestDriver::working();
     driver.end_turn(DevStatus::Ready, None, 1.0);
