@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::Conductor;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-const PAUSE: Duration = Duration::from_millis(25);
+const PAUSE: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 pub async fn tell_fleet(temporal: &Temporal, report: &Report) -> Result<()> {

@@ -84,8 +84,10 @@ impl Checkpoints<'_> {
 
     /// Imports a commit from the checkpoint of this epoch if necessary. Returns whether the mirror now has it.
     pub async fn import(&self, epoch: u32, mirror: &Mirror, commit: &Sha) -> Result<bool> {
-        if !mirror.has(commit).await?
-            && let Some(place) = self.places().await?.into_iter().rfind(|place| place.0 == epoch)
+        if mirror.has(commit).await? {
+            return Ok(true);
+        }
+        if let Some(place) = self.places().await?.into_iter().rfind(|place| place.0 == epoch)
             && let Some(work) = self.load(place).await?.and_then(|checkpoint| checkpoint.work)
         {
             mirror.import(&work.pack, &work.uncommitted).await?;
@@ -113,10 +115,12 @@ impl Checkpoints<'_> {
     ) -> Result<()> {
         let (work, pack) = work.map(|it| ((it.head, it.uncommitted), it.pack)).unzip();
         let mut manifest = Manifest { turn, agent, work, sha256: BTreeMap::new() };
-        for (name, bytes) in [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack))) {
+        let parts = [(TRANSCRIPT, transcript)].into_iter().chain(pack.map(|pack| (PACK, pack)));
+        let writes = parts.map(|(name, bytes)| {
             manifest.sha256.insert(name.into(), hex::encode(Sha256::digest(&bytes)));
-            self.store.put_bytes(&self.part(place, name), bytes).await?;
-        }
+            async move { self.store.put_bytes(&self.part(place, name), bytes).await }
+        });
+        futures::future::try_join_all(writes).await?;
         self.store.put(&self.part(place, MANIFEST), &manifest).await
     }
 

@@ -132,26 +132,20 @@ impl Worker {
         let mut total = Total::default();
         for (epoch, names) in runs.into_iter().filter(|(epoch, _)| *epoch <= last_epoch) {
             if let Some(last_tally) = names.iter().filter(|name| name.starts_with(TALLIES)).max() {
-                // A key is written only once, so this changes nothing for a run that wrote its own record.
-                self.store
-                    .put(
-                        &key(attempt, epoch, RECORD),
-                        &self.store.get::<Record>(&key(attempt, epoch, last_tally)).await?,
-                    )
-                    .await?;
+                if !names.iter().any(|name| name == RECORD) {
+                    let tally: Record = self.store.get(&key(attempt, epoch, last_tally)).await?;
+                    self.store.put(&key(attempt, epoch, RECORD), &tally).await?;
+                }
                 self.store.delete_under(&key(attempt, epoch, TALLIES)).await?;
             }
             let record: Record = self.store.get(&key(attempt, epoch, RECORD)).await?;
             total.usd += record.cost_usd;
             total.is_estimate |= record.was_killed || record.on_subscription;
             if !names.iter().any(|name| name == REPORTED) {
-                self.enter(&key(attempt, epoch, RECORD), &record).await?;
-                let (at, usd, is_estimate) = (record.ended, record.cost_usd, record.on_subscription);
-                tell_fleet(
-                    &self.temporal,
-                    &Report::Spent { key: key(attempt, epoch, RECORD).0, at, usd, is_estimate },
-                )
-                .await?;
+                let (cause, at, usd) = (key(attempt, epoch, RECORD), record.ended, record.cost_usd);
+                let spent =
+                    Report::Spent { key: cause.0.clone(), at, usd, is_estimate: record.on_subscription };
+                tokio::try_join!(self.enter(&cause, &record), tell_fleet(&self.temporal, &spent))?;
                 self.store.put(&key(attempt, epoch, REPORTED), &true).await?;
             }
         }

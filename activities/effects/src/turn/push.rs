@@ -41,14 +41,15 @@ impl Worker {
             }
         }
         let on_github = tips.all();
-        if closes_other_issue(&mirror.messages(commit, &on_github).await?, attempt.item.number) {
+        let (messages, objects) =
+            tokio::try_join!(mirror.messages(commit, &on_github), mirror.new_objects(commit, &on_github))?;
+        if closes_other_issue(&messages, attempt.item.number) {
             return Ok(Pushed::ClosesOtherIssue);
         }
         let unpushable = async |why: String| {
             let key = attempt.key(format!("unpushable-{commit}"));
             self.store.put(&key, &why).await.map(|()| Pushed::Unpushable(key))
         };
-        let objects = mirror.new_objects(commit, &on_github).await?;
         if let Some(why) = excess(mirror.files_among(&objects).await?) {
             return unpushable(why).await;
         }
