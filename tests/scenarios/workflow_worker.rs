@@ -72,7 +72,7 @@ async fn workflows_lose_no_step_when_one_worker_takes_over_from_another() {
     };
     let count = async {
         let _ends_the_worker = drain.drop_guard_ref();
-        let queues = join_all(["a", "b", "c"].map(|id| count_and_name_queues(id))).await;
+        let queues = join_all(["a", "b", "c"].map(&count_and_name_queues)).await;
         queues.into_iter().flatten().filter(|name| name != QUEUE).collect::<BTreeSet<_>>()
     };
     let (stopped, sticky_queues) = tokio::join!(worker.run(drain.clone()), count);
